@@ -1,0 +1,1 @@
+"""Helpers for the Beyond CUDA course. Importing this package never imports torch."""

@@ -1,0 +1,3 @@
+from labutils.cli import main
+
+main(prog_name="labutils")

@@ -1,0 +1,132 @@
+"""Where `torch.npu` differs from `torch.hpu`, and from `torch.cuda`."""
+
+import os
+import re
+import warnings
+from dataclasses import dataclass
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+
+from labutils.rehearsal.device import common
+from labutils.rehearsal.device.card import current
+from labutils.rehearsal.device.common import checked, get_amp_supported_dtype
+
+__all__ = [
+    "ByteTensor",
+    "Event",
+    "FloatTensor",
+    "HalfTensor",
+    "IntTensor",
+    "LongTensor",
+    "conv",
+    "empty_cache",
+    "get_amp_supported_dtype",
+    "get_autocast_dtype",
+    "get_device_capability",
+    "get_device_name",
+    "get_device_properties",
+    "is_autocast_enabled",
+    "is_bf16_supported",
+    "is_current_stream_capturing",
+    "is_jit_compile_false",
+    "matmul",
+    "max_memory_reserved",
+    "memory_reserved",
+    "memory_stats",
+    "set_compile_mode",
+    "synchronize",
+]
+
+# These settings are kept and read back. They change nothing: the arithmetic is the CPU's.
+matmul = SimpleNamespace(allow_hf32=False)
+conv = SimpleNamespace(allow_hf32=True)
+_settings = SimpleNamespace(jit_compile=False)
+
+# There is no caching allocator, so what is reserved is what is allocated.
+memory_reserved = common.memory_allocated
+max_memory_reserved = common.max_memory_allocated
+
+
+def _typed(name: str) -> type:
+    """A constructor of the old kind, such as `torch.npu.FloatTensor(2, 3)`."""
+    return type(name, (), {"__new__": lambda cls, *args: getattr(torch, name)(*args).to("npu")})
+
+
+ByteTensor, FloatTensor, HalfTensor, IntTensor, LongTensor = (
+    _typed(f"{kind}Tensor") for kind in ("Byte", "Float", "Half", "Int", "Long")
+)
+
+
+class Event(common.Event):
+    def __init__(
+        self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
+    ) -> None:
+        super().__init__(enable_timing)
+
+
+@dataclass(frozen=True)
+class _Properties:
+    name: str
+    total_memory: int
+
+
+def synchronize(device: Any = None) -> None:
+    checked(device)
+
+
+def empty_cache() -> None:
+    """Freed tensors go straight back to the host, so no cache is ever left to empty."""
+
+
+def memory_stats(device: Any = None) -> dict[str, int]:
+    checked(device)
+    return {
+        f"{kind}_bytes.all.{moment}": value
+        for kind in ("allocated", "active", "reserved")
+        for moment, value in (("current", current().in_use), ("peak", current().peak))
+    }
+
+
+def is_bf16_supported(including_emulation: bool = False) -> bool:
+    checked(None)
+    return True
+
+
+def is_current_stream_capturing() -> bool:
+    return False
+
+
+def is_autocast_enabled() -> bool:
+    return torch.is_autocast_enabled("npu")
+
+
+def get_autocast_dtype() -> torch.dtype:
+    return torch.get_autocast_dtype("npu")
+
+
+def set_compile_mode(jit_compile: bool = False) -> None:
+    _settings.jit_compile = jit_compile
+
+
+def is_jit_compile_false() -> bool:
+    return not _settings.jit_compile
+
+
+def get_device_name(device_name: Any = None) -> str:
+    checked(device_name)
+    return "Ascend rehearsal on the CPU"
+
+
+def get_device_properties(device_name: Any = None) -> _Properties:
+    return _Properties(get_device_name(device_name), common.memory_limit())
+
+
+def get_device_capability(device: Any = None) -> tuple[int, int] | None:
+    given = re.fullmatch(r"(\d+)\.(\d+)", os.environ.get("TORCH_NPU_DEVICE_CAPABILITY", ""))
+    warnings.warn(
+        "An NPU has no compute capability. This call repeats TORCH_NPU_DEVICE_CAPABILITY, if set.",
+        stacklevel=2,
+    )
+    return (int(given[1]), int(given[2])) if given else None

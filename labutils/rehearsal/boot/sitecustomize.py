@@ -1,0 +1,24 @@
+"""Python runs this at start-up when its folder is on PYTHONPATH: it begins the rehearsal."""
+
+import os
+import sys
+from importlib import machinery, util
+
+
+def _begin() -> None:
+    here = os.path.dirname(os.path.abspath(__file__))
+    # Python loads only the first sitecustomize, so run the one that this file hides.
+    hidden = machinery.PathFinder.find_spec(
+        "sitecustomize", [path for path in sys.path if os.path.abspath(path) != here]
+    )
+    if hidden and hidden.loader:
+        hidden.loader.exec_module(util.module_from_spec(hidden))
+
+    # A script may start some other Python, which has no labutils and is none of our business.
+    if os.environ.get("LABUTILS_REHEARSAL") and util.find_spec("labutils"):
+        from labutils import rehearsal
+
+        rehearsal.enter({rehearsal.TARGET: os.environ[rehearsal.TARGET]})
+
+
+_begin()

@@ -1,0 +1,26 @@
+"""The PyTorch device itself, alike for both vendors. Their rules come in as a `Card`."""
+
+from types import ModuleType
+
+from labutils.rehearsal.device import (
+    autocast,
+    card,
+    collectives,
+    compiling,
+    kernels,
+    private,
+    recurrent,
+    runtime,
+)
+
+
+def install(rules: card.Card, module: ModuleType) -> None:
+    """Add the device to PyTorch, with `module` as `torch.<name>`. There is no undo."""
+    card.plug_in(rules)
+    private.register_device(rules.name, module)
+    kernels.install(rules)
+    recurrent.install()
+    runtime.install(rules)
+    autocast.install(rules)
+    collectives.install(rules)
+    compiling.install(rules)

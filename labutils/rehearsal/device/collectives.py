@@ -1,0 +1,75 @@
+"""The `hccl` back end: real ranks, whose tensors travel by gloo."""
+
+from collections.abc import Callable
+from datetime import timedelta
+from typing import Any
+
+import torch
+import torch.distributed as dist
+
+from labutils.rehearsal.device import memory, private
+from labutils.rehearsal.device.card import Card
+
+_POINT_TO_POINT = ("send", "recv_", "recv_any_source_")
+# For each back end, a group that will take the same collective with CPU tensors.
+_twins: "dict[Any, dist.ProcessGroup]" = {}
+
+
+def _create(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:
+    backend = dist.ProcessGroupGloo(store, rank, size, timeout)
+    twin = dist.ProcessGroup(store, rank, size)
+    twin._register_backend(torch.device("cpu"), dist.ProcessGroup.BackendType.GLOO, backend)
+    _twins[backend] = twin
+    return backend
+
+
+def _kernel(card: Card, operator: str, schema: Any) -> Callable[..., Any]:
+    name = operator.partition("::")[2]
+    keys = [argument.name for argument in schema.arguments]
+
+    def kernel(*args: Any) -> Any:
+        given = dict(zip(keys, args, strict=False))
+        tensors: list[torch.Tensor] = []
+
+        def lower(value: Any) -> Any:
+            if isinstance(value, list):
+                return [lower(item) for item in value]
+            if not isinstance(value, torch.Tensor):
+                return value
+            if value.is_cpu:
+                raise RuntimeError(f"Tensors must be {card.name.upper()} and dense")
+            tensors.append(value)
+            return memory.on_host(value)
+
+        group = dist.ProcessGroup.unbox(given["process_group"])
+        twin = _twins.get(group._get_backend(torch.device(card.name)))
+        if twin is None:
+            raise RuntimeError(f"Only hccl carries {card.name} tensors in a rehearsal.")
+        lowered = {key: lower(value) for key, value in given.items()}
+        lowered["process_group"] = twin.boxed()
+        reduction = None
+        if "reduce_op" in given:
+            reduction = dist.ReduceOp.RedOpType(given["reduce_op"].op()).name
+        card.check_collective(name.strip("_"), tensors, reduction)
+        card.wait()
+
+        result = private.overload(operator)(*lowered.values())
+        if result is None or name in _POINT_TO_POINT:  # waiting here would deadlock an exchange
+            return result
+        dist.Work.unbox(result[1] if isinstance(result, tuple) else result).wait()
+        future: torch.futures.Future[Any] = torch.futures.Future()
+        future.set_result(args[0] if isinstance(args[0], list) else [args[0]])
+        work = private.finished_work(future)
+        return (args[0], work) if isinstance(result, tuple) else work
+
+    private.hide_from_dynamo(kernel)
+    return kernel
+
+
+def install(card: Card) -> None:
+    dist.Backend.register_backend("hccl", _create, devices=[card.name])
+    # DDP's timers exist for the CPU and CUDA alone, and every rank would warn of that.
+    dist.Logger.set_runtime_stats_and_log = lambda self: None  # type: ignore[method-assign]
+    for operator, schema in private.schemas("c10d"):
+        if any(argument.name == "process_group" for argument in schema.arguments):
+            private.replace(operator, _kernel(card, operator, schema))

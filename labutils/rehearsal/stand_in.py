@@ -1,0 +1,91 @@
+"""Build a vendor's module from its list of real names and our model of some of them.
+
+A name outside the list cannot be offered, and a listed name that we do not model raises when it
+is used. A vendor package (`gaudi`, `ascend`) supplies:
+
+- `API`: the name of its list in `labutils/data`;
+- `MODELS`: for each of the vendor's modules, our modules that model its names;
+- `on_import(module)`: what importing each module does;
+- `autoloads()`: whether `import torch` loads the plugin.
+"""
+
+import importlib
+import sys
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any, NoReturn
+
+from labutils import data
+from labutils.targets import Target
+
+
+def not_modelled(name: str) -> str:
+    return (
+        f"{name} exists on the real stack, but the rehearsal does not model it. "
+        "Only the card can run this."
+    )
+
+
+class _NotModelled(type):
+    """A class, so that it can stand in an annotation or an `isinstance` test until it is used."""
+
+    def __call__(cls, *args: object, **kwargs: object) -> NoReturn:
+        raise NotImplementedError(not_modelled(cls.__qualname__))
+
+    def __getattr__(cls, name: str) -> NoReturn:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise NotImplementedError(not_modelled(f"{cls.__qualname__}.{name}"))
+
+    def __setattr__(cls, name: str, value: object) -> NoReturn:
+        raise NotImplementedError(not_modelled(f"{cls.__qualname__}.{name}"))
+
+    def __bool__(cls) -> NoReturn:
+        raise NotImplementedError(not_modelled(cls.__qualname__))
+
+
+def placeholder(name: str) -> Any:
+    return _NotModelled(name.rpartition(".")[2], (), {"__qualname__": name})
+
+
+class _Loader:
+    def __init__(self, vendor: ModuleType, api: dict[str, Any]) -> None:
+        self.vendor, self.api = vendor, api
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        importlib.import_module("torch")  # first, as the real plugins do
+        name = module.__name__
+        if name not in self.vendor.MODELS:
+            raise ImportError(not_modelled(name), name=name)
+        models = [importlib.import_module(model) for model in self.vendor.MODELS[name]]
+        module.__doc__ = f"A rehearsal's stand-in for {name}. No card is involved."
+        names = list(self.api["names"].get(name, ()))
+        names += [m.rpartition(".")[2] for m in self.api["modules"] if m.rpartition(".")[0] == name]
+        for attribute in names:
+            if f"{name}.{attribute}" not in self.vendor.MODELS:
+                model = next((m for m in models if attribute in m.__all__), None)
+                value = getattr(model, attribute) if model else placeholder(f"{name}.{attribute}")
+                setattr(module, attribute, value)
+
+        def for_torch_only(attribute: str) -> Any:
+            # PyTorch asks a device's module for a few things that the vendor's does not have.
+            if sys._getframe(1).f_globals.get("__name__", "").partition(".")[0] == "torch":
+                for model in models:
+                    if attribute in getattr(model, "FOR_TORCH", ()):
+                        return getattr(model, attribute)
+            raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
+
+        module.__getattr__ = for_torch_only  # type: ignore[method-assign]
+        self.vendor.on_import(module)
+
+
+def find_spec(target: Target, name: str) -> ModuleSpec | None:
+    vendor = importlib.import_module(str(target.stand_in))
+    api = data.load(vendor.API)
+    if name not in api["modules"]:
+        return None
+    loader: Any = _Loader(vendor, api)
+    return ModuleSpec(name, loader, origin="rehearsal", is_package=True)
