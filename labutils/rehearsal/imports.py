@@ -1,5 +1,6 @@
 """Import hooks: serve the stand-ins under the vendor's names, and act after chosen imports."""
 
+import gc
 import importlib
 import importlib.util
 import os
@@ -80,9 +81,15 @@ def install(target: Target) -> None:
         # The real plugin must not autoload. The stand-in does, by the vendor's own rules.
         wanted = os.environ.get(_AUTOLOAD)
         os.environ[_AUTOLOAD] = "0"
+        collecting = gc.isenabled()
+        gc.disable()
         try:
             load()
+            # Lessons start many children. Never scanning torch's own objects saves each a second.
+            gc.freeze()
         finally:
+            if collecting:
+                gc.enable()
             if wanted is None:
                 del os.environ[_AUTOLOAD]
             else:

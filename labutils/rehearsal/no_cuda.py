@@ -17,6 +17,6 @@ def install() -> None:
     for name, module in list(vars(torch.cuda).items()):
         if name in ("memory", "random"):
             module._lazy_init = _refuse
-    torch._C._cuda_setDevice = _refuse  # type: ignore[assignment]
+    del torch._C._cuda_setDevice
     if torch.distributed.is_available():
         torch.distributed.distributed_c10d._NCCL_AVAILABLE = False

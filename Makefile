@@ -1,0 +1,46 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/ready
+# Two workers with one thread each: the tests are many small processes.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest -n 2
+
+.PHONY: setup lab test check lint notebooks bench test-torch
+
+setup:  ## Build .venv
+	$(PYTHON) tools/setup_env.py
+	@touch $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	$(MAKE) setup
+
+lab: $(READY)  ## Open lesson 00 in JupyterLab
+	$(BIN)/labutils lab
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+check: lint  ## The part of the suite that takes under two minutes
+	$(PYTEST) -m "not slow"
+
+test: lint .cache/torch-npu  ## The whole suite
+	$(PYTEST)
+	$(PYTEST) --dist loadfile --nbval --nbval-current-env --nbval-sanitize-with tests/nbval.cfg notebooks
+
+# The real wheel, which a test reads and never installs. Offline, that test skips.
+.cache/torch-npu: | $(READY)
+	-$(BIN)/pip download --quiet --no-deps --only-binary :all: --python-version 3.11 \
+		--platform manylinux_2_28_x86_64 --dest $@.part torch-npu==2.13.0 && mv $@.part $@
+
+notebooks: $(READY)  ## Refresh the stored outputs; ONLY="03 04" for some
+	$(BIN)/python tools/refresh_notebooks.py $(ONLY)
+
+bench: $(READY)  ## Measure docs/figures.md
+	$(BIN)/python tools/bench.py
+
+test-torch:  ## Test the rehearsal on another torch: make test-torch TORCH=2.10.0
+	@test -n "$(TORCH)" || { echo "Name a release: make test-torch TORCH=2.10.0"; exit 2; }
+	$(PYTHON) -m venv .cache/torch-$(TORCH)
+	.cache/torch-$(TORCH)/bin/pip install --quiet -e ".[test]" torch==$(TORCH)
+	OMP_NUM_THREADS=1 .cache/torch-$(TORCH)/bin/pytest -n 2 tests/rehearsal

@@ -1,0 +1,23 @@
+# The root environment.yml, less the editable install: Binder ignores that file once this
+# folder exists, and postBuild installs labutils. A test keeps the two in step.
+name: beyond-cuda
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pytorch-cpu>=2.10
+  - numpy=1.26  # for MindSpore
+  - click>=8.1
+  - ipykernel>=6.29
+  - ipywidgets>=8.1
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.8
+  - papermill>=2.6
+  - psutil>=5.9
+  - pyyaml>=6
+  - rich>=13
+  - scikit-learn>=1.3
+  - pip
+  - pip:
+      - mindspore>=2.10,<2.11  # conda-forge has no build of this release

@@ -1,0 +1,30 @@
+# Everything that works without a card, from conda-forge:
+#
+#   conda env create -f environment.yml && conda activate beyond-cuda && labutils lab
+#
+# Two packages are left out on purpose. docs/install.md has the steps for each.
+# - torch-npu breaks `import torch` on a machine without Huawei's CANN. On a CANN host it is
+#   this project's extra: pip install -e ".[ascend]", at the version that pairs with your CANN.
+# - habana_frameworks is on neither conda-forge nor PyPI. It comes with Intel's image or installer.
+name: beyond-cuda
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pytorch-cpu>=2.10
+  - numpy=1.26  # for MindSpore
+  - click>=8.1
+  - ipykernel>=6.29
+  - ipywidgets>=8.1
+  - jupyterlab>=4.2
+  - matplotlib-base>=3.8
+  - papermill>=2.6
+  - psutil>=5.9
+  - pyyaml>=6
+  - rich>=13
+  - scikit-learn>=1.3
+  - pip
+  - pip:
+      - mindspore>=2.10,<2.11  # conda-forge has no build of this release
+      - -e .

@@ -1,0 +1,61 @@
+"""Text that the lessons show as HTML. Colours are translucent, to suit both themes."""
+
+import difflib
+import textwrap
+from html import escape
+
+from IPython.display import display
+
+from labutils.course.lessons import Lesson
+from labutils.doctor import Decision
+from labutils.targets import Target
+
+_TINTS = {"+": "rgba(46,160,67,0.2)", "-": "rgba(248,81,73,0.2)"}
+_GREY = "rgba(128,128,128,0.15)"
+
+
+def _show(html: str, text: str, metadata: dict[str, object] | None = None) -> None:
+    display({"text/html": html, "text/plain": text}, raw=True, metadata=metadata)
+
+
+def banner(lesson: Lesson, target: Target, decision: Decision) -> None:
+    heading = f"Lesson {lesson.number}: target {target.name}, {decision.mode} mode"
+    if decision.mode == "hardware":
+        tint, meaning = _TINTS["+"], "Results and times are this hardware's own."
+    else:
+        actor = "a stand-in" if lesson.framework == "torch" else "MindSpore's own CPU back end"
+        tint = "rgba(230,159,0,0.2)"
+        meaning = (
+            f"The cells run on the CPU, through {actor}. No time or memory figure is a card's."
+        )
+    body = f"{decision.why[0].upper()}{decision.why[1:]}. {meaning}"
+    _show(
+        f'<div style="background-color:{tint};padding:8px 12px">'
+        f"<b>{escape(heading)}</b><br>{escape(body)}</div>",
+        f"{heading}\n{body}",
+        # `labutils run` reads this back from the executed notebook.
+        {"labutils": {"format": 1, "target": target.name, "mode": decision.mode}},
+    )
+
+
+def _listing(title: str, rows: list[tuple[str, str]]) -> None:
+    lines = [(_GREY, title), *rows]
+    html = "".join(
+        f'<pre style="margin:0;background-color:{tint}">{escape(text) or " "}</pre>'
+        for tint, text in lines
+    )
+    _show(f"<div>{html}</div>", "\n".join(text for _, text in lines))
+
+
+def code(name: str, lines: list[str], first_number: int) -> None:
+    dedented = textwrap.dedent("\n".join(lines)).split("\n")
+    numbered = enumerate(dedented, first_number)
+    _listing(name, [("transparent", f"{number:3}  {line}".rstrip()) for number, line in numbered])
+
+
+def diff(old_name: str, old: str, new_name: str, new: str) -> None:
+    changes = list(difflib.unified_diff(old.splitlines(), new.splitlines(), n=0, lineterm=""))[2:]
+    rows = [
+        (_TINTS[line[0]], line) if line[0] in _TINTS else ("transparent", "") for line in changes
+    ]
+    _listing(f"{old_name} → {new_name}", rows[1:])

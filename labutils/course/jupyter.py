@@ -1,0 +1,35 @@
+"""`labutils lab`: open the first lesson."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from labutils.course import lessons
+from labutils.errors import BadInput
+
+
+def copy_lessons(folder: Path) -> None:
+    """Copy the files that `folder` lacks. What is there may hold the reader's work."""
+    try:
+        for source in [*lessons.FOLDER.glob("*.ipynb"), *lessons.FOLDER.glob("scripts/*.py")]:
+            copy = folder / source.relative_to(lessons.FOLDER)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if not os.path.lexists(copy):
+                shutil.copyfile(source, copy)
+    except OSError as error:
+        raise BadInput(f"Cannot copy the lessons to {folder}: {error.strerror}.") from None
+
+
+def open_lab(folder: Path | None) -> NoReturn:
+    if folder is None:  # a checkout's lessons are opened in place; an installed package's never
+        in_checkout = (lessons.FOLDER.parent / "pyproject.toml").is_file()
+        folder = lessons.FOLDER if in_checkout else Path("beyond-cuda")
+    copy_lessons(folder)
+    first = lessons.get("00").path.name
+    command = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{first}"]
+    if os.geteuid() == 0:  # as in both vendors' images
+        command.append("--allow-root")
+    os.chdir(folder)
+    os.execv(sys.executable, command)

@@ -1,0 +1,73 @@
+"""The lessons, and what each runs on."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from labutils import doctor, targets
+from labutils.errors import BadInput, one_of
+from labutils.targets import Target
+
+_PACKAGE = Path(__file__).parents[1]
+# Inside the package when installed from a wheel, beside it in a checkout.
+FOLDER = (_PACKAGE if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent) / "notebooks"
+
+
+@dataclass(frozen=True)
+class Lesson:
+    name: str
+    always: str | None = None
+    """The vendor's target that it teaches, whatever the reader's is."""
+    cuda_or_cpu: bool = False
+    framework: str = "torch"
+    cards: int = 1
+
+    @property
+    def number(self) -> str:
+        return self.name[:2]
+
+    @property
+    def path(self) -> Path:
+        return FOLDER / f"{self.name}.ipynb"
+
+    def runs_on(self, target: Target, mode: str) -> tuple[Target, str]:
+        """The target and mode that the lesson takes, given the reader's."""
+        one_of("mode", mode, targets.MODES)
+        if self.always:
+            if target.name != self.always and mode == "hardware":
+                raise BadInput(
+                    f"Lesson {self.number} runs on {self.always}, so it cannot run on "
+                    f"{target.name} hardware. Use mode auto to rehearse it."
+                )
+            return targets.get(self.always), mode
+        doctor.check_mode(target, mode)
+        if self.cuda_or_cpu and target.stand_in:
+            return targets.get("cpu"), "hardware"
+        return target, mode
+
+
+LESSONS = {
+    lesson.number: lesson
+    for lesson in (
+        Lesson("00_start_here"),
+        Lesson("01_detect_devices"),
+        Lesson("02_the_cuda_script", cuda_or_cpu=True),
+        Lesson("03_port_to_gaudi", always="hpu"),
+        Lesson("04_port_to_ascend", always="npu"),
+        Lesson("05_rewrite_in_mindspore", always="npu", framework="mindspore"),
+        Lesson("07_launch_distributed", cards=2),
+        Lesson("08_profile"),
+    )
+}
+
+
+def get(given: object) -> Lesson:
+    """A lesson by number or name: 3, "03", "03_port_to_gaudi" or its file name."""
+    text = str(given).removesuffix(".ipynb")
+    if text.isdecimal():
+        return LESSONS[one_of("lesson", text.zfill(2), LESSONS)]
+    return LESSONS[one_of("lesson", text, [lesson.name for lesson in LESSONS.values()])[:2]]
+
+
+def path_of(target: Target) -> list[Lesson]:
+    """Every lesson but the other vendors'."""
+    return [lesson for lesson in LESSONS.values() if lesson.always in (None, target.name)]

@@ -1,0 +1,82 @@
+"""Check everything about a `labutils run` that can be checked before it starts."""
+
+import ast
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import yaml
+
+from labutils import doctor, files, targets
+from labutils.course import lessons
+from labutils.errors import BadInput, one_of
+
+
+@dataclass(frozen=True)
+class Step:
+    lesson: lessons.Lesson
+    target: targets.Target
+    """What this lesson runs on."""
+    cells: int
+    parameters: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Plan:
+    target: targets.Target
+    mode: str
+    parameters: dict[str, Any]
+    steps: list[Step]
+
+
+def _defaults(cells: list[dict[str, Any]]) -> dict[str, Any]:
+    cell = next(cell for cell in cells if "parameters" in cell["metadata"].get("tags", ()))
+    return {
+        ast.unparse(node.targets[0]): ast.literal_eval(node.value)
+        for node in ast.parse("".join(cell["source"])).body
+        if isinstance(node, ast.Assign)
+    }
+
+
+def _value(name: str, text: str, defaults: dict[str, Any]) -> Any:
+    if name in ("target", "mode"):
+        raise BadInput(f"Set {name} with --{name}, not with -p.")
+    if not defaults:
+        raise BadInput(f"Unknown parameter {name!r}: these lessons take only a target and a mode.")
+    default = defaults[one_of("parameter", name, defaults)]
+    try:
+        value = yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError) as error:
+        raise BadInput(f"The value of {name} is not valid YAML: {error}") from None
+    if type(value) is not type(default):
+        raise BadInput(f"{name} takes a value like {default!r}, not {text!r}.")
+    if type(value) is int and value < 1:
+        raise BadInput(f"{name} must be 1 or more, not {value}.")
+    return value
+
+
+def make(name: str, mode: str, numbers: Sequence[str], given: Sequence[tuple[str, str]]) -> Plan:
+    target = targets.get(name)
+    doctor.check_mode(target, mode)
+    chosen = sorted({lessons.get(n) for n in numbers}, key=lambda lesson: lesson.number)
+    cells = {
+        lesson: files.read_json(lesson.path)["cells"]
+        for lesson in chosen or lessons.path_of(target)
+    }
+    defaults = {lesson: _defaults(cells[lesson]) for lesson in cells}
+    known = {k: v for d in defaults.values() for k, v in d.items() if k not in ("target", "mode")}
+    values = {key: _value(key, text, known) for key, text in given}
+    steps = [
+        Step(
+            lesson,
+            lesson.runs_on(target, mode)[0],
+            len(cells[lesson]) + 1,  # papermill adds one
+            {
+                "target": name,
+                "mode": mode,
+                **{k: values[k] for k in values if k in defaults[lesson]},
+            },
+        )
+        for lesson in cells
+    ]
+    return Plan(target, mode, values, steps)

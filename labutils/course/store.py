@@ -1,0 +1,59 @@
+"""What outlives a kernel: the chosen target and the reference runs."""
+
+import dataclasses
+import hashlib
+import os
+import sys
+from importlib import metadata
+from pathlib import Path
+
+from labutils import files, targets
+from labutils.errors import BadInput
+from labutils.parity import curves
+
+HOME = "LABUTILS_HOME"
+# Resolved now, since a lesson moves to its scratch folder.
+_FIRST_FOLDER = Path.cwd()
+
+
+def home() -> Path:
+    return _FIRST_FOLDER / Path(os.environ.get(HOME) or "~/.labutils").expanduser()
+
+
+def _set_aside(path: Path, error: BadInput) -> None:
+    kept = path.with_name(f"{path.name}.{path.stat().st_mtime_ns}.unreadable")
+    path.rename(kept)
+    print(f"{error} It is now {kept.name}, and the lesson goes on without it.", file=sys.stderr)
+
+
+def chosen_target() -> str | None:
+    path = home() / "choice.json"
+    try:
+        return targets.get(files.read(path, target=str)["target"]).name if path.exists() else None
+    except BadInput as error:
+        _set_aside(path, error)
+        return None
+
+
+def choose_target(name: str) -> None:
+    files.write(home() / "choice.json", {"target": targets.get(name).name})
+
+
+def _reference_path(script: Path, epochs: int) -> Path:
+    """A reference holds only for the script, length and torch that made it."""
+    made_by = f"{script.read_bytes()!r} {epochs} {metadata.version('torch')}"
+    return home() / f"reference-{hashlib.sha256(made_by.encode()).hexdigest()[:12]}.json"
+
+
+def save_reference(run: curves.Run, script: Path, epochs: int) -> None:
+    made_by = {"script": script.name, "epochs": epochs, "torch": metadata.version("torch")}
+    files.write(_reference_path(script, epochs), {**made_by, **dataclasses.asdict(run)})
+
+
+def load_reference(target: str, script: Path, epochs: int) -> curves.Run | None:
+    path = _reference_path(script, epochs)
+    try:
+        return curves.load(path, target, "hardware") if path.exists() else None
+    except BadInput as error:
+        _set_aside(path, error)
+        return None

@@ -1,0 +1,46 @@
+"""Execute lessons and store their outputs in place: `make notebooks`.
+
+python tools/refresh_notebooks.py [NN]...
+"""
+
+import os
+import sys
+import tempfile
+from typing import Any
+
+import nbformat
+from nbclient import NotebookClient
+
+from labutils.course import lessons, store
+
+
+def joined(outputs: list[Any]) -> list[Any]:
+    """Join neighbouring pieces of text, which the kernel cuts at arbitrary moments."""
+    kept: list[Any] = []
+    for output in outputs:
+        if kept and "name" in output and output.name == kept[-1].get("name"):
+            kept[-1].text += output.text
+        else:
+            kept.append(output)
+    return kept
+
+
+def refresh(lesson: lessons.Lesson) -> None:
+    notebook = nbformat.read(lesson.path, as_version=4)
+    NotebookClient(notebook, record_timing=False, store_widget_state=False).execute()
+    notebook.metadata.language_info = {"name": "python"}  # no version, so no needless change
+    for cell in notebook.cells:
+        if "outputs" in cell:
+            cell.outputs = joined(cell.outputs)
+        for output in cell.get("outputs", ()):
+            # A stored widget has no kernel behind it, and would show an error in place of its text.
+            output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
+    nbformat.write(notebook, lesson.path)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as home:
+        os.environ.update({store.HOME: home, "CUDA_VISIBLE_DEVICES": ""})
+        for number in sys.argv[1:] or lessons.LESSONS:
+            print(lessons.get(number).name, flush=True)
+            refresh(lessons.get(number))
