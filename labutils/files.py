@@ -1,4 +1,4 @@
-"""The JSON files that labutils stores. docs/formats.md describes each."""
+"""The JSON files that labutils stores. docs/commands.md describes each."""
 
 import json
 import os

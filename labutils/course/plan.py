@@ -41,8 +41,6 @@ def _defaults(cells: list[dict[str, Any]]) -> dict[str, Any]:
 def _value(name: str, text: str, defaults: dict[str, Any]) -> Any:
     if name in ("target", "mode"):
         raise BadInput(f"Set {name} with --{name}, not with -p.")
-    if not defaults:
-        raise BadInput(f"Unknown parameter {name!r}: these lessons take only a target and a mode.")
     default = defaults[one_of("parameter", name, defaults)]
     try:
         value = yaml.safe_load(text)
@@ -59,13 +57,14 @@ def make(name: str, mode: str, numbers: Sequence[str], given: Sequence[tuple[str
     target = targets.get(name)
     doctor.check_mode(target, mode)
     chosen = sorted({lessons.get(n) for n in numbers}, key=lambda lesson: lesson.number)
-    cells = {
-        lesson: files.read_json(lesson.path)["cells"]
-        for lesson in chosen or lessons.path_of(target)
-    }
+    chosen = chosen or lessons.path_of(target)
+    cells = {lesson: files.read_json(lesson.path)["cells"] for lesson in lessons.LESSONS.values()}
     defaults = {lesson: _defaults(cells[lesson]) for lesson in cells}
-    known = {k: v for d in defaults.values() for k, v in d.items() if k not in ("target", "mode")}
+    known = {key: value for of_lesson in defaults.values() for key, value in of_lesson.items()}
     values = {key: _value(key, text, known) for key, text in given}
+    for key in values:
+        if not any(key in defaults[lesson] for lesson in chosen):
+            raise BadInput(f"None of these lessons has the parameter {key!r}.")
     steps = [
         Step(
             lesson,
@@ -77,6 +76,6 @@ def make(name: str, mode: str, numbers: Sequence[str], given: Sequence[tuple[str
                 **{k: values[k] for k in values if k in defaults[lesson]},
             },
         )
-        for lesson in cells
+        for lesson in chosen
     ]
     return Plan(target, mode, values, steps)

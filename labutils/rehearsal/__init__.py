@@ -7,6 +7,7 @@ is built when the script does.
 
 import atexit
 import os
+import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -102,6 +103,4 @@ def leave() -> None:
 
 def _tidy_up() -> None:
     if os.environ.get(OWNER) == str(os.getpid()):
-        import shutil
-
         shutil.rmtree(os.environ[LOCKS], ignore_errors=True)

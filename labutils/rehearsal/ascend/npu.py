@@ -82,10 +82,11 @@ def empty_cache() -> None:
 
 def memory_stats(device: Any = None) -> dict[str, int]:
     checked(device)
+    ledger = current().ledger
     return {
         f"{kind}_bytes.all.{moment}": value
         for kind in ("allocated", "active", "reserved")
-        for moment, value in (("current", current().in_use), ("peak", current().peak))
+        for moment, value in (("current", ledger.in_use()), ("peak", ledger.peak))
     }
 
 

@@ -11,6 +11,7 @@ from labutils.rehearsal.device import (
     private,
     recurrent,
     runtime,
+    sync_norm,
 )
 
 
@@ -20,6 +21,7 @@ def install(rules: card.Card, module: ModuleType) -> None:
     private.register_device(rules.name, module)
     kernels.install(rules)
     recurrent.install()
+    sync_norm.install()
     runtime.install(rules)
     autocast.install(rules)
     collectives.install(rules)

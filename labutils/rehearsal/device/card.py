@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import torch
 
 from labutils import rehearsal
+from labutils.rehearsal.device.ledger import Ledger
 
 
 class Card:
@@ -20,9 +21,7 @@ class Card:
         self.index = 0
         """The current device."""
         self.initialized = False
-        self.in_use = self.peak = 0
-        """Bytes in live device tensors. A real card also holds workspaces and padding."""
-        self.allocations = self.frees = self.largest = 0
+        self.ledger = Ledger()
 
     @property
     def fitted(self) -> int:

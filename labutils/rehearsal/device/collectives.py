@@ -11,6 +11,8 @@ from labutils.rehearsal.device import memory, private
 from labutils.rehearsal.device.card import Card
 
 _POINT_TO_POINT = ("send", "recv_", "recv_any_source_")
+# On a card only the number of elements matters to these. Gloo minds the shape too.
+_ANY_SHAPE = ("_allgather_base_", "_reduce_scatter_base_")
 # For each back end, a group that will take the same collective with CPU tensors.
 _twins: "dict[Any, dist.ProcessGroup]" = {}
 
@@ -39,7 +41,8 @@ def _kernel(card: Card, operator: str, schema: Any) -> Callable[..., Any]:
             if value.is_cpu:
                 raise RuntimeError(f"Tensors must be {card.name.upper()} and dense")
             tensors.append(value)
-            return memory.on_host(value)
+            host = memory.on_host(value)
+            return host.view(-1) if name in _ANY_SHAPE else host
 
         group = dist.ProcessGroup.unbox(given["process_group"])
         twin = _twins.get(group._get_backend(torch.device(card.name)))

@@ -11,6 +11,7 @@ from typing import Any
 import psutil
 import torch
 
+from labutils import rehearsal
 from labutils.rehearsal.device.card import current, index_of
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
 ]
 FOR_TORCH = ("_is_in_bad_fork", "_initialized", "get_amp_supported_dtype")
 _initialized = True
+_NAME = rehearsal.active()
 
 
 def _is_in_bad_fork() -> bool:
@@ -102,17 +104,17 @@ def memory_limit() -> int:
 
 def memory_allocated(device: Any = None) -> int:
     checked(device)
-    return current().in_use
+    return current().ledger.in_use()
 
 
 def max_memory_allocated(device: Any = None) -> int:
     checked(device)
-    return current().peak
+    return current().ledger.peak
 
 
 def reset_peak_memory_stats(device: Any = None) -> None:
     checked(device)
-    current().peak = current().in_use
+    current().ledger.peak = current().ledger.in_use()
 
 
 def mem_get_info(device: Any = None) -> tuple[int, int]:
@@ -134,11 +136,11 @@ def initial_seed() -> int:
     return torch.default_generator.initial_seed()
 
 
-def get_rng_state(device: Any = None) -> torch.Tensor:
+def get_rng_state(device: Any = _NAME) -> torch.Tensor:
     return torch.default_generator.get_state()
 
 
-def set_rng_state(new_state: torch.Tensor, device: Any = None) -> None:
+def set_rng_state(new_state: torch.Tensor, device: Any = _NAME) -> None:
     torch.default_generator.set_state(new_state)
 
 

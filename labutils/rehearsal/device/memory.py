@@ -1,7 +1,7 @@
 """Device tensors whose bytes are a CPU storage.
 
 A device tensor is a plain `torch.Tensor`, not a subclass, so views, `nn.Parameter`, tied weights
-and `torch.compile` need no help. Its storage carries a `_Block`, which owns the CPU storage.
+and `torch.compile` need no help. Its storage points into a CPU storage, and keeps that alive.
 """
 
 from typing import Any
@@ -14,40 +14,25 @@ _CPU = torch.device("cpu")
 _empty = torch.empty  # before `runtime.py` or a vendor's shim wraps it
 
 
-class _Block:
-    """Keeps a CPU storage alive, and counts it as device memory meanwhile."""
-
-    __slots__ = ("host", "nbytes", "owner")
-
-    def __init__(self, host: torch.UntypedStorage) -> None:
-        self.host, self.nbytes = host, host.nbytes()
-        self.owner = owner = card.current()
-        owner.allocations += 1
-        owner.in_use += self.nbytes
-        if owner.in_use > owner.peak:
-            owner.peak = owner.in_use
-        if self.nbytes > owner.largest:
-            owner.largest = self.nbytes
-
-    def __del__(self) -> None:
-        self.owner.frees += 1
-        self.owner.in_use -= self.nbytes
-
-
 def device_storage(host: torch.UntypedStorage, device: torch.device) -> Any:
-    block = _Block(host)
-    storage = private.storage_at(host.data_ptr(), device, block.nbytes)
-    storage._block = block
+    card.current().ledger.add(host)
+    storage = private.storage_at(host.data_ptr(), device, host.nbytes())
+    storage._host = host
     return storage
+
+
+def _host_storage(storage: Any) -> Any:
+    try:
+        return storage._host
+    except AttributeError:  # PyTorch made this one over the bytes of one of ours, as pickling does
+        return private.storage_at(storage.data_ptr(), _CPU, storage.nbytes())
 
 
 def on_host(tensor: torch.Tensor) -> torch.Tensor:
     """A CPU tensor over the same bytes."""
     host = _empty(0, dtype=tensor.dtype, device=_CPU)
-    block = getattr(tensor.untyped_storage(), "_block", None)
-    if block is None:
-        raise NotImplementedError("The rehearsal cannot read a storage that it did not allocate.")
-    host.set_(block.host, tensor.storage_offset(), tensor.shape, tensor.stride())
+    storage = _host_storage(tensor.untyped_storage())
+    host.set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
     if tensor.is_conj() or tensor.is_neg():
         private.copy_lazy_bits(tensor, host)
     return host
@@ -69,7 +54,7 @@ def follow(tensor: torch.Tensor, host: torch.Tensor) -> None:
     """After a kernel wrote to `host`, give `tensor` any new shape or storage that it got."""
     storage: Any = tensor.untyped_storage()
     written = host.untyped_storage()
-    if written is not storage._block.host or written.nbytes() != storage._block.nbytes:
+    if written.data_ptr() != storage.data_ptr() or written.nbytes() != storage.nbytes():
         storage = device_storage(written, tensor.device)
     elif host.shape == tensor.shape and host.stride() == tensor.stride():
         return

@@ -14,6 +14,7 @@ import torch
 from torch.utils import backend_registration
 
 from labutils import rehearsal
+from labutils.rehearsal.device import guard
 
 _C: Any = torch._C
 KEY = "PrivateUse1"
@@ -32,7 +33,11 @@ has_kernel: Callable[[str, str], bool] = _C._dispatch_has_kernel_for_dispatch_ke
 
 def register_device(name: str, module: ModuleType) -> None:
     rehearsal.require_torch(torch.__version__)
-    backend_registration._setup_privateuseone_for_python_backend(name, module)
+    device_guard = backend_registration._DummyDeviceGuard()
+    guard.protect(device_guard)
+    backend_registration._setup_privateuseone_for_python_backend(
+        name, module, device_guard=device_guard
+    )
     # The hook reports one device, so autograd has no worker thread for any other index.
     torch.autograd.set_multithreading_enabled(False)
 

@@ -56,13 +56,13 @@ max_memory_reserved = memory_reserved
 
 
 def memory_stats(device: Any = None) -> dict[str, int]:
-    card = current()
+    ledger = current().ledger
     return {
         "Limit": memory_reserved(device),
-        "InUse": card.in_use,
-        "MaxInUse": card.peak,
-        "NumAllocs": card.allocations,
-        "NumFrees": card.frees,
-        "ActiveAllocs": card.allocations - card.frees,
-        "MaxAllocSize": card.largest,
+        "InUse": ledger.in_use(),
+        "MaxInUse": ledger.peak,
+        "NumAllocs": ledger.allocations,
+        "NumFrees": ledger.allocations - ledger.active(),
+        "ActiveAllocs": ledger.active(),
+        "MaxAllocSize": ledger.largest,
     }

@@ -1,0 +1,149 @@
+"""An Ascend's quirks."""
+
+import ast
+import importlib
+import inspect
+import os
+import runpy
+import warnings
+from pathlib import Path
+
+import pytest
+import torch
+import torch_npu
+
+from labutils import data
+from labutils.rehearsal import ascend
+
+ROOT = Path(__file__).parents[3]
+
+
+@pytest.mark.filterwarnings("ignore:An NPU has no compute capability")
+def test_the_capability_is_none_unless_it_is_set(monkeypatch):
+    assert torch.npu.get_device_capability() is None
+    monkeypatch.setenv("TORCH_NPU_DEVICE_CAPABILITY", "8.0")
+    assert torch.npu.get_device_capability() == (8, 0)
+    with pytest.raises(TypeError):
+        torch.npu.get_device_name(device=0)
+
+
+def test_only_a_cast_to_float64_gives_float32():
+    x = torch.ones(1).npu()
+    with pytest.warns(UserWarning, match="dtype cast replace with float"):
+        assert x.double().dtype is x.to(torch.float64).dtype is torch.float32
+    assert torch.ones(1, dtype=torch.float64).npu().dtype is torch.float64
+
+
+def test_a_missing_device_is_refused():
+    with pytest.raises(RuntimeError, match="107001"):
+        torch.npu.set_device(1)
+    with pytest.raises(RuntimeError, match="107001"):
+        torch.ones(1).to("npu:1")
+
+
+def test_a_forked_child_cannot_use_it():
+    x = torch.ones(1).npu()
+    if (pid := os.fork()) == 0:
+        try:
+            x + 1
+        except RuntimeError as error:
+            os._exit(7 if "Cannot re-initialize NPU in forked subprocess" in str(error) else 1)
+        os._exit(0)
+    assert os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) == 7
+
+
+def test_autocast_keeps_softmax_in_float32_and_defaults_to_float16():
+    x = torch.ones(2, 2).npu()
+    with torch.npu.amp.autocast():
+        assert (x @ x).dtype is torch.float16 and (x @ x).softmax(0).dtype is torch.float32
+        with pytest.raises(RuntimeError, match="unsafe to autocast"):
+            torch.nn.functional.binary_cross_entropy(x, x)
+
+
+@pytest.mark.parametrize(("dynamic", "scale_after"), [(True, 2.0), (False, 4.0)])
+def test_the_scalers_fifth_argument_is_dynamic(dynamic, scale_after):
+    scaler = torch.npu.amp.GradScaler(4.0, 2.0, 0.5, 2000, dynamic)
+    weight = torch.ones(1, device="npu", requires_grad=True)
+    optimizer = torch.optim.SGD([weight], lr=1)
+    scaler.scale(weight.sum() * torch.inf).backward()
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        scaler.step(optimizer)
+    scaler.update()
+    assert scaler.is_enabled() and weight.item() == 1 and scaler.get_scale() == scale_after
+
+
+def test_fused_optimizers_keep_their_gradients():
+    weight = torch.ones(1, device="npu", requires_grad=True)
+    optimizer = torch_npu.optim.NpuFusedAdamW([weight])
+    weight.sum().backward()
+    optimizer.zero_grad()
+    assert weight.grad.item() == 0
+    with pytest.raises(ValueError, match="set_to_none is not supported"):
+        optimizer.zero_grad(set_to_none=True)
+
+
+def test_the_profiler_has_no_key_averages():
+    with torch_npu.profiler.profile() as profiler:
+        torch.ones(1).npu()
+    assert not hasattr(profiler, "key_averages")
+
+
+def test_a_real_name_that_is_not_modelled_says_so():
+    for use in (
+        lambda: torch_npu.npu_fusion_attention(),
+        lambda: torch.npu.mstx.mark("a"),
+        lambda: setattr(torch.npu.config, "allow_internal_format", False),
+    ):
+        with pytest.raises(NotImplementedError, match="exists on the real stack"):
+            use()
+    assert not hasattr(torch_npu, "npu_invented") and not hasattr(torch.npu, "CUDAGraph")
+
+
+@pytest.fixture(scope="module")
+def reader():
+    wheels = list(ROOT.glob(".cache/torch-npu/*.whl"))
+    if not wheels:
+        assert not os.environ.get("CI"), "CI must have the torch-npu wheel"
+        pytest.skip("no torch-npu wheel: `make test` downloads it")
+    tool = runpy.run_path(str(ROOT / "tools/ascend_api.py"))
+    return tool["Wheel"](wheels[0]), tool["api"]
+
+
+def test_our_list_of_names_is_the_wheels(reader):
+    wheel, api = reader
+    assert api(wheel) == data.load("api_ascend")
+
+
+def real_parameters(node):
+    """Each parameter's name, with its default where that is a plain literal."""
+    if isinstance(node, ast.ClassDef):
+        makers = [n for n in node.body if getattr(n, "name", "") in ("__init__", "__new__")]
+        return real_parameters(makers[0]) if makers else None
+    args = node.args
+    defaults = [None] * (len(args.args) - len(args.defaults)) + args.defaults + args.kw_defaults
+    return {
+        arg.arg: default.value if isinstance(default, ast.Constant) else ...
+        for arg, default in zip(args.args + args.kwonlyargs, defaults, strict=True)
+        if arg.arg not in ("self", "cls")
+    }
+
+
+def test_names_and_signatures_are_the_wheels(reader):
+    wheel, _ = reader
+    checked = 0
+    for name in ascend.MODELS.keys() - {"torch_npu.contrib.transfer_to_npu"}:
+        for attribute, value in vars(importlib.import_module(name)).items():
+            if attribute.startswith("__") or f"{name}.{attribute}" in wheel.modules:
+                continue
+            assert attribute in wheel.public(name), f"{name}.{attribute}"
+            node = wheel.names(name).get(attribute)
+            real = node and real_parameters(node)
+            if real is None or type(value).__name__ == "_NotModelled":
+                continue
+            ours = inspect.signature(value).parameters
+            assert [p for p in ours if p != "kwargs"] == list(real), f"{name}.{attribute}"
+            for key, default in real.items():
+                assert default is ... or ours[key].default == default, f"{attribute}({key})"
+            checked += 1
+    assert checked > 60

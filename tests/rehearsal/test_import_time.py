@@ -1,0 +1,132 @@
+"""What is fixed when the plugin loads: Gaudi's modes, the cards, and both vendors' shims."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from labutils.rehearsal.ascend.card import visible
+
+pytestmark = pytest.mark.slow
+
+
+def test_lazy_mode(rehearse):
+    done = rehearse(
+        "hpu",
+        """
+        import os
+        os.environ["PT_HPU_LAZY_MODE"] = "1"
+        import torch
+        assert not hasattr(torch, "hpu"), "autoload is off in lazy mode"
+        import habana_frameworks.torch.core as htcore
+        os.environ["PT_HPU_LAZY_MODE"] = "0"  # too late
+
+        ran = []
+        htcore.add_step_closure(ran.append, (1,))
+        for size in (8, 8, 8, 3):
+            y = torch.ones(size).to("hpu").exp().neg()
+            htcore.mark_step()
+            htcore.mark_step()  # nothing is pending
+        assert ran == [1]
+        y.sum().item()
+        assert torch.tensor([2**32 + 5]).to("hpu").item() == 5
+        assert "hpu_backend" not in torch.compiler.list_backends()
+        """,
+    )
+    assert "flushes 5, distinct graphs 3, operators in the longest 2" in done.stderr
+
+
+@pytest.mark.parametrize(("cards", "second"), [(1, "synStatus=8"), (2, "got one")])
+def test_one_process_to_a_gaudi(rehearse, cards, second):
+    code = """
+        import subprocess, sys, torch
+        take = "import torch; assert torch.hpu.is_available(); torch.hpu.init(); print('got one')"
+        def another():
+            done = subprocess.run([sys.executable, "-c", take], capture_output=True, text=True)
+            print((done.stdout + done.stderr).splitlines()[-1])
+        another()  # importing holds nothing, and ending frees the card
+        torch.ones(1, device="hpu")
+        another()
+    """
+    first, last = rehearse("hpu", code, "--cards", cards).stdout.splitlines()
+    assert first == "got one" and second in last
+
+
+@pytest.mark.parametrize(
+    ("target", "variable", "words"),
+    [
+        ("hpu", {"PT_HPU_PLACE_ON_CPU": "none"}, "digamma is not yet supported on HPU"),
+        ("npu", {"TORCH_NPU_FALLBACK_CPU_DISABLE": "1"}, "CPU fallback is disabled"),
+        ("npu", {"ASCEND_RT_VISIBLE_DEVICES": ""}, "sees 0 of 1 devices"),
+        ("npu", {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}, "Expected one of cpu"),
+    ],
+)
+def test_switches(rehearse, target, variable, words):
+    code = f"import torch; torch.ones(1, device='{target}').digamma()"
+    assert words in rehearse(target, code, status=1, **variable).stderr
+
+
+def test_the_toolkit(rehearse):
+    code = """
+        import torch
+        x = torch.ones(2, 2).cuda()
+        with torch.autocast("cuda", dtype=torch.float16):
+            print(x.device, (x @ x).dtype, torch.cuda.is_available())
+        print(torch.amp.GradScaler("cuda").is_enabled(), torch.cuda.amp.GradScaler().is_enabled())
+        torch.save(x, "cuda.pt")
+        print(torch.load("cuda.pt", map_location="cuda:0").device)
+        torch.cuda.set_device("cuda")
+    """
+    done = rehearse(
+        "hpu", code, PT_HPU_GPU_MIGRATION="1", PT_HPU_CONVERT_FP16_TO_BF16_FOR_MIGRATION="1"
+    )
+    assert done.stdout == "hpu:0 torch.bfloat16 True\nFalse False\nhpu:0\n"
+    assert "modelled on Intel's published logs" in done.stderr
+
+
+def test_transfer_to_npu_and_its_traps(rehearse):
+    rehearse(
+        "npu",
+        """
+        import pytest, torch
+        from torch_npu.contrib import transfer_to_npu
+
+        x = torch.ones(2, 2, device="cuda")
+        assert x.device.type == "npu" and x.is_cuda and torch.cuda.is_available()
+        assert x.device != torch.device("cuda:0")
+        assert torch.nn.Linear(2, 2).cuda().weight.device == x.device
+        assert torch.Generator("cuda").device.type == "npu"
+        with torch.cuda.amp.autocast():
+            assert (x @ x).dtype is torch.float16
+        assert torch.cuda.DoubleTensor([1]).dtype is torch.float32
+        assert torch.cuda.get_device_capability() is None
+        assert torch.jit.script(len) is len
+
+        torch.save(x, "cuda.pt")
+        with pytest.raises(FileNotFoundError, match="npu.pt"):
+            torch.load("cuda.pt")
+        assert torch.load(f="cuda.pt", map_location="cuda").device == x.device
+        with pytest.raises((AssertionError, RuntimeError)):
+            torch.asarray([1.0], device="cuda")
+
+        with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
+            x + 1
+        assert not hasattr(profiler, "key_averages")
+        """,
+    )
+
+
+@pytest.mark.parametrize(
+    ("setting", "count"),
+    [(None, 8), ("", 0), ("0,1", 2), ("0, 1", 1), ("1,0", 0), ("2,2", 0), ("7,8", 1), ("a", 0)],
+)
+def test_visible_ascends(setting, count):
+    assert visible(setting, 8) == count
+
+
+@given(st.sets(st.integers(0, 7), min_size=1), st.text())
+def test_visible_ascends_stop_at_the_first_stray_character(ids, tail):
+    setting = ",".join(map(str, sorted(ids)))
+    assert 0 <= visible(tail, 8) <= 8
+    assert visible(setting + re.sub("^[0-9,]+", "", tail), 8) == len(ids)

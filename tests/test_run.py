@@ -1,0 +1,147 @@
+"""`labutils run`, and plain papermill."""
+
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import nbformat
+import psutil
+import pytest
+
+from labutils.course import lessons, plan
+
+
+def results(folder):
+    return json.loads((folder / "results.json").read_text())
+
+
+@pytest.mark.parametrize(
+    ("target", "numbers"),
+    [("hpu", "012378"), ("npu", "0124578"), ("cpu", "01278"), ("cuda", "01278")],
+)
+def test_each_target_takes_its_own_path(target, numbers):
+    assert "".join(s.lesson.number[1] for s in plan.make(target, "auto", [], []).steps) == numbers
+
+
+def test_a_parameter_goes_only_to_lessons_that_have_it():
+    first, second = plan.make("npu", "auto", ["4", "00_start_here"], [("epochs", "2")]).steps
+    assert (
+        first.parameters == {"target": "npu", "mode": "auto"} and second.parameters["epochs"] == 2
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("--target hpus", "Did you mean 'hpu'"),
+        ("--target hpu --mode rehersal", "Did you mean 'rehearsal'"),
+        ("--target cuda --mode rehearsal", "no rehearsal"),
+        ("--target hpu --lesson 13", "Did you mean '03'"),
+        ("--target hpu --lesson 03_port_to_gaudy", "Did you mean '03_port_to_gaudi'"),
+        ("--target hpu --lesson 04 --mode hardware", "runs on npu"),
+        ("--target hpu -p epoch 2", "Did you mean 'epochs'"),
+        ("--target hpu --lesson 00 -p epoch 2", "Did you mean 'epochs'"),
+        ("--target hpu --lesson 00 -p epochs 2", "None of these lessons"),
+        ("--target hpu -p epochs two", "a value like 5"),
+        ("--target hpu -p epochs true", "a value like 5"),
+        ("--target hpu -p epochs 0", "1 or more"),
+        ("--target hpu -p epochs [", "not valid YAML"),
+        ("--target hpu -p target npu", "with --target"),
+    ],
+)
+def test_bad_usage_exits_2_before_anything_runs(labutils, tmp_path, arguments, words):
+    done = labutils("run", *arguments.split(), "--out", "out")
+    assert done.returncode == 2 and words in done.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_hardware_without_the_card_exits_1_and_an_earlier_run_is_kept(labutils, tmp_path):
+    for target in ("hpu", "npu"):
+        done = labutils("run", "--target", target, "--mode", "hardware", "--out", "out")
+        assert done.returncode == 1 and "no sign of any" in done.stderr
+    stored = results(tmp_path / "out")
+    assert (stored["format"], stored["target"], stored["mode"]) == (1, "npu", "hardware")
+    assert all(x["status"] == "not-run" and "torch_npu" in x["reason"] for x in stored["lessons"])
+    assert results(tmp_path / "out/earlier-1")["target"] == "hpu"
+
+
+@pytest.mark.parametrize("name", ["results.json", "00_start_here.ipynb"])
+def test_other_work_in_the_folder_is_never_overwritten(labutils, tmp_path, name):
+    (tmp_path / name).write_text('{"mine": 1}')
+    assert labutils("run", "--target", "hpu", "--out", ".").returncode == 2
+    assert (tmp_path / name).read_text() == '{"mine": 1}'
+    assert labutils("run", "--target", "hpu", "--out", name).returncode == 2
+
+
+def run_small_lessons(folder, **bodies):
+    """Start `labutils run` on a course whose lessons are the given cells."""
+    for lesson in lessons.LESSONS.values():
+        cells = nbformat.read(lesson.path, 4).cells[1:3]
+        cells.append(nbformat.v4.new_code_cell(bodies.get(f"n{lesson.number}", "")))
+        kernel = {"kernelspec": {"name": "python3", "display_name": "", "language": "python"}}
+        nbformat.write(
+            nbformat.v4.new_notebook(cells=cells, metadata=kernel), folder / lesson.path.name
+        )
+    program = (
+        "import pathlib; from labutils import cli; from labutils.course import lessons;"
+        "lessons.FOLDER = pathlib.Path.cwd(); cli.main()"
+    )
+    chosen = [f"--lesson={name[1:]}" for name in bodies]
+    command = [sys.executable, "-c", program, "run", "--target=npu", "--out=out", *chosen]
+    return psutil.Popen(command, cwd=folder)
+
+
+@pytest.mark.slow
+def test_a_failed_lesson_does_not_stop_the_rest(tmp_path):
+    bodies = {"n00": "1 / 0", "n01": "import os; os._exit(3)", "n02": "assert epochs == 5"}
+    assert run_small_lessons(tmp_path, **bodies).wait(300) == 1
+    failed, died, passed = results(tmp_path / "out")["lessons"]
+    assert failed["status"] == "failed" and "ZeroDivisionError" in failed["reason"]
+    assert died["status"] == "failed" and "Kernel died" in died["reason"]
+    assert (failed["target"], failed["mode"]) == ("npu", "rehearsal")
+    assert (passed["status"], passed["target"], passed["mode"]) == ("passed", "cpu", "hardware")
+    assert "ZeroDivisionError" in (tmp_path / "out/00_start_here.ipynb").read_text()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_keeps_what_had_finished(tmp_path, stop):
+    flag = tmp_path / "started"
+    wait = f"open({str(flag)!r}, 'w'); import time; time.sleep(300)"
+    running = run_small_lessons(tmp_path, n00="", n01=wait, n02="")
+    while not flag.exists() and running.poll() is None:
+        time.sleep(0.1)
+    started = running.children(recursive=True)
+    running.send_signal(stop)
+    assert running.wait(60) == 130
+    assert [x["status"] for x in results(tmp_path / "out")["lessons"]] == [
+        "passed",
+        *["not-run"] * 2,
+    ]
+    assert (tmp_path / "out/00_start_here.ipynb").exists()
+    assert all(p.status() == psutil.STATUS_ZOMBIE for p in psutil.wait_procs(started, timeout=5)[1])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["npu", "cpu"])
+@pytest.mark.parametrize("number", ["00", "01", "07", "08"])
+def test_the_shared_lessons_on_the_targets_that_nbval_does_not_use(
+    labutils, tmp_path, target, number
+):
+    done = labutils("run", "--target", target, "--lesson", number, "--out", "out")
+    assert done.returncode == 0, done.stdout
+    (entry,) = results(tmp_path / "out")["lessons"]
+    assert (entry["target"], entry["mode"]) == (
+        target,
+        {"npu": "rehearsal", "cpu": "hardware"}[target],
+    )
+
+
+@pytest.mark.slow
+def test_plain_papermill_writes_nothing_but_its_notebook(tmp_path):
+    command = [sys.executable, "-m", "papermill", lessons.get("03").path, "out.ipynb"]
+    subprocess.run([*command, "-p", "target", "hpu", "-p", "epochs", "1"], cwd=tmp_path, check=True)
+    assert [path.name for path in tmp_path.iterdir()] == ["out.ipynb"]
+    assert "22 steps on hpu" in (tmp_path / "out.ipynb").read_text()
