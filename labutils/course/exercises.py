@@ -144,8 +144,8 @@ def read_ranks(answer: Callable[[dict[str, str]], tuple[int, int, int]]) -> None
 
 
 def busy_time(answer: Callable[[list[tuple[int, int]]], float]) -> None:
-    pieces = [(0, 4), (6, 9), (2, 5), (7, 8)]
-    cases = (list(c) for size in range(5) for c in itertools.permutations(pieces, size))
+    pieces = [(0, 4), (6, 12), (2, 5), (7, 8), (10, 13)]
+    cases = (list(c) for size in range(4) for c in itertools.permutations(pieces, size))
     for spans in cases:
         covered = {tick for start, end in spans for tick in range(start, end)}
         _expect(f"busy_time({spans})", answer(list(spans)), len(covered))

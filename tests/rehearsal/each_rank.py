@@ -86,7 +86,7 @@ for options in ({}, {"gradient_as_bucket_view": True, "find_unused_parameters": 
     for _ in range(3):
         model.zero_grad()
         model(batch.chunk(2)[rank].to(name)).square().mean().backward()
-    for ours, theirs in zip(model.parameters(), alone.parameters()):
+    for ours, theirs in zip(model.parameters(), alone.parameters(), strict=True):
         torch.testing.assert_close(ours.grad.cpu(), theirs.grad)
     torch.testing.assert_close(model.module[1].running_var.cpu(), variance)
 dist.destroy_process_group()

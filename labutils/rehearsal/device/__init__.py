@@ -8,6 +8,7 @@ from labutils.rehearsal.device import (
     collectives,
     compiling,
     kernels,
+    pinning,
     private,
     recurrent,
     runtime,
@@ -22,6 +23,7 @@ def install(rules: card.Card, module: ModuleType) -> None:
     kernels.install(rules)
     recurrent.install()
     sync_norm.install()
+    pinning.install()
     runtime.install(rules)
     autocast.install(rules)
     collectives.install(rules)

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-from labutils.rehearsal.device import memory, private
+from labutils.rehearsal.device import memory, pinning, private
 from labutils.rehearsal.device.card import Card
 
 _POINT_TO_POINT = ("send", "recv_", "recv_any_source_")
@@ -18,6 +18,7 @@ _twins: "dict[Any, dist.ProcessGroup]" = {}
 
 
 def _create(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:
+    pinning.allow_from_cpp()
     backend = dist.ProcessGroupGloo(store, rank, size, timeout)
     twin = dist.ProcessGroup(store, rank, size)
     twin._register_backend(torch.device("cpu"), dist.ProcessGroup.BackendType.GLOO, backend)

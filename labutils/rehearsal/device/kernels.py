@@ -6,12 +6,12 @@ from typing import Any
 
 import torch
 
-from labutils.rehearsal.device import memory, private
+from labutils.rehearsal.device import interrupts, memory, private
 from labutils.rehearsal.device.card import Card
 
 _CPU = torch.device("cpu")
 _Tensor = torch.Tensor
-_tensor = torch.tensor  # before `runtime.py` or a vendor's shim wraps it
+_tensor = torch.tensor  # before `pinning.py` or a vendor's shim wraps it
 _COMPOSITE = ("CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional")
 _HALF = (torch.float16, torch.bfloat16)
 
@@ -75,6 +75,7 @@ class _Kernel:
         self.takes_numbers = private.takes_numbers(self.name)
 
     def __call__(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        interrupts.safe_point()
         quiet = private.profiling()  # a trace should show the operator, not our workings
         if quiet:
             private.record_operators(False)

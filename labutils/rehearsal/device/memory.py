@@ -11,7 +11,7 @@ import torch
 from labutils.rehearsal.device import card, private
 
 _CPU = torch.device("cpu")
-_empty = torch.empty  # before `runtime.py` or a vendor's shim wraps it
+_empty = torch.empty  # before `pinning.py` or a vendor's shim wraps it
 
 
 def device_storage(host: torch.UntypedStorage, device: torch.device) -> Any:

@@ -6,7 +6,7 @@ When a new torch breaks the rehearsal, look here first.
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from functools import cache
+from functools import cache, partial
 from types import ModuleType
 from typing import Any
 
@@ -52,11 +52,11 @@ def register(operator: str, kernel: Callable[..., Any], key: str = KEY) -> None:
     _library(namespace).m.impl(name, key, kernel)  # type: ignore[union-attr]
 
 
-def replace(operator: str, kernel: Callable[..., Any]) -> None:
-    """Register over a kernel that PyTorch itself provides for the device."""
+def replace(operator: str, kernel: Callable[..., Any], key: str = KEY) -> None:
+    """Register over a kernel that PyTorch itself provides."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        register(operator, kernel)
+        register(operator, kernel, key)
 
 
 def register_fallback(kernel: Callable[..., Any], key: str = KEY) -> None:
@@ -94,6 +94,11 @@ def on_metadata(operator: str) -> Callable[..., Any]:
 
     hide_from_dynamo(kernel)
     return kernel
+
+
+def cpu_kernel(operator: str) -> Callable[..., Any]:
+    """The operator's present CPU kernel, which stays callable after it is replaced."""
+    return partial(torch.library.get_kernel(operator, "CPU").call_boxed, _CPU)
 
 
 def without_cpu_autocast() -> AbstractContextManager[None]:

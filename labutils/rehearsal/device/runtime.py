@@ -1,6 +1,6 @@
 """What PyTorch expects of a back end beyond operators, and the Python hook cannot give it.
 
-Storages, checkpoints, pinned memory, generators, printing and `torch.accelerator`.
+Storages, checkpoints, generators, printing and `torch.accelerator`.
 """
 
 import functools
@@ -8,12 +8,9 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-import torch.utils._device
 
 from labutils.rehearsal.device import memory
 from labutils.rehearsal.device.card import Card, index_of
-
-_PINNING_FACTORIES = "empty empty_like zeros ones full tensor arange rand randn randint randperm"
 
 
 def _is_on(card: Card, device: Any) -> bool:
@@ -35,38 +32,6 @@ def _storages(card: Card) -> None:
     torch.serialization.register_package(
         1, lambda storage: "cpu" if storage.device.type == card.name else None, lambda *_: None
     )
-
-
-def _pinned_memory() -> None:
-    """Pinning is a mark on an ordinary CPU storage."""
-
-    def mark(tensor: torch.Tensor) -> torch.Tensor:
-        if not tensor.is_cpu:
-            raise RuntimeError(f"cannot pin '{tensor.type()}' only dense CPU tensors can be pinned")
-        tensor.untyped_storage()._pinned = True  # type: ignore[attr-defined]
-        return tensor
-
-    def is_pinned(tensor: torch.Tensor, device: Any = None) -> bool:
-        return tensor.layout is torch.strided and hasattr(tensor.untyped_storage(), "_pinned")
-
-    def pin_memory(tensor: torch.Tensor, device: Any = None) -> torch.Tensor:
-        return tensor if is_pinned(tensor) else mark(tensor.clone())
-
-    def pinning(factory: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
-        @functools.wraps(factory)
-        def create(*args: Any, pin_memory: bool | None = False, **kwargs: Any) -> torch.Tensor:
-            tensor = factory(*args, **kwargs)
-            return mark(tensor) if pin_memory else tensor
-
-        return create
-
-    torch.Tensor.is_pinned = is_pinned  # type: ignore[assignment]
-    torch.Tensor.pin_memory = pin_memory  # type: ignore[assignment]
-    torch.utils._device._device_constructors()  # `with torch.device(...)` must know the originals
-    for name in _PINNING_FACTORIES.split():
-        wrapper = pinning(getattr(torch, name))
-        setattr(torch, name, wrapper)
-        torch.jit._builtins._register_builtin(wrapper, f"aten::{name}")
 
 
 def _generators(card: Card) -> None:
@@ -135,7 +100,6 @@ def follow_current_device(card: Card) -> None:
 
 def install(card: Card) -> None:
     _storages(card)
-    _pinned_memory()
     _generators(card)
     _accelerator(card)
     _printing(card)

@@ -51,6 +51,8 @@ def test_the_sample_is_broad():
 @pytest.mark.parametrize("op", OPERATORS, ids=lambda op: f"{op.name}.{op.variant_test_name}")
 def test_matches_the_cpu(op, device):
     samples = op.sample_inputs("cpu", torch.float32, requires_grad=op.supports_autograd)
+    # PyTorch picks its fused attention on the CPU, and the plain formula on the device.
+    atol = 1e-4 if "attention" in op.name else 1e-5
     compared = 0
     for sample in itertools.islice(samples, SAMPLES):
         try:
@@ -66,7 +68,7 @@ def test_matches_the_cpu(op, device):
         for got, wanted in zip(actual, expected, strict=True):
             if isinstance(wanted, torch.Tensor):
                 assert got.device.type == device
-                torch.testing.assert_close(got.cpu(), wanted, equal_nan=True, atol=1e-5, rtol=1e-4)
+                torch.testing.assert_close(got.cpu(), wanted, equal_nan=True, atol=atol, rtol=1e-4)
             else:
                 assert got == wanted or (got != got and wanted != wanted)
         compared += 1

@@ -1,5 +1,6 @@
 """What both cards do alike."""
 
+import _thread
 import copy
 import gc
 import pickle
@@ -7,6 +8,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import pytest
 import torch
@@ -148,13 +150,21 @@ def test_an_error_in_a_custom_backward_is_raised_as_it_is(device, reentrant):
 
 def test_ctrl_c_at_any_moment_interrupts_and_does_not_abort(device):
     x = torch.ones(2, device=device, requires_grad=True)
+
+    def press_after(seconds):
+        time.sleep(seconds)
+        signal.raise_signal(signal.SIGINT)
+
     for moment in range(100):
-        timer = threading.Timer(0.001 + moment / 50000, signal.raise_signal, [signal.SIGINT])
         with pytest.raises(KeyboardInterrupt):
-            timer.start()
+            (x * 2).sum()
+            _thread.start_new_thread(press_after, (0.001 + moment / 50000,))
             for _ in range(20000):
                 (x * 2).tanh().sum().backward()
-        timer.join()
+    with pytest.raises(KeyboardInterrupt):  # and when no further operator comes
+        x.sum()
+        signal.raise_signal(signal.SIGINT)
+        time.sleep(60)
 
 
 def test_another_thread_can_train(device):
@@ -260,6 +270,7 @@ def test_the_accelerator_api_finds_it(device):
     torch.accelerator.synchronize()
 
 
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this torch has no TorchScript")
 def test_torchscript_still_knows_the_factories(device):
     @torch.jit.script
     def shifted(x):
