@@ -38,7 +38,7 @@ def test_phases_and_counts(tmp_path, huawei):
         ("aten::item", 9000, 500),
     ]
     profile = host.read(write(tmp_path / "t.json", spans, huawei))
-    assert list(profile.milliseconds().values()) == [4, 1, 2, 0.5, 1, 1.5]
+    assert list(profile.milliseconds().values()) == [4, 1, 2, 1, 0.5, 1.5]
     assert (profile.loader_operators, profile.reads, profile.rehearsal) == (2, 1, False)
 
 

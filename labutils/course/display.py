@@ -41,7 +41,7 @@ def banner(lesson: Lesson, target: Target, decision: Decision) -> None:
 def _listing(title: str, rows: list[tuple[str, str]]) -> None:
     lines = [(_GREY, title), *rows]
     html = "".join(
-        f'<pre style="margin:0;background-color:{tint}">{escape(text) or " "}</pre>'
+        f'<pre style="margin:0;font-size:13px;background-color:{tint}">{escape(text) or " "}</pre>'
         for tint, text in lines
     )
     _show(f"<div>{html}</div>", "\n".join(text for _, text in lines))
@@ -54,8 +54,11 @@ def code(name: str, lines: list[str], first_number: int) -> None:
 
 
 def diff(old_name: str, old: str, new_name: str, new: str) -> None:
-    changes = list(difflib.unified_diff(old.splitlines(), new.splitlines(), n=0, lineterm=""))[2:]
-    rows = [
-        (_TINTS[line[0]], line) if line[0] in _TINTS else ("transparent", "") for line in changes
-    ]
-    _listing(f"{old_name} → {new_name}", rows[1:])
+    def changes(context: int) -> list[str]:
+        lines = difflib.unified_diff(old.splitlines(), new.splitlines(), n=context, lineterm="")
+        return list(lines)[3:]  # less the two names and the first hunk's heading
+
+    # A short diff has room for the lines around each change.
+    shown = changes(1) if len(changes(0)) <= 12 else changes(0)
+    rows = [(_TINTS.get(line[0], "transparent"), "" if line[0] == "@" else line) for line in shown]
+    _listing(f"{old_name} → {new_name}", rows)

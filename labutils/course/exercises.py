@@ -96,6 +96,7 @@ def precision_for(answer: Callable[[str], tuple[Any, bool]]) -> None:
     for chips, right, why in (
         (("Ascend910B1", "Ascend910B4-1", "Ascend910B2C"), (torch.bfloat16, False), "It is an A2."),
         (("Ascend910_9391",), (torch.bfloat16, False), "It is an A3."),
+        (("Ascend950",), (torch.bfloat16, False), "It is the newest."),
         (("Ascend910A", "Ascend910ProB", "Ascend310P3"), (torch.float16, True), "It has no bf16."),
         (("Ascend910B",), (torch.float16, True), "With no digit, 910B is the first generation."),
     ):

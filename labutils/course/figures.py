@@ -11,7 +11,8 @@ from labutils.parity.curves import Run
 from labutils.profiling import host
 
 # Okabe and Ito's colours, which stay distinct with colour blindness.
-_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#56B4E9", "#D55E00")
+_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#56B4E9", "#D55E00")
+_BLUE, _ORANGE, _GREEN, _SKY, _VERMILION = _COLOURS
 _GREY = "#BBBBBB"
 
 
@@ -59,7 +60,9 @@ def stacks() -> None:
 def _curves(plot: Any, runs: Mapping[str, Run]) -> None:
     for i, (name, run) in enumerate(runs.items()):
         label = f"{name}: {run.label}"
-        plot.plot(run.losses, color=_COLOURS[i % 6], linewidth=1.2 if i else 3, label=label)
+        plot.plot(
+            run.losses, color=_COLOURS[i % len(_COLOURS)], linewidth=1.2 if i else 3, label=label
+        )
     plot.set(xlabel="step", ylabel="loss")
     plot.legend(frameon=False)
 
@@ -73,17 +76,19 @@ def losses(runs: Mapping[str, Run]) -> None:
 def agreement(run: Run, reference: Run, gaps: list[float], allowed: float) -> None:
     figure, (left, right) = _figure(2.8, columns=2)
     _curves(left, {"reference": reference, "this run": run})
-    right.plot(gaps, color=_COLOURS[1], label="gap to the reference")
+    right.plot(gaps, color=_ORANGE, label="gap to the reference")
     right.axhline(allowed, color="black", linestyle="--", linewidth=1, label="allowed")
     right.set_yscale("symlog", linthresh=1e-8)  # a log scale that can show an exact zero
-    right.set(xlabel="step", ylim=(-3e-9, allowed * 300))
+    top = min(max(allowed, *gaps), 100) * 100  # room for the legend; a gap may be infinite
+    right.set(xlabel="step", ylim=(-3e-9, top))
     right.legend(frameon=False, ncols=2, loc="upper center")
     _show(figure, "both loss curves, and the gap between them")
 
 
 def profiles(named: Mapping[str, host.Profile], target: str) -> None:
     figure, (timeline, mean) = _figure(2.9 + 0.8 * len(named), rows=2)
-    colours = {**dict(zip(host.PHASES, _COLOURS, strict=False)), host.BETWEEN: _GREY}
+    shades = (_VERMILION, _SKY, _BLUE, _GREEN, _ORANGE, _GREY)  # the two faults are the warm ones
+    colours = dict(zip([*host.PHASES, host.BETWEEN], shades, strict=True))
     for y, profile in enumerate(named.values()):
         shown = profile.steps[:3]
         timeline.barh(y, shown[-1].end / 1000, 0.6, color=_GREY)

@@ -14,10 +14,10 @@ MAX_BYTES = 200 * 2**20
 # A step's phases, by the names that PyTorch itself gives them. The outermost event decides.
 PHASES = {
     "load data": ("enumerate(DataLoader)",),
-    "optimizer": ("Optimizer.",),
-    "backward": ("autograd::engine::evaluate_function",),
-    "read a value": ("aten::item",),
     "forward, copies": ("aten::",),
+    "backward": ("autograd::engine::evaluate_function",),
+    "optimizer": ("Optimizer.",),
+    "read a value": ("aten::item",),
 }
 BETWEEN = "Python, idle"
 
@@ -66,6 +66,11 @@ def _host_spans(events: Iterable[Any]) -> list[Span]:
     return sorted(spans, key=lambda span: (span.start, -span.end))
 
 
+def _phase(name: str) -> str | None:
+    # From the end, since "aten::item" also starts with "aten::".
+    return next((phase for phase in reversed(PHASES) if name.startswith(PHASES[phase])), None)
+
+
 def _outermost(spans: Iterable[Span]) -> list[Span]:
     """Drop what is nested in an earlier span, and cut what overlaps one."""
     kept: list[Span] = []
@@ -98,11 +103,7 @@ def read(path: Path) -> Profile:
         raise BadInput(f"{path} marks no steps. Give the profiler a schedule, and call step().")
 
     spans = _inside(spans, steps)
-    phases = _outermost(
-        span._replace(name=name)
-        for span in spans
-        if (name := next((n for n, starts in PHASES.items() if span.name.startswith(starts)), ""))
-    )
+    phases = _outermost(s._replace(name=phase) for s in spans if (phase := _phase(s.name)))
     loading = [span for span in phases if span.name == "load data"]
     operators = _outermost(s for s in _inside(spans, loading) if s.name.startswith("aten::"))
 
