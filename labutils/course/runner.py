@@ -108,7 +108,10 @@ def run(plan: Plan, out: Path, bar: Bar) -> bool:
     files.write(out / RESULTS, results)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        results["mode"] = doctor.decide(plan.target, plan.mode).mode
+        # A host may have MindSpore and no torch_npu, so ask the framework that will be used.
+        frameworks = {s.lesson.framework for s in plan.steps if s.target is plan.target}
+        framework = frameworks.pop() if len(frameworks) == 1 else "torch"
+        results["mode"] = doctor.decide(plan.target, plan.mode, framework).mode
     except Unusable as error:
         for entry in entries:
             entry["reason"] = str(error)
