@@ -8,7 +8,8 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _WARNING = re.compile(r"^\S[^\n]*?:\d+: (?=\w*Warning: )")
 _RANK = re.compile(r"^\[rank\d+\]: ")
 _FRAME = re.compile(r'^  File "(?P<path>.*)", line (?P<line>\d+)')
-_PROFILER_CHATTER = ("USDT:", "STAGE:")
+# The profiler announces itself, and a CUDA build of it complains where there is no GPU.
+_PROFILER_CHATTER = re.compile(r"USDT:|STAGE:|ERROR:.*gpuGetDeviceCount failed")
 
 
 class Tidier:
@@ -22,7 +23,7 @@ class Tidier:
         is_its_source = self._after_warning and line.startswith("  ")
         line, count = _WARNING.subn("", _COLOUR.sub("", line).replace(self._prefix, ""))
         self._after_warning = bool(count)
-        if not is_its_source and not line.startswith(_PROFILER_CHATTER):
+        if not is_its_source and not _PROFILER_CHATTER.match(line):
             self._write(line)
 
 
