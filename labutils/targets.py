@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from labutils.errors import one_of
 
 MODES = ("auto", "hardware", "rehearsal")
+AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
+"""PyTorch's switch for loading a vendor's plugin during `import torch`."""
 
 
 @dataclass(frozen=True)

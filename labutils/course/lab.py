@@ -149,20 +149,20 @@ class Lab:
 
     def reference(self, epochs: int) -> curves.Run:
         """Lesson 02's stored run, or failing that a new one on the plain CPU."""
-        for name in ("cuda", "cpu"):
-            script = self.scratch / targets.get(name).script
+        scripts = {name: self.scratch / targets.get(name).script for name in ("cuda", "cpu")}
+        for name, script in scripts.items():
             if stored := store.load_reference(name, script, epochs):
                 return stored
         child = children.run(
-            [sys.executable, script.name, f"--epochs={epochs}", "--out=reference.json"],
+            [sys.executable, scripts["cpu"].name, f"--epochs={epochs}", "--out=reference.json"],
             timeout=TIME_LIMIT,
-            variables={rehearsal.TARGET: "", "TORCH_DEVICE_BACKEND_AUTOLOAD": "0"},
+            variables={rehearsal.TARGET: "", targets.AUTOLOAD: "0"},
             folder=self.scratch,
         )
         if child.status != 0:
             raise StepFailed(f"The reference run failed:\n{child.output}")
         run = curves.load(self.scratch / "reference.json", "cpu", "hardware")
-        store.save_reference(run, script, epochs)
+        store.save_reference(run, scripts["cpu"], epochs)
         return run
 
     def compare(self, run: curves.Run, reference: curves.Run, dtype: str = "float32") -> None:

@@ -14,10 +14,8 @@ from labutils.course.lab import Lab
 from labutils.errors import Unusable
 from labutils.targets import Target
 
-_AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
-# As the kernel had them, before any lesson changed them.
-_FIRST_AUTOLOAD = os.environ.get(_AUTOLOAD, "1")
-_FIRST_FOLDER = Path.cwd()
+# As the kernel had it, before any lesson changed it.
+_FIRST_AUTOLOAD = os.environ.get(targets.AUTOLOAD, "1")
 
 
 def missing_extra(lesson: lessons.Lesson) -> str | None:
@@ -52,7 +50,7 @@ def _new_scratch(number: str) -> Path:
     """A fresh folder with a copy of the scripts. Earlier ones stay until the kernel ends."""
     scratch = Path(tempfile.mkdtemp(prefix=f"labutils-{number}-")).resolve()
     atexit.register(shutil.rmtree, scratch, ignore_errors=True)
-    beside = _FIRST_FOLDER / "scripts"  # the reader's own copy of the course, if this is one
+    beside = store.FIRST_FOLDER / "scripts"  # the reader's own copy of the course, if this is one
     scripts = beside if (beside / "train_cuda.py").is_file() else lessons.FOLDER / "scripts"
     for script in scripts.glob("*.py"):
         shutil.copyfile(script, scratch / script.name)
@@ -80,7 +78,7 @@ def start(number: str, asked: str | None, mode: str) -> Lab:
         rehearsal.leave()
     # A vendor's plugin may be broken, or take the card: keep it out of lessons that don't use it.
     uses_plugin = target.plugin and lesson.framework == "torch"
-    os.environ[_AUTOLOAD] = _FIRST_AUTOLOAD if uses_plugin else "0"
+    os.environ[targets.AUTOLOAD] = _FIRST_AUTOLOAD if uses_plugin else "0"
     os.chdir(scratch)
     warnings.showwarning = _show_warning
 

@@ -13,11 +13,11 @@ from labutils.parity import curves
 
 HOME = "LABUTILS_HOME"
 # Resolved now, since a lesson moves to its scratch folder.
-_FIRST_FOLDER = Path.cwd()
+FIRST_FOLDER = Path.cwd()
 
 
 def home() -> Path:
-    return _FIRST_FOLDER / Path(os.environ.get(HOME) or "~/.labutils").expanduser()
+    return FIRST_FOLDER / Path(os.environ.get(HOME) or "~/.labutils").expanduser()
 
 
 def _set_aside(path: Path, error: BadInput) -> None:

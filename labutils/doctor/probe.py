@@ -8,7 +8,7 @@ from pathlib import Path
 
 from labutils import rehearsal
 from labutils.launch import children
-from labutils.targets import Target
+from labutils.targets import AUTOLOAD, Target
 
 TIME_LIMIT = 180
 _ANSWER = "labutils-probe:"
@@ -62,7 +62,7 @@ def probe(target: Target, framework: str, card_seen: bool) -> Result:
     )
     variables = {rehearsal.TARGET: ""}  # a stand-in must never pass for the card
     if framework != "torch":
-        variables["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
+        variables[AUTOLOAD] = "0"
     with tempfile.TemporaryDirectory() as folder:  # vendors' runtimes leave files where they run
         child = children.run(
             [sys.executable, "-c", program],

@@ -9,7 +9,7 @@ from labutils import files
 from labutils.errors import BadInput
 
 MAX_BYTES = 200 * 2**20
-"""The trace is read whole, which takes about eight times its size in memory."""
+"""The trace is read whole, so its size has a limit."""
 
 # A step's phases, by the names that PyTorch itself gives them. The outermost event decides.
 PHASES = {

@@ -10,9 +10,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from labutils.targets import Target
+from labutils.targets import AUTOLOAD, Target
 
-_AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 _Load = Callable[[], None]
 _hooks: dict[str, Callable[[_Load], None]] = {}
 
@@ -79,8 +78,8 @@ def uninstall() -> None:
 def install(target: Target) -> None:
     def import_torch(load: _Load) -> None:
         # The real plugin must not autoload. The stand-in does, by the vendor's own rules.
-        wanted = os.environ.get(_AUTOLOAD)
-        os.environ[_AUTOLOAD] = "0"
+        wanted = os.environ.get(AUTOLOAD)
+        os.environ[AUTOLOAD] = "0"
         collecting = gc.isenabled()
         gc.disable()
         try:
@@ -91,9 +90,9 @@ def install(target: Target) -> None:
             if collecting:
                 gc.enable()
             if wanted is None:
-                del os.environ[_AUTOLOAD]
+                del os.environ[AUTOLOAD]
             else:
-                os.environ[_AUTOLOAD] = wanted
+                os.environ[AUTOLOAD] = wanted
         importlib.import_module("labutils.rehearsal.no_cuda").install()
         if wanted in (None, "1") and importlib.import_module(str(target.stand_in)).autoloads():
             importlib.import_module(str(target.plugin))
