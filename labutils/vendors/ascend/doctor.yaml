@@ -58,7 +58,7 @@ table:
 chips:
   - {name: "310", family: "an inference chip, with no bfloat16"}
   - {name: '910B\d', family: "Ascend A2, a training chip"}
-  - {name: ^Ascend910(_93\d\d)?$, heading: Phy-ID, family: "Ascend A3, a training chip"}
+  - {name: '^Ascend910(_93\d\d)?$', heading: Phy-ID, family: "Ascend A3, a training chip"}
   - {name: ^Ascend950, family: "the Ascend 950 generation, with bfloat16"}
   - {name: 910(A|B|Pro.|PremiumA)$, family: "the first Ascend 910, a training chip with no bfloat16"}
 
