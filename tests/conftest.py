@@ -1,3 +1,4 @@
+import contextlib
 import os
 import signal
 import subprocess
@@ -25,17 +26,31 @@ collect_ignore = [] if session.active() else ["rehearsal/on_device"]
 
 @pytest.fixture
 def labutils(tmp_path):
-    """Run the command in a scratch folder."""
+    """Run the command in a scratch folder.
+
+    A script that wants the command signalled makes the folder `signal-NUMBER` there, and waits.
+    """
 
     def run(*arguments, **variables):
-        return subprocess.run(
+        with subprocess.Popen(
             [sys.executable, "-m", "labutils", *map(str, arguments)],
             cwd=tmp_path,
             env={**os.environ, **variables},
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             text=True,
-            timeout=900,
-        )
+        ) as command:
+            try:
+                for _ in range(9000):
+                    with contextlib.suppress(subprocess.TimeoutExpired):
+                        output = command.communicate(timeout=0.1)
+                        return subprocess.CompletedProcess(arguments, command.returncode, *output)
+                    for request in tmp_path.glob("signal-*"):
+                        request.rmdir()
+                        command.send_signal(int(request.name.removeprefix("signal-")))
+                pytest.fail(f"{arguments} did not end in 15 minutes.")
+            finally:
+                command.kill()
 
     return run
 

@@ -59,7 +59,7 @@ def server(inside: list[str], repository: Path) -> Iterator[psutil.Process]:
             sys.exit(f"The landing page is {landed!r}, not lesson 00.")
         yield process
     finally:
-        children.end_tree(process.pid)
+        children.end_tree(process)
 
 
 def run(lesson: lessons.Lesson, inside: list[str], out: Path, jupyter: psutil.Process) -> bool:

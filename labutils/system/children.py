@@ -55,10 +55,12 @@ def interrupt_on_signals() -> None:
             signal.signal(number, interrupt)
 
 
-def end_tree(pid: int) -> None:
-    """Kill a process that we started without `run`, with its descendants."""
+def end_tree(root: psutil.Process) -> None:
+    """Kill a process that we started with `psutil.Popen`, and its descendants.
+
+    Unlike an id, the object knows when its process has ended and another has taken the id.
+    """
     with contextlib.suppress(psutil.NoSuchProcess):
-        root = psutil.Process(pid)
         for process in [*root.children(recursive=True), root]:
             with contextlib.suppress(psutil.Error):
                 process.kill()
@@ -131,12 +133,12 @@ def run(
             stack.callback(_end_group, child)
             assert child.stdout is not None
             output = _Output(stack.enter_context(child.stdout), on_line)
-            while child.poll() is None and not timed_out and not (stop and stop.is_set()):
+            while _is_running(child) and not timed_out and not (stop and stop.is_set()):
                 if output.is_open:
                     output.read(_POLL)
                 else:
-                    _wait(child, _POLL)
-                timed_out = time.monotonic() > deadline and child.poll() is None
+                    time.sleep(0.01)
+                timed_out = time.monotonic() > deadline and _is_running(child)
         deadline = time.monotonic() + watchdog.PATIENCE
         while output.read(0) and time.monotonic() < deadline:
             pass
@@ -145,13 +147,20 @@ def run(
     return Finished(status, output.kept, timed_out)
 
 
+def _is_running(child: subprocess.Popen[bytes]) -> bool:
+    """Unlike `poll`, this does not reap the child, so no other process can take its id."""
+    try:
+        process = psutil.Process(child.pid)
+        # The first thread is a zombie as soon as it ends. The status is known when all have.
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+    except psutil.NoSuchProcess:
+        return False
+
+
 def _end_group(child: subprocess.Popen[bytes]) -> None:
     """For a child, or an orphan of its group, that cleared its variables and so lost the mark."""
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(child.pid, signal.SIGKILL)
-    _wait(child, _POLL)
-
-
-def _wait(child: subprocess.Popen[bytes], seconds: float) -> None:
+    if signal.getsignal(signal.SIGCHLD) != signal.SIG_IGN:  # or the system has freed the id
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(child.pid, signal.SIGKILL)
     with contextlib.suppress(subprocess.TimeoutExpired):
-        child.wait(seconds)
+        child.wait(_POLL)

@@ -50,12 +50,12 @@ def jupyter(tmp_path_factory):
         "JUPYTER_DATA_DIR": folder / "data",
     }
     command = [sys.executable, site / "bin/labutils", "lab", "course"]
-    server = subprocess.Popen(command, cwd=folder, env={**os.environ, **variables})
+    server = psutil.Popen(command, cwd=folder, env={**os.environ, **variables})
     try:
         details = runtime / f"jpserver-{server.pid}.json"
         for _ in range(600):
             assert server.poll() is None
-            listening = psutil.Process(server.pid).net_connections()
+            listening = server.net_connections()
             if details.exists() and details.stat().st_size and listening:
                 break
             time.sleep(0.2)
@@ -63,7 +63,7 @@ def jupyter(tmp_path_factory):
         written = json.loads(details.read_text())
         yield SimpleNamespace(**written, course=folder / "course", home=folder / "home", site=site)
     finally:
-        children.end_tree(server.pid)
+        children.end_tree(server)
         server.wait()
 
 

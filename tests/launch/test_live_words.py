@@ -1,6 +1,6 @@
 """`$VARIABLES` in a launch line: a real shell must make the same job of it before and after."""
 
-import os
+import shutil
 import subprocess
 
 import pytest
@@ -18,22 +18,31 @@ printf '%s\0' "${0##*/}" "$@" "|" "V=$V" "IDS=$ASCEND_RT_VISIBLE_DEVICES" "$CUDA
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory):
-    """Runs a command in which each launcher only prints what it was given."""
-    folder = tmp_path_factory.mktemp("programs")
+    """Runs a command in which each launcher only prints what it was given.
+
+    The path has no other program but the shells, and the working folder has no program at all.
+    """
+    folder, work = tmp_path_factory.mktemp("programs"), tmp_path_factory.mktemp("work")
+    for name in ("sh", "bash"):
+        (folder / name).symlink_to(shutil.which(name))
+    for name in ("ab", "b a"):  # for `*` to find
+        (work / name).touch()
     for name in ("python", "torchrun", "msrun", "mpirun", "srun", "accelerate"):
         (folder / name).write_text(SHOW)
         (folder / name).chmod(0o755)
-    base = {**OUTER, "PATH": f"{folder}:{os.environ['PATH']}", "HOME": "/home/reader"}
+    base = {**OUTER, "PATH": str(folder), "HOME": "/dev/null/home"}
 
     def run(argv, env=()):
-        done = subprocess.run(argv, env={**base, **dict(env)}, cwd=folder, capture_output=True)
+        done = subprocess.run(argv, env={**base, **dict(env)}, cwd=work, capture_output=True)
         return done.stdout.decode().split("\0")[:-1] if done.returncode == 0 else None
 
     return run
 
 
+# A slash follows only a dot or a tilde, so no text can name a path outside the working folder.
 PIECES = [
-    *"ab =#'\"\\$~{},*/-",
+    *"ab =#'\"\\$~{},*-",
+    *["./", "~/"],
     *["\\\n", "'a $b'", '"\\$ \\a"', "$A", '"$A"', "${A}", "${B:-c d}", '"${B:-"c d"}"', "$EMPTY"],
     *["$(echo ')' a)", '"$(echo "a  b")"', "`echo a b`", "$((N * 2))", "$'a\\'b'", "--o=", '""'],
 ]
@@ -78,7 +87,7 @@ def test_the_real_shell_makes_the_same_words(run, text, form):
         (
             'mpirun -np $N -x "CUDA_VISIBLE_DEVICES=$GPUS" -x V="$A" python ~/t.py',
             "npu",
-            "mpirun;-np;4;-x;ASCEND_RT_VISIBLE_DEVICES=0,1;-x;V=x  y;python;/home/reader/t.py;"
+            "mpirun;-np;4;-x;ASCEND_RT_VISIBLE_DEVICES=0,1;-x;V=x  y;python;/dev/null/home/t.py;"
             "|;V=;IDS=;",
         ),
         (
@@ -86,7 +95,7 @@ def test_the_real_shell_makes_the_same_words(run, text, form):
             "--log_dir ~/logs t.py",
             "mindspore",
             "msrun;--worker_num=8;--local_worker_num=4;--master_addr=node0;--master_port=29500;"
-            "--node_rank=0;--log_dir;/home/reader/logs;--join=True;t.py;|;V=;IDS=;",
+            "--node_rank=0;--log_dir;/dev/null/home/logs;--join=True;t.py;|;V=;IDS=;",
         ),
         (
             "srun -N$NODES torchrun --nnodes 2 --rdzv_endpoint $(echo a):99 --node_rank $N t.py",

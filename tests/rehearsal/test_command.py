@@ -53,7 +53,7 @@ def test_it_leaves_nothing_behind(rehearse, tmp_path):
 def test_nor_does_it_after_a_signal(rehearse, tmp_path, name):
     (tmp_path / "tmp").mkdir()
     number = int(getattr(signal, name))
-    code = f"import os, time; os.kill(os.getppid(), {number}); time.sleep(60)"
+    code = f"import os, time; os.mkdir('signal-{number}'); time.sleep(60)"
     rehearse("hpu", code, status=-number, TMPDIR=str(tmp_path / "tmp"))
     deadline = time.monotonic() + 30  # where the command itself dies, its watchdog tidies up
     while any((tmp_path / "tmp").iterdir()) and time.monotonic() < deadline:

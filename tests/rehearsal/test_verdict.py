@@ -17,7 +17,7 @@ def step(optimizer, factor=1.0):
     (model(x).sum() * factor).backward()
     optimizer.step()
 def stop():
-    os.kill(os.getppid(), signal.SIGTERM)
+    os.mkdir(f"signal-{signal.SIGTERM:d}")
     time.sleep(60)
 """
 SGD = "optimizer = torch.optim.SGD(model.parameters(), lr=0.1)\n"

@@ -1,5 +1,6 @@
 """The process runner, and the atomic write."""
 
+import os
 import sys
 
 import psutil
@@ -32,6 +33,25 @@ def test_an_orphan_that_holds_the_pipe_is_ended():
 def test_a_child_that_closed_its_output_still_times_out():
     done = python("import os, time; os.close(1); os.close(2); time.sleep(600)", timeout=1)
     assert done.timed_out and done.status == -9
+
+
+def test_a_group_is_signalled_only_while_its_leader_holds_the_id(monkeypatch):
+    states, kill = [], os.killpg
+
+    def record(pid, number):
+        states.append(psutil.Process(pid).status())
+        kill(pid, number)
+
+    monkeypatch.setattr(os, "killpg", record)
+    assert python("raise SystemExit(3)").status == 3
+    assert states == [psutil.STATUS_ZOMBIE]
+
+
+def test_a_tree_whose_root_was_reaped_is_not_signalled(monkeypatch):
+    process = psutil.Popen(["true"])
+    process.wait()
+    monkeypatch.setattr(os, "kill", lambda *given: pytest.fail(f"sent {given}"))
+    children.end_tree(process)
 
 
 def test_a_write_that_fails_leaves_the_old_file(tmp_path):

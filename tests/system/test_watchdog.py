@@ -58,7 +58,7 @@ def started(tmp_path, *arguments, ignoring=None):
         try:
             yield owner
         finally:
-            children.end_tree(owner.pid)
+            children.end_tree(owner)
 
 
 @pytest.mark.parametrize("number", SIGNALS)
