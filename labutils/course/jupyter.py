@@ -1,7 +1,6 @@
 """`labutils lab`: open the first lesson."""
 
 import os
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import NoReturn
 
 from labutils.course import lessons
 from labutils.errors import BadInput
+from labutils.system import files
 
 
 def copy_lessons(folder: Path) -> None:
@@ -16,9 +16,9 @@ def copy_lessons(folder: Path) -> None:
     try:
         for source in [*lessons.FOLDER.glob("*.ipynb"), *lessons.FOLDER.glob("scripts/*.py")]:
             copy = folder / source.relative_to(lessons.FOLDER)
-            copy.parent.mkdir(parents=True, exist_ok=True)
             if not os.path.lexists(copy):
-                shutil.copyfile(source, copy)
+                with files.replacing(copy) as file:
+                    file.write(source.read_bytes())
     except OSError as error:
         raise BadInput(f"Cannot copy the lessons to {folder}: {error.strerror}.") from None
 
@@ -47,6 +47,7 @@ def open_lab(folder: Path | None) -> NoReturn:
     first = lessons.get("00").path.name
     command = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{first}"]
     command.append("--ServerApp.ip=127.0.0.1")  # whatever an image's own settings say
+    command.append("--ServerApp.identity_provider_class=labutils.course.login.TokenRequired")
     if os.geteuid() == 0:  # as in both vendors' images
         command.append("--allow-root")
     os.chdir(folder)
