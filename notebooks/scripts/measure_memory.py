@@ -48,6 +48,7 @@ def main() -> None:
     if RANK == 0:
         sizes = {"ranks": WORLD_SIZE, "batch": args.batch, "length": args.length}
         args.out.write_text(json.dumps({"format": 1, **sizes, "peaks": peaks}))
+    dist.barrier()  # let the last collective finish before Python exits
     dist.destroy_process_group()
 
 

@@ -29,6 +29,7 @@ def main() -> None:
     where = f"{accelerator.num_processes} x {accelerator.device.type}"
     kind = type(next(model.parameters())).__name__
     accelerator.print(f"{accelerator.distributed_type.value} on {where}; each weight is a {kind}")
+    accelerator.wait_for_everyone()  # let the last collective finish before Python exits
     accelerator.end_training()
 
 

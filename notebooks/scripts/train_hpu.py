@@ -131,6 +131,7 @@ def main() -> None:
         if args.out:
             args.out.write_text(json.dumps({"format": 1, "accuracy": accuracy, "losses": losses}))
     if world_size > 1:
+        dist.barrier()  # let the last collective finish before Python exits
         dist.destroy_process_group()
 
 

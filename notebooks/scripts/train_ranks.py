@@ -99,6 +99,7 @@ def main() -> None:
         if args.out:
             args.out.write_text(json.dumps({"format": 1, "weights": weights}))
     if WORLD_SIZE > 1:
+        dist.barrier()  # let the last collective finish before Python exits
         dist.destroy_process_group()
 
 

@@ -79,6 +79,7 @@ def main() -> None:
         print(f"lm_head.weight is a {type(weight).__name__} of {list(weight.shape)}, ", end="")
         print(f"and rank 0 holds {list(held.shape)}")
     if WORLD_SIZE > 1:
+        dist.barrier()  # let the last collective finish before Python exits
         dist.destroy_process_group()
 
 

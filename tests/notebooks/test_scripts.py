@@ -2,8 +2,10 @@
 
 import ast
 import json
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -72,3 +74,20 @@ def test_follows_the_reference(labutils, tmp_path, reference, target, script, ra
 def test_mindspore_reaches_the_same_accuracy(tmp_path, reference):
     accuracy = plain("train_mindspore.py", tmp_path, "--device", "CPU")["accuracy"]
     assert accuracy >= max(0.95, reference["accuracy"] - 0.01)
+
+
+def test_every_group_ends_with_a_barrier():
+    """Or a rank may abort as it exits: lesson 07 says why."""
+    tasks = Path(lessons.__file__).with_name("tasks")
+    texts = {path.name: path.read_text() for path in [*SCRIPTS.glob("*.py"), *tasks.rglob("*.py")]}
+    del texts["count_memory.py"]  # its group is PyTorch's fake one, which has no threads
+    for lesson in lessons.LESSONS.values():
+        cells = json.loads(lesson.path.read_text())["cells"]
+        texts[lesson.name] = "\n".join("".join(cell["source"]) for cell in cells)
+    endings = [
+        (name, before)
+        for name, text in texts.items()
+        for before in re.findall(r"(.*)\n.*\.(?:destroy_process_group|end_training)\(\)", text)
+    ]
+    assert len(endings) >= 10
+    assert [end for end in endings if not re.search("barrier|wait_for_everyone", end[1])] == []

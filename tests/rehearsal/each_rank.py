@@ -89,5 +89,6 @@ for options in ({}, {"gradient_as_bucket_view": True, "find_unused_parameters": 
     for ours, theirs in zip(model.parameters(), alone.parameters(), strict=True):
         torch.testing.assert_close(ours.grad.cpu(), theirs.grad)
     torch.testing.assert_close(model.module[1].running_var.cpu(), variance)
+dist.barrier()
 dist.destroy_process_group()
 print("done")

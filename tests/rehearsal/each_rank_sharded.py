@@ -167,4 +167,5 @@ def deepspeed():
 for check in sys.argv[1:]:
     globals()[check]()
     print("passed", check)
+dist.barrier()
 dist.destroy_process_group()

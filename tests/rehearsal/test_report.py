@@ -106,6 +106,7 @@ def test_a_loop_over_shards_is_no_change_of_shape(report):
             nn.utils.clip_grad_norm_(model.parameters(), 1.0, foreach=False)
             torch.ones(step + 1, 7, device="npu") * 2  # changing-shapes
             optimizer.step()
+        dist.barrier()
         dist.destroy_process_group()
     """
     report("npu", code, "--nproc", 2)

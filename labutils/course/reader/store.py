@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import os
+import re
 import sys
 import time
 from importlib import metadata
@@ -55,8 +56,12 @@ def choose_target(name: str) -> None:
 
 
 def _reference_path(script: Path, epochs: int) -> Path:
-    """A reference holds only for the script, length and torch that made it."""
-    made_by = f"{script.read_bytes()!r} {epochs} {metadata.version('torch')}"
+    """A reference holds only for the script, length and torch that made it.
+
+    A barrier changes no loss, so a reference that was made without that line still holds.
+    """
+    source = re.sub(rb"(?m)^ *dist\.barrier\(\).*\n", b"", script.read_bytes())
+    made_by = f"{source!r} {epochs} {metadata.version('torch')}"
     return home() / f"reference-{hashlib.sha256(made_by.encode()).hexdigest()[:12]}.json"
 
 

@@ -5,6 +5,8 @@ two_ranks:
       - That is a slip in Python, and has nothing to do with ranks. Have you imported all that you use?
     'No module named .(habana_frameworks|torch_npu)':
       - If you began this file for another target, `lab.restore("my_ranks.py")` starts it again for this one.
+    'terminate called without an active exception':
+      - A rank exited while its last collective was still being released. End the file as `ranks.py` does, with `dist.barrier()` and then `dist.destroy_process_group()` on every rank.
     '(?i)nccl|backend|hccl':
       - Look at the back end's row in the table above the task.
       - The name is `"hccl"` on a Gaudi and an Ascend, `"nccl"` on a GPU, and `"gloo"` on the CPU.
@@ -53,7 +55,7 @@ two_ranks:
     "\nweights = ": "\nif dist.get_rank() == 0:\n    weights = "
     "model.named_parameters": "net.named_parameters"
     "\nargs.out.write": "\n    args.out.write"
-    "\nprint(\"saved the weights\")\n": "\n    print(\"saved the weights\")\ndist.destroy_process_group()\n"
+    "\nprint(\"saved the weights\")\n": "\n    print(\"saved the weights\")\ndist.barrier()\ndist.destroy_process_group()\n"
   solution:
     - Each rank takes a card and joins the group. The sampler gives it every second image, and it takes half a batch, so a step sees the same 64 images as before.
     - DDP takes the mean of the two gradients during `backward`. Only rank 0 saves, and it saves `net`, because the wrapper would put `module.` before every name.

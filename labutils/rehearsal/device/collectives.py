@@ -1,5 +1,7 @@
 """The `hccl` back end: real ranks, whose tensors travel by gloo."""
 
+import atexit
+import time
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
@@ -18,7 +20,18 @@ _ANY_SHAPE = ("_allgather_base_", "_reduce_scatter_base_")
 _host_groups: "dict[Any, dist.ProcessGroup]" = {}
 
 
+def _let_gloo_finish() -> None:
+    """A thread of gloo's frees each finished collective, and needs the GIL for its Python objects.
+
+    If it gets the GIL only once Python is exiting, the process aborts. On a card the script would
+    not use gloo, so it must not fail here for lack of a barrier. Sleeping gives up the GIL.
+    """
+    time.sleep(0.1)
+
+
 def _create(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:
+    if not _host_groups:
+        atexit.register(_let_gloo_finish)
     pinning.allow_from_cpp()
     backend = dist.ProcessGroupGloo(store, rank, size, timeout)
     host_group = dist.ProcessGroup(store, rank, size)

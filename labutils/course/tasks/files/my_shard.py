@@ -37,4 +37,5 @@ steps.write(args.out)
 if RANK == 0:
     weights = {name: weight.cpu() for name, weight in llama.state_dict().items()}
     torch.save(weights, args.weights, pickle_protocol=2)
+dist.barrier()  # let the last collective finish before Python exits
 dist.destroy_process_group()
