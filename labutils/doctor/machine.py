@@ -88,7 +88,7 @@ class Machine:
 
     def quote(self, text: str) -> str:
         """Text that is not ours, fit for a bug report."""
-        return privacy.scrub(text, self.variables)
+        return privacy.quote(text, self.variables)
 
     def run(
         self, command: Sequence[str], limit: float, variables: Mapping[str, str] | None = None

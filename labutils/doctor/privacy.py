@@ -1,28 +1,82 @@
-"""Take out of a message what should not go into a public bug report."""
+"""The one scrubber, for all that is made to be shared. See docs/run.md#what-is-scrubbed."""
 
 import contextlib
 import getpass
 import re
 import socket
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from labutils import targets
 from labutils.system import paste
-from labutils.system.text import printable
+from labutils.system.text import printable, without_colours
 
-_LONGEST = 240
-_SECRET = r"(?i:token|secret|passw|credential|api_?key|access_?key|_key$|auth|cookie)"
-_PUBLIC = ("/dev/", "/sys/", "/proc/", "/etc/")
-_PATTERNS = (
-    (r"\b[a-z][a-z+]{1,9}://\S+", "<address>"),
-    (r"[\w.+-]+@[\w-]+(\.[\w-]+)*", "<address>"),
-    (rf"(\w*{_SECRET}\w*['\"]?\s*[=:]\s*|Bearer\s+)(Bearer\s+)?\S+", r"\1<hidden>"),
-    (r"\b(hf_|ghp_|github_pat_|sk-|xox[a-z]-|AKIA)[\w-]{8,}", "<hidden>"),
-    (r"(?i)\b(GPU-|MIG-)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b", r"\1<id>"),
-    (r"(?<![\w.+-])(\d{1,3}\.){3}\d{1,3}(?![\w.])", "<address>"),
-    (r"(?i)(?<![\w:])([0-9a-f]{0,4}:){4,7}[0-9a-f]{1,4}\b", "<address>"),
-    (r"[A-Za-z]:\\\S*\\", r"...\\"),
+HIDDEN = "<hidden>"
+_LONGEST_QUOTE = 240
+_SHORTEST_KNOWN = 6
+"""A shorter value would be found in ordinary words, so it is hidden only beside its name."""
+_PUBLIC_FOLDERS = ("/dev/", "/sys/", "/proc/", "/etc/")
+
+# For a name in snake case.
+_SECRET_NAME = re.compile(
+    r"passw|passphrase|secret|credential|cookie|(api|access)_?key|[a-z]_key$"
+    r"|(?<!pad_)(?<![be]os_)(?<!unk_)(?<!mask_)token(_|$)"
+    r"|(^|_)(auth|authorization|pwd)(_|$)|_(pass|pw|pat)$|^pw$"
 )
+_NAME = re.compile(r"(?<![\w-])(?P<dashes>-{0,2})(?P<name>[A-Za-z_][\w-]{0,80})(?![\w-])")
+_QUOTED = r"""(?P<quote>\\?['"`])(?P<quoted>(?:\\.|[^\\\n])*?)(?P=quote)"""
+_VALUE = rf"""(?:{_QUOTED}|(?P<bare>(?:(?i:Bearer|Basic|token) +)?\S*[^\s,'"]))"""
+_AFTER_A_NAME = re.compile(
+    rf"""(?:\\?['"])?\]?(?:: str)?[ \t]*(?:==|=>|[=:：])[ \t]*{_VALUE}"""  # name=value
+)
+_AFTER_AN_OPTION = re.compile(rf"""(?:=|[ \t]+(?!--)|['"],\s*){_VALUE}""")  # --name value
+_IN_A_SENTENCE = re.compile(rf"(?: is| was)? {_QUOTED}")  # name 'value'
+_URL_PASSWORD = re.compile(r"://[^\s/:@]{0,200}:([^\s/]{1,200})@")
+
+_PATTERNS = {
+    r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*?(-----END [A-Z ]{0,40}-----|\Z)": HIDDEN,
+    r"""\b[a-z][a-z0-9+]{1,30}://\S*[^\s,.'")\]]""": "<address>",
+    r"(?<![\w.+-])[\w.+-]+@[\w-]+(\.[\w-]+)*": "<address>",
+    r"\bBearer +\S+": f"Bearer {HIDDEN}",
+    r"\b(hf_|gh[opsu]_|github_pat_|glpat-|sk-|xox[a-z]-|AKIA|eyJ)(?=[a-z_]{0,20}[A-Z\d])"
+    r"[\w.-]{8,}": HIDDEN,
+    r"\b(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{32,}\b": HIDDEN,
+    r"(?i)\b(GPU-|MIG-)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b": r"\1<id>",
+    r"(?<![\w.+-])(\d{1,3}\.){3}\d{1,3}(?!\w|\.\w)": "<address>",
+    r"(?i)(?<![\w:])([0-9a-f]{0,4}:){4,7}[0-9a-f]{1,4}\b": "<address>",
+    r"\b[A-Za-z]:\\\S{0,300}\\": r"...\\",
+}
+_PATH = re.compile(r"(?<![\w.>/~])(~|/[^\s/:'\",)]{1,255})/[^\s:'\",)]*")
+
+
+def _is_secret(name: str) -> bool:
+    snake_case = re.sub(r"(?<=[a-z])(?=[A-Z])|[-\d]+", "_", name).lower().strip("_")
+    return bool(_SECRET_NAME.search(snake_case))
+
+
+def _named_secrets(text: str) -> list[tuple[int, int, int]]:
+    """For each value that follows a secret's name: where the name starts, and the value's span."""
+    found = []
+    end = 0
+    for name in _NAME.finditer(text):
+        if name.start() < end or not _is_secret(name["name"]):
+            continue
+        forms = [_AFTER_AN_OPTION] if name["dashes"] else [_AFTER_A_NAME, _IN_A_SENTENCE]
+        if value := next(filter(None, (form.match(text, name.end()) for form in forms)), None):
+            start, end = value.span("quoted" if value["quote"] else "bare")
+            found.append((name.start(), start, end))
+    return found
+
+
+def _known_secrets(variables: Mapping[str, str], given: Iterable[str]) -> set[str]:
+    # The shell's PWD is a folder.
+    known = {value for name, value in variables.items() if _is_secret(name) and name != "PWD"}
+    for text in given:
+        known.update(text[start:end] for _, start, end in _named_secrets(text))
+    for text in (*variables.values(), *given):
+        known.update(_URL_PASSWORD.findall(text))
+    lines = {line.strip() for value in known for line in value.splitlines()}
+    escaped = {repr(line)[1:-1] for line in lines}
+    return {line for line in lines | escaped if len(line) >= _SHORTEST_KNOWN}
 
 
 def _names(variables: Mapping[str, str]) -> dict[str, str]:
@@ -37,21 +91,62 @@ def _names(variables: Mapping[str, str]) -> dict[str, str]:
 def _shorten(path: re.Match[str]) -> str:
     """Folders are named after people and projects. The file's own name is what helps."""
     installed = [stack.install_folder for stack in targets.STACKS.values() if stack.install_folder]
-    if path[0].startswith((*_PUBLIC, *installed)):
+    if path[0].startswith((*_PUBLIC_FOLDERS, *installed)):
         return path[0]
-    if re.fullmatch(r"/(home|Users)/[^/]*/?", path[0]):
+    if re.fullmatch(r"/(home|Users)/[^/]*/?|~/", path[0]):
         return "~"
+    if "-packages/" in path[0]:
+        return f".../{path[0].rpartition('-packages/')[2]}"
     return f".../{path[0].rstrip('/').rpartition('/')[2]}"
 
 
-def scrub(text: str, variables: Mapping[str, str]) -> str:
-    for name, value in variables.items():
-        if re.search(_SECRET, name) and len(value) >= 6:
-            text = text.replace(value, "<hidden>")
-    text = " ".join(printable(paste.clean(text[:2000])).split())
-    for pattern, replacement in _PATTERNS:
-        text = re.sub(pattern, replacement, text)
-    text = re.sub(r"(?<![\w.>])/[^\s/:'\",)]+/[^\s:'\",)]*", _shorten, text)
-    for name, mask in sorted(_names(variables).items(), key=lambda item: -len(item[0])):
-        text = re.sub(rf"(?i)(?<![a-z0-9<]){re.escape(name)}(?![a-z0-9>])", mask, text)
-    return text if len(text) <= _LONGEST else f"{text[: _LONGEST - 3]}..."
+class Scrubber:
+    """Hides secrets, addresses, folders, and the names of the user and the host."""
+
+    def __init__(
+        self, variables: Mapping[str, str], given: Iterable[str] = (), published: str = ""
+    ) -> None:
+        """A secret in the environment or in a `given` text is hidden wherever it appears.
+
+        Nothing is hidden that stands in `published`, such as an example's address in a lesson.
+        """
+        self._published = published
+        known = _known_secrets(variables, list(given))
+        self._known = sorted(known, key=len, reverse=True)
+        self._names = sorted(_names(variables).items(), key=lambda item: -len(item[0]))
+
+    def _hide_named(self, text: str) -> str:
+        pieces, done = [], 0
+        for name, start, end in _named_secrets(text):
+            if text[name : end + 1].strip() not in self._published and text[start:end] != HIDDEN:
+                pieces += [text[done:start], HIDDEN]
+                done = end
+        return "".join([*pieces, text[done:]])
+
+    def _replace(self, pattern: str | re.Pattern[str], mask: str | None, text: str) -> str:
+        def replace(match: re.Match[str]) -> str:
+            if match[0] in self._published:
+                return match[0]
+            return match.expand(mask) if mask else _shorten(match)
+
+        return re.sub(pattern, replace, text)
+
+    def scrub(self, text: str) -> str:
+        """Lines and spaces stay as they are. Colours go, since one may split a secret."""
+        text = without_colours(text)
+        for value in self._known:
+            if value in text and value not in self._published:
+                text = text.replace(value, HIDDEN)
+        text = self._hide_named(text)
+        for pattern, mask in _PATTERNS.items():
+            text = self._replace(pattern, mask, text)
+        text = self._replace(_PATH, None, text)
+        for name, mask in self._names:
+            text = self._replace(rf"(?i)(?<![a-z0-9<]){re.escape(name)}(?![a-z0-9>])", mask, text)
+        return text
+
+
+def quote(text: str, variables: Mapping[str, str]) -> str:
+    """Scrubbed, and as one short line."""
+    line = " ".join(Scrubber(variables).scrub(printable(paste.clean(text))).split())
+    return line if len(line) <= _LONGEST_QUOTE else f"{line[: _LONGEST_QUOTE - 3]}..."

@@ -7,7 +7,7 @@ from typing import Any
 
 from labutils import doctor
 from labutils.course import record
-from labutils.fleet import bar, out_folder, plan, report, rules, runner
+from labutils.fleet import bar, out_folder, plan, report, rules, runner, sharing
 from labutils.system import children, files
 from labutils.targets import Target
 
@@ -24,11 +24,13 @@ def check(target: Target, mode: str, lessons: bool, out: Path, say: Callable[[st
 
 def _check(target: Target, mode: str, lessons: bool, out: Path, say: Callable[[str], None]) -> bool:
     diagnosis = children.run([sys.executable, "-m", "labutils", "doctor"], timeout=rules.TIME_LIMIT)
-    files.write_text(out / "doctor.txt", diagnosis.output)
+    scrubber = sharing.make_scrubber({})
+    files.write_text(out / "doctor.txt", scrubber.scrub(diagnosis.output))
 
     tried: list[dict[str, Any]] = []
     content = {"target": target.name, "mode": mode, "versions": record.versions(), "rules": tried}
     for rule in rules.check(target, mode):
+        rule["seen"] = scrubber.scrub(rule["seen"])
         tried.append(rule)
         files.write(out / "rules.json", content)
         seen = "" if rule["agrees"] else f": {rule['seen'][:200]}"

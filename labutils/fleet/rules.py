@@ -1,6 +1,7 @@
 """Hold each rule of the rehearsal against a stack: the card's, or the rehearsal's own."""
 
 import json
+import os
 import re
 import sys
 import tempfile
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from labutils import launch
+from labutils.doctor import privacy
 from labutils.fleet import rule_probe
 from labutils.rehearsal import coverage, settings
 from labutils.system import children, tables
@@ -61,7 +63,9 @@ def _run(target: Target, mode: str, batch: dict[str, Any]) -> tuple[dict[str, st
         )
     answers = re.findall(rf"^{rule_probe.ANSWER} (.*)", child.output, re.M)
     last = "".join(child.output.strip().splitlines()[-1:])
-    return dict(map(json.loads, answers)), f"no answer; exit status {child.status}: {last[:300]}"
+    return dict(
+        map(json.loads, answers)
+    ), f"no answer; exit status {child.status}: {privacy.quote(last, os.environ)}"
 
 
 def check(target: Target, mode: str) -> Iterator[dict[str, Any]]:

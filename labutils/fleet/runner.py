@@ -1,6 +1,7 @@
 """`labutils run`: execute lessons with papermill, and keep `results.json` true at every moment."""
 
 import contextlib
+import json
 import sys
 import tempfile
 import time
@@ -13,7 +14,7 @@ from labutils import doctor
 from labutils.course import opening, record
 from labutils.course.reader import store
 from labutils.errors import BadInput, Unusable
-from labutils.fleet import executed, out_folder
+from labutils.fleet import executed, out_folder, sharing
 from labutils.fleet.bar import Bar
 from labutils.fleet.plan import Plan, Step
 from labutils.rehearsal import verdict
@@ -42,15 +43,15 @@ def _execute(step: Step, out: Path, work: Path, marks: dict[str, str], bar: Bar)
         **record.collect(measured),
     }
     try:
-        cells = files.read_json(notebook)["cells"]
+        content = files.read_json(notebook)
     except BadInput:  # it died before it had saved a whole notebook
         pass
     else:
-        entry.update(executed.banner(cells))
-        if failure := executed.failure(cells):
+        sharing.scrub_notebook(content, sharing.make_scrubber(step.parameters, step.lesson.name))
+        entry.update(executed.banner(content["cells"]))
+        if failure := executed.failure(content["cells"]):
             entry["reason"] = f"cell [{failure.number}]: {failure.error}"
-        with files.replacing(out / notebook.name) as copy:
-            copy.write(notebook.read_bytes())
+        files.write_text(out / notebook.name, json.dumps(content, indent=1) + "\n")
     if verdicts := entry.pop("verdicts", None):  # on the reader's own script; the last one stands
         entry["verdict"] = last_word = verdicts[-1]
         if child.status == 0 and last_word["verdict"] != verdict.GO:
@@ -90,7 +91,9 @@ def _run_steps(plan: Plan, out: Path, results: dict[str, Any], bar: Bar) -> None
         for step, entry in zip(plan.steps, results["lessons"], strict=True):
             bar.lesson_begins(step)
             missing = _obstacle(plan, step, decision)
-            entry.update({"reason": missing} if missing else _execute(step, out, work, marks, bar))
+            outcome = {"reason": missing} if missing else _execute(step, out, work, marks, bar)
+            scrubber = sharing.make_scrubber(step.parameters, step.lesson.name)
+            entry.update(sharing.scrub_json(outcome, scrubber))
             files.write(out / out_folder.RESULTS, results)
             bar.lesson_ends(entry)
 
@@ -113,12 +116,13 @@ def run_in_claimed(plan: Plan, out: Path, bar: Bar) -> bool:
         }
         for step in plan.steps
     ]
+    scrubber = sharing.make_scrubber(plan.parameters)
     results = {
         "target": plan.target.name,
         "mode": None if plan.mode == "auto" else plan.mode,
         "device": None,
         "versions": record.versions(),
-        "parameters": plan.parameters,
+        "parameters": sharing.scrub_json(plan.parameters, scrubber),
         "lessons": entries,
     }
     out_folder.make_room(out, [step.lesson.path.name for step in plan.steps])
@@ -127,7 +131,7 @@ def run_in_claimed(plan: Plan, out: Path, bar: Bar) -> bool:
     except (KeyboardInterrupt, Unusable, OSError) as error:
         for entry in entries:
             if entry["reason"] == out_folder.UNFINISHED:
-                entry["reason"] = str(error) or "the run was interrupted"
+                entry["reason"] = scrubber.scrub(str(error)) or "the run was interrupted"
         with contextlib.suppress(OSError):  # the disk may be full
             files.write(out / out_folder.RESULTS, results)
         raise

@@ -1,4 +1,7 @@
-"""Read a folder that `labutils run` wrote, in this release or an earlier one."""
+"""Read a folder that `labutils run` wrote, in this release or an earlier one.
+
+Its text is scrubbed again here, since an earlier release wrote it as it was.
+"""
 
 import math
 import re
@@ -6,8 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from labutils.doctor.privacy import Scrubber
 from labutils.errors import BadInput
-from labutils.fleet import executed, out_folder
+from labutils.fleet import executed, out_folder, sharing
 from labutils.system import files
 
 _NUMBER = (int, float, type(None))
@@ -49,15 +53,21 @@ def _get(content: dict[str, Any], key: str, *kinds: type) -> Any:
     return value
 
 
-def _failure(notebook: Path) -> executed.Failure | None:
+def _failure(notebook: Path, scrubber: Scrubber) -> executed.Failure | None:
     try:
-        return executed.failure(files.read_json(notebook)["cells"])
+        content = files.read_json(notebook)
+        sharing.scrub_notebook(content, scrubber)
+        return executed.failure(content["cells"])
     except (BadInput, KeyError, TypeError, AttributeError):
         return None  # the entry's own reason still stands
 
 
-def _entry(folder: Path, content: dict[str, Any], is_running: bool) -> Entry:
+def _entry(
+    folder: Path, content: dict[str, Any], parameters: dict[str, Any], is_running: bool
+) -> Entry:
     name, status = _get(content, "name", str), _get(content, "status", str)
+    scrubber = sharing.make_scrubber(parameters, name)
+    content = sharing.scrub_json(content, scrubber)
     reason = _get(content, "reason", str, type(None))
     runs, parity, skipped = (
         _get(content, key, list, type(None)) or [] for key in ("runs", "parity", "skipped")
@@ -73,7 +83,7 @@ def _entry(folder: Path, content: dict[str, Any], is_running: bool) -> Entry:
     if verdict := _get(content, "verdict", dict, type(None)):
         _get(verdict, "script", str), _get(verdict, "verdict", str), _get(verdict, "reasons", list)
     notebook = folder / f"{Path(name).name}.ipynb"
-    failure = _failure(notebook) if status == "failed" else None
+    failure = _failure(notebook, scrubber) if status == "failed" else None
     if failure and reason:  # the page names the cell itself, and the first release miscounted
         reason = re.sub(r"^cell \[?\d+\]?: ", "", reason)
     if reason == out_folder.UNFINISHED:
@@ -99,14 +109,15 @@ def read(folder: Path) -> Folder:
     is_running = out_folder.is_claimed(folder)  # first: a run may end while we read
     content = files.read(folder / out_folder.RESULTS, target=str, lessons=list)
     try:
-        entries = [_entry(folder, entry, is_running) for entry in content["lessons"]]
+        parameters = _get(content, "parameters", dict, type(None)) or {}
+        entries = [_entry(folder, entry, parameters, is_running) for entry in content["lessons"]]
         return Folder(
             folder.resolve().name,
             content["target"],
             _get(content, "mode", str, type(None)),
             _get(content, "device", str, type(None)),
             _get(content, "versions", dict, type(None)) or {},
-            _get(content, "parameters", dict, type(None)) or {},
+            sharing.scrub_json(parameters, sharing.make_scrubber(parameters)),
             {entry.name: entry for entry in entries},
             is_running,
         )

@@ -471,4 +471,4 @@ def test_nothing_personal_is_quoted(fit, monkeypatch):
 
 def test_scrubbing_keeps_what_a_bug_report_needs():
     kept = "torch 2.6.0+hpu.1.20.0.543 /dev/davinci0 0000:C1:00.0 major/minor libhccl.so: no"
-    assert privacy.scrub(kept, {}) == kept
+    assert privacy.quote(kept, {}) == kept

@@ -3,14 +3,17 @@
 import json
 import re
 import shutil
+import socket
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
 
+import nbformat
 import pytest
 
 from labutils import targets
-from labutils.fleet import card, rules
+from labutils.course import lessons
+from labutils.fleet import card, rules, sharing
 
 ROOT = Path(__file__).parents[2]
 TAG = "<script>alert(1)</script>"
@@ -115,7 +118,7 @@ def test_a_check_has_its_folder_to_itself(labutils, monkeypatch, tmp_path):
         for command in ("check-card", "run"):
             done = labutils(command, *options)
             assert done.returncode == 2 and "Another run is writing" in done.stderr
-        yield {"rule": "a rule", "agrees": True}
+        yield {"rule": "a rule", "seen": "1", "agrees": True}
 
     monkeypatch.setattr(rules, "check", intruded_on)
     monkeypatch.setattr(card.children, "run", lambda *_, **__: SimpleNamespace(output="healthy"))
@@ -138,3 +141,65 @@ def test_lint(linter, pattern):
         pytest.skip(f"{linter} is not installed; .ci/run installs it")
     done = subprocess.run([linter, *ROOT.glob(pattern)], cwd=ROOT, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+SECRETS = ("t0ken-in-arguments", "pa55-in-an-error", "pa55-in-the-source", "from-the-environment")
+
+
+@pytest.mark.slow
+def test_no_secret_of_a_lesson_09_run_is_shared(labutils, tmp_path):
+    (tmp_path / "team.py").write_text(
+        "import os, sys, torch\n"
+        "password = 'pa55-in-the-source'; torch.ones(1).cuda()\n"
+        "print(sys.argv[2], os.environ['MY_API_KEY'])\n"
+        "raise OSError('no login with DB_PWD=' + 'pa55-in-' + 'an-error ' + sys.argv[2])\n"
+    )
+    options = ["--target=npu", "--mode=rehearsal", "--lesson=09", "--out=o"]
+    options += ["-p", "script", "team.py", "-p", "arguments", f"--hub-token {SECRETS[0]} --lr 3"]
+    printed = labutils("run", *options, MY_API_KEY=SECRETS[3]).stdout
+    labutils("report", "o", "--out", "o/page.html")
+    shared = [printed, *(path.read_text() for path in (tmp_path / "o").iterdir())]
+    assert len(shared) == 4
+    for text in shared:
+        assert "OSError: no login with DB_PWD=" in text
+        assert [secret for secret in SECRETS if secret in text] == []
+    assert not any(str(tmp_path) in text for text in shared)
+    parameters = json.loads((tmp_path / "o/results.json").read_text())["parameters"]
+    assert parameters == {"script": ".../team.py", "arguments": "--hub-token <hidden> --lr 3"}
+    nbformat.validate(nbformat.read(tmp_path / "o/09_port_your_own.ipynb", 4))
+
+
+def test_the_page_hides_what_an_earlier_release_stored(labutils, tmp_path):
+    run_folder(tmp_path / "old", "hardware", 1, status="failed", reason=f"bad {SECRETS[0]}")
+    path = tmp_path / "old/results.json"
+    given = {"parameters": {"arguments": f"--token={SECRETS[0]}"}}
+    path.write_text(json.dumps(json.loads(path.read_text()) | given))
+    outputs = [
+        {"output_type": "stream", "name": "stdout", "text": ["DB_P"]},
+        {"output_type": "stream", "name": "stdout", "text": [f"WD={SECRETS[1]}\n"]},
+        {"output_type": "error", "traceback": [f"KeyError: {SECRETS[0]}"]},
+    ]
+    cells = [{"source": f"login('{SECRETS[0]}')", "outputs": outputs}]
+    (tmp_path / "old/03_x.ipynb").write_text(json.dumps({"cells": cells}))
+    labutils("report", "old", "--out", "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert "KeyError" in page and SECRETS[0] not in page and SECRETS[1] not in page
+
+
+@pytest.mark.parametrize("lesson", lessons.LESSONS.values(), ids=lessons.LESSONS)
+def test_scrubbing_leaves_a_lesson_as_it_is(lesson, monkeypatch):
+    monkeypatch.setenv("USER", "torch")
+    notebook = json.loads(lesson.path.read_text())
+    sharing.scrub_notebook(notebook, sharing.make_scrubber({}, lesson.name))
+    assert nbformat.reads(json.dumps(notebook), 4) == nbformat.read(lesson.path, 4)
+
+
+def test_a_card_checks_folder_is_scrubbed(tmp_path, monkeypatch):
+    said = f"Error on {socket.gethostname()} at 10.1.2.3, in /home/alice/x.so: DB_PWD={SECRETS[1]}"
+    rule = {"rule": "a", "expected": "b", "seen": said, "agrees": False}
+    monkeypatch.setattr(rules, "check", lambda *_: [rule])
+    monkeypatch.setattr(card.children, "run", lambda *_, **__: SimpleNamespace(output=said))
+    card.check(targets.get("npu"), "rehearsal", False, tmp_path / "card", print)
+    for name in ("doctor.txt", "rules.json"):
+        wanted = "Error on <host> at <address>, in .../x.so: DB_PWD=<hidden>"
+        assert wanted in (tmp_path / "card" / name).read_text()
