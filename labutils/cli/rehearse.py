@@ -48,7 +48,8 @@ def rehearse(
 ) -> None:
     """Run SCRIPT, or a notebook, on a stand-in for the card, whose arithmetic is the CPU's.
 
-    This is no sandbox: the script can do whatever it could under plain Python.
+    A file that the script overwrites or removes is kept in .labutils-kept. But this is no sandbox:
+    the script can do whatever it could under plain Python.
     """
     from labutils import targets
     from labutils.rehearsal import command, settings

@@ -2,17 +2,19 @@
 
 import contextlib
 import os
+import shlex
 import signal
 import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from labutils import launch
 from labutils.errors import BadInput
 from labutils.rehearsal import notebook, report, settings
+from labutils.rehearsal.protection import run as protected
 from labutils.system import files, watchdog
 
 _STOPS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
@@ -93,6 +95,20 @@ def _end_like(status: int) -> NoReturn:
     sys.exit(status)
 
 
+def _say(text: str) -> None:
+    with contextlib.suppress(OSError):  # the terminal may be gone
+        os.write(2, text.encode(errors="replace"))
+
+
+def _scrubbed(content: dict[str, Any], arguments: Sequence[str]) -> dict[str, Any]:
+    """The report's file may be shared, and its sentences quote the script's errors."""
+    from labutils.doctor.privacy import Scrubber
+
+    scrub = Scrubber(os.environ, [shlex.join(arguments)]).scrub
+    findings = [{**found, "message": scrub(found["message"])} for found in content["findings"]]
+    return {**content, "reasons": list(map(scrub, content["reasons"])), "findings": findings}
+
+
 def _conclude(request: Request, notes: Path, status: int, was_stopped: bool) -> bool:
     """Write and print the report. True for a go."""
     from labutils.rehearsal import verdict
@@ -101,9 +117,8 @@ def _conclude(request: Request, notes: Path, status: int, was_stopped: bool) -> 
     ending = verdict.Ending(status, was_stopped)
     content = joining.joined(request.target, "rehearsal", notes, Path.cwd(), request.script, ending)
     if request.report_file:
-        files.write(request.report_file, content)
-    with contextlib.suppress(OSError):  # the terminal may be gone
-        os.write(2, joining.summary(content).encode(errors="replace"))
+        files.write(request.report_file, _scrubbed(content, request.arguments))
+    _say(joining.summary(content))
     return content["verdict"] == verdict.GO
 
 
@@ -115,8 +130,10 @@ def rehearse(request: Request) -> NoReturn:
     is_watched = request.strict or request.report_file is not None
     folder = Path(tempfile.mkdtemp(prefix="labutils-cards-"))
     with watchdog.job(folder) as marks:
+        protection = protected.ProtectedRun(folder, Path.cwd())
         variables = {
             **marks,
+            **protection.variables(),
             **settings.environment(request.target, request.cards or request.ranks or 1, folder),
             settings.GROWS: "" if request.cards else "1",
             settings.MEMORY: str(request.gibibytes or ""),
@@ -126,7 +143,11 @@ def rehearse(request: Request) -> NoReturn:
             variables.update(report.variables(request.target, folder, Path.cwd(), request.script))
         command = program(request.script, request.is_module, request.ranks)
         status, was_stopped = _supervise([*command, *request.arguments], variables)
-        is_go = is_watched and _conclude(request, folder, status, was_stopped)
+        try:
+            is_go = is_watched and _conclude(request, folder, status, was_stopped)
+        finally:
+            kept = protected.describe(protection.finish())
+            _say("".join(f"[rehearsal] {line}\n" for line in kept))
     if request.strict:
         sys.exit(0 if is_go else 1)
     _end_like(status)

@@ -76,5 +76,9 @@ def around_import(name: str, hook: Callable[[_Load], None]) -> None:
 
 
 def install(target: Target | None) -> None:
-    """With no target, only the hooks act."""
-    sys.meta_path.insert(0, _Finder(target))
+    """With no target, only the hooks act. A process never has two finders."""
+    finder = next((finder for finder in sys.meta_path if isinstance(finder, _Finder)), None)
+    if finder is None:
+        sys.meta_path.insert(0, _Finder(target))
+    elif target:
+        finder.target = target

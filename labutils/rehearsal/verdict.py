@@ -12,6 +12,7 @@ from pathlib import Path
 
 from labutils import porting
 from labutils.porting.finding import MANUAL, place
+from labutils.rehearsal.protection import ProtectedFileError
 from labutils.rehearsal.report.notes import Facts
 from labutils.system.text import counted
 
@@ -100,7 +101,9 @@ def _failure(run: Run) -> Iterator[_Reason]:
         text = f"it crashed with signal {-ending.status}"
     else:
         text = ending.last_error or f"exit status {ending.status}"
-    if run.mode == "rehearsal" and _OUR_LIMIT.search(text):
+    if ProtectedFileError.__name__ in text:
+        yield UNKNOWN, f"The run was stopped to protect your files: {text}"
+    elif run.mode == "rehearsal" and _OUR_LIMIT.search(text):
         yield UNKNOWN, f"The rehearsal could not go on: {text}"
     else:
         what = "The run" if has_failed else "A process or thread of the run"

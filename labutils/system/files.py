@@ -1,6 +1,7 @@
 """Writing a file in one step, and the JSON files that labutils stores."""
 
 import contextlib
+import fcntl
 import json
 import os
 import shutil
@@ -11,6 +12,8 @@ from typing import Any, BinaryIO
 from labutils.errors import BadInput, CannotWrite
 
 FORMAT = 1
+KEPT = ".labutils-kept"
+"""The folder where a rehearsal keeps the files that its script changed."""
 
 
 def expand_user(path: str | Path) -> Path:
@@ -46,6 +49,17 @@ def replacing(path: Path, like: Path | None = None) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
+
+
+def try_lock(descriptor: int, kind: int) -> bool:
+    """False if another process holds the lock. The system releases it however that one ends."""
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError:  # some clusters' file systems have no locks, and must still be usable
+        pass
+    return True
 
 
 def write_text(path: Path, text: str) -> None:

@@ -16,15 +16,19 @@ def _begin() -> None:
         hidden.loader.exec_module(util.module_from_spec(hidden))
 
     # A script may start some other Python, which has no labutils and is none of our business.
-    is_asked = os.environ.get("LABUTILS_REHEARSAL") or os.environ.get("LABUTILS_WATCH_NOTES")
-    if not is_asked or not util.find_spec("labutils"):
+    requests = ("LABUTILS_REHEARSAL", "LABUTILS_WATCH_NOTES", "LABUTILS_PROTECTION")
+    if not any(map(os.environ.get, requests)) or not util.find_spec("labutils"):
         return
-    from labutils.rehearsal import report, session, settings
+    from labutils.rehearsal import protection, report, session, settings
 
     if target := os.environ.get(settings.TARGET):
         session.enter({settings.TARGET: target})
     if report.wanted():
         session.watch()
+    if os.environ.get(protection.VARIABLE):
+        from labutils.rehearsal.protection import hooks
+
+        hooks.install()
     if "TORCHELASTIC_RUN_ID" in os.environ:
         # torchrun's ranks are unbuffered, so two that fail together would mix their words.
         for stream in (sys.stdout, sys.stderr):

@@ -1,0 +1,177 @@
+"""See each change to a file before it happens, in a Python process of the run."""
+
+import functools
+import json
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from labutils.rehearsal import imports, protection
+from labutils.rehearsal.protection import Change, ProtectedFileError, confinement, keeping
+from labutils.rehearsal.protection.journal import Journal
+from labutils.system import files
+
+_Changes = Iterator[tuple[Path, Change]]
+_DESCRIPTORS = "/proc/self/fd"
+# For Python's audit events on one path: the change, and the positions of the path and its `dir_fd`.
+_EVENTS = {
+    "os.remove": (Change.REMOVE, 0, 1),
+    "os.rmdir": (Change.REMOVE, 0, 1),
+    "os.mkdir": (Change.CREATE, 0, 2),
+    "os.symlink": (Change.CREATE, 1, 2),
+    "os.link": (Change.CREATE, 1, 3),
+    "os.chmod": (Change.AMEND, 0, 2),
+    "os.chown": (Change.AMEND, 0, 3),
+    "os.utime": (Change.AMEND, 0, 3),
+}
+
+
+class _Writer(NamedTuple):
+    """A function that opens its file in compiled code, where Python raises no audit event."""
+
+    name: str
+    position: int
+    keyword: str
+    replaces_a_link: bool = False
+
+
+_WRITERS = {
+    "torch.serialization": [_Writer("save", 1, "f")],
+    "torch.jit": [
+        _Writer("save", 1, "f"),
+        _Writer("ScriptModule.save", 1, "f"),
+        _Writer("RecursiveScriptModule.save", 1, "f"),
+    ],
+    "torch.export": [_Writer("save", 1, "f")],
+    "torch.profiler": [_Writer("profile.export_chrome_trace", 1, "path")],
+    "safetensors": [_Writer("serialize_file", 1, "filename", replaces_a_link=True)],
+    "cv2": [_Writer("imwrite", 0, "filename")],
+}
+
+
+def _path(given: object, dir_fd: int = -1) -> Path | None:
+    """None for an open file, and for a device or a stream such as /dev/stdout."""
+    if not isinstance(given, (str, bytes, os.PathLike)):
+        return None
+    path = os.fsdecode(given)
+    if not path or (path.startswith(("/dev/", "/proc/", "/sys/")) and "/shm/" not in path):
+        return None
+    return Path(f"{_DESCRIPTORS}/{dir_fd}", path) if dir_fd >= 0 else Path(path)
+
+
+def _change_of(flags: int) -> Change:
+    if flags & os.O_EXCL:
+        return Change.CREATE
+    if flags & os.O_TRUNC:
+        return Change.OVERWRITE
+    return Change.AMEND if flags & os.O_APPEND and not flags & os.O_RDWR else Change.UPDATE
+
+
+def _renamed(source: Path, destination: Path) -> _Changes:
+    if not os.path.lexists(source):
+        return
+    yield source, Change.MOVE
+    yield destination, Change.REPLACE
+    if source.is_dir() and not source.is_symlink():
+        for entry in source.iterdir():
+            yield from _renamed(entry, destination / entry.name)
+
+
+def _changes(event: str, args: tuple[Any, ...]) -> _Changes:
+    if event == "os.rename":
+        source, destination = _path(args[0], args[2]), _path(args[1], args[3])
+        if source and destination:
+            yield from _renamed(source, destination)
+    elif event == "os.truncate":
+        if path := _path(args[0]):
+            yield path, Change.UPDATE if args[1] else Change.OVERWRITE
+    elif event == "open":
+        if args[2] & (os.O_WRONLY | os.O_RDWR | os.O_CREAT) and (path := _path(args[0])):
+            yield path, _change_of(args[2])
+    else:
+        change, position, dir_fd = _EVENTS[event]
+        if path := _path(args[position], args[dir_fd]):
+            yield path, change
+
+
+class _Guard:
+    def __init__(self, settings: protection.Settings) -> None:
+        self._settings = settings
+        self._journal = Journal(Path(settings.journal))
+        self._room = Path(settings.confined_to) if settings.confined_to else None
+        self._thread = threading.local()
+
+    def prepare(self, path: Path, change: Change) -> None:
+        """Make the change safe, or raise."""
+        if getattr(self._thread, "is_busy", False):  # this is our own work
+            return
+        self._thread.is_busy = True
+        try:
+            target = protection.locate(path, change)
+            if not target.is_relative_to(self._journal.path.parent):
+                with self._journal.locked():
+                    self._protect(path, change)
+        except ProtectedFileError:
+            raise
+        except OSError as error:
+            raise ProtectedFileError(
+                f"The script was about to change {path}, and the rehearsal cannot keep that file "
+                f"first: {error.strerror}. Move the file, or give the script another path."
+            ) from None
+        finally:
+            self._thread.is_busy = False
+
+    def _protect(self, path: Path, change: Change) -> None:
+        if self._room:
+            confinement.confine(path, change, self._room, self._journal)
+        target = protection.locate(path, change)
+        if files.KEPT in target.parts and change is not Change.CREATE:
+            raise ProtectedFileError(
+                f"The script tried to change {target}, where a rehearsal keeps your files. Move "
+                f"the folder {files.KEPT} away, or start the rehearsal from another folder."
+            )
+        is_disposable = self._room and target.is_relative_to(self._room)
+        if not is_disposable and "__pycache__" not in target.parts:
+            keeping.protect(target, change, self._journal, self._settings)
+
+    def guarded(self, function: Callable[..., Any], writer: _Writer) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def write(*args: Any, **kwargs: Any) -> Any:
+            is_positional = len(args) > writer.position
+            if path := _path(
+                args[writer.position] if is_positional else kwargs.get(writer.keyword)
+            ):
+                if writer.replaces_a_link and path.is_symlink():
+                    path.unlink()  # so that the link is kept, and its target is left alone
+                self.prepare(path, Change.OVERWRITE)
+            return function(*args, **kwargs)
+
+        return write
+
+    def wrap_writers(self, module: str) -> None:
+        for writer in _WRITERS[module]:
+            *owners, name = writer.name.split(".")
+            owner = sys.modules[module]
+            for inner in owners:
+                owner = getattr(owner, inner, owner)
+            if function := getattr(owner, name, None):  # releases differ
+                setattr(owner, name, self.guarded(function, writer))
+
+
+def install() -> None:
+    """There is no undo."""
+    guard = _Guard(protection.Settings(**json.loads(os.environ[protection.VARIABLE])))
+    watched = {"open", "os.rename", "os.truncate", *_EVENTS}
+
+    def audit(event: str, args: tuple[Any, ...]) -> None:
+        if event in watched:
+            for path, change in _changes(event, args):
+                guard.prepare(path, change)
+
+    sys.addaudithook(audit)
+    imports.install(None)
+    for module in _WRITERS:
+        imports.after_import(module, functools.partial(guard.wrap_writers, module))
