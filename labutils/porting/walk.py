@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
+from labutils.system import files
+
 MAX_DEPTH = 64
 _SUFFIXES = {
     "python": ".py .pyw",
@@ -37,7 +39,7 @@ _NAMES = [
 _SKIPPED = set(
     ".git .hg .svn .bzr __pycache__ .ipynb_checkpoints node_modules site-packages dist-packages "
     ".venv .tox .nox .mypy_cache .ruff_cache .pytest_cache".split()
-)
+) | {files.KEPT}
 
 
 def kind(path: Path) -> str | None:
@@ -93,3 +95,26 @@ def entries(
             elif entry.is_symlink() or entry.is_file():
                 yield path, None
         stack += reversed(folders)
+
+
+def folders(root: Path, leave_out: Callable[[Path], bool] = lambda folder: False) -> list[Path]:
+    """Every folder that `entries` goes into, with the empty ones."""
+    entered = []
+
+    def note(folder: Path) -> bool:
+        is_left_out = leave_out(folder)
+        if not is_left_out:
+            entered.append(folder)
+        return is_left_out
+
+    list(entries(root, note))
+    return entered
+
+
+def link_text(link: Path, root: Path) -> str:
+    """Where the link must point in a copy of `root`."""
+    real = Path(os.path.realpath(link))
+    is_copied = real.is_relative_to(root.resolve())
+    if is_copied and _SKIPPED.isdisjoint(real.relative_to(root.resolve()).parts):
+        return os.path.relpath(real, link.parent.resolve())
+    return str(real)

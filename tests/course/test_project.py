@@ -2,6 +2,7 @@
 
 import io
 import os
+import shutil
 import zipfile
 from datetime import datetime
 
@@ -12,7 +13,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from labutils import targets
 from labutils.course.lab import Lab
 from labutils.course.lab.porting import uploader
-from labutils.course.reader import workspace
+from labutils.course.reader import linked, workspace
 from labutils.course.reader.uploads import Uploads
 from labutils.course.views import display
 from labutils.errors import BadInput
@@ -251,3 +252,116 @@ def test_the_sheet_honours_a_waiver(tmp_path, shown):
     mine.edit({".double()": ".double()  # labutils: ignore[float64]"})
     mine.rehearse()
     assert mine.sheet()
+
+
+def snapshot(*folders):
+    paths = [path for folder in folders for path in folder.rglob("*")]
+    return {p: (p.is_file() and p.read_bytes(), p.lstat().st_mtime_ns) for p in paths}
+
+
+LARGE = b"real" * 2**19
+
+
+@pytest.fixture
+def linked_project(tmp_path):
+    """`checkpoints` is a link out of the project, and `latest` is a link inside it."""
+    root, disk = tmp_path / "project", tmp_path / "disk"
+    for folder in (root / "runs/7", root / "empty", disk / "old"):
+        folder.mkdir(parents=True)
+    for name in ("best.pt", "log.txt", "patched.bin", "old/1.pt", "moved.pt", "data.bin"):
+        (disk / name).write_bytes(LARGE)
+    (disk / "small.txt").write_text("real")
+    (disk / "loop").symlink_to(disk)
+    (root / "runs/7/last.pt").write_bytes(LARGE)
+    (root / "checkpoints").symlink_to(disk)
+    (root / "latest").symlink_to(root / "runs/7")
+    (root / "dangling.pt").symlink_to(disk / "absent.pt")
+    return root, disk
+
+
+WRITES = """import os, pathlib, shutil, subprocess, tempfile, torch
+for name in ("checkpoints/best.pt", "latest/last.pt", "checkpoints/new.pt", "dangling.pt"):
+    torch.save(1, name)
+assert torch.load("checkpoints/loop/best.pt") == torch.load("runs/7/last.pt") == 1
+(pathlib.Path("checkpoints").resolve() / "resolved.txt").write_text("new")
+with open("checkpoints/log.txt", "a") as log, open("checkpoints/patched.bin", "r+") as patched:
+    log.write("more"), patched.write("X")
+assert open("checkpoints/patched.bin").read(4) == "Xeal"
+assert open("checkpoints/data.bin").read(4) == "real"
+pathlib.Path("checkpoints/data.bin").touch()
+shutil.rmtree("checkpoints/old")
+os.rename("checkpoints/moved.pt", "checkpoints/data.bin")
+subprocess.run("echo 1 > checkpoints/small.txt; echo 1 > checkpoints/shell.txt", shell=True)
+os.makedirs("../data"), open("empty/a", "w"), tempfile.NamedTemporaryFile(), open(os.devnull, "w")
+print("all written")
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("how", [{"ported": False}, {}, {"on": "cpu"}], ids=str)
+def test_a_run_writes_through_no_link(linked_project, tmp_path, shown, how):
+    root, disk = linked_project
+    (root / "train.py").write_text(WRITES)
+    before = snapshot(root, disk)
+    mine = lab_in(tmp_path, "rehearsal").open_project("train.py", str(root)).to("any")
+    mine.port()
+    shown()
+    mine.rehearse(**how)
+    assert "all written\n" in shown() and snapshot(root, disk) == before
+    mine.save(str(tmp_path / "saved"))
+    assert os.readlink(tmp_path / "saved/latest") == "runs/7"
+    assert (tmp_path / "saved/empty").is_dir()
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "open('DISK/best.pt', 'w')",
+        "open('DISK/new.pt', 'w')",
+        "open('DISK/log.txt', 'a')",
+        "os.remove('DISK/best.pt')",
+        "os.mkdir('DISK/new')",
+        "os.rename('DISK/best.pt', 'here.pt')",
+        "open('checkpoints/best.pt', 'w')",  # a folder that is too large to mirror
+    ],
+)
+def test_a_change_outside_the_copy_is_refused(lab, linked_project, shown, monkeypatch, code):
+    root, disk = linked_project
+    monkeypatch.setattr(linked, "MAX_ENTRIES", 3)
+    reads = "import os\nos.makedirs('checkpoints', exist_ok=True)\n"
+    reads += "print(open('checkpoints/small.txt').read() * 2)\n"
+    (root / "train.py").write_text(reads + code.replace("DISK", str(disk)))
+    before = snapshot(root, disk)
+    lab.open_project("train.py", str(root)).rehearse(ported=False)
+    text = shown()
+    assert "realreal" in text and "Verdict: unknown. The run was stopped to protect" in text
+    assert snapshot(root, disk) == before
+
+
+def test_a_library_may_use_its_cache(lab, tmp_path, shown, monkeypatch):
+    (tmp_path / "home/.cache").mkdir(parents=True)
+    (tmp_path / "home/.cache/index").write_text("old")
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
+    code = "import os\nopen(os.path.expanduser('~/.cache/index'), 'w').write('new')\n"
+    (tmp_path / "train.py").write_text(code + "os.makedirs(os.environ['HF_HOME'] + '/models')")
+    lab.open_project(str(tmp_path / "train.py")).rehearse(ported=False)
+    (kept,) = tmp_path.glob("home/.labutils-kept/*/.cache/index")
+    assert str(kept) in shown() and kept.read_text() == "old"
+    assert (tmp_path / "hub/models").is_dir()
+
+
+def test_neither_an_edit_nor_a_new_port_goes_through_a_link(lab, linked_project):
+    root, disk = linked_project
+    (root / "train.py").touch()
+    mine = lab.open_project("train.py", str(root))
+    mine.port()
+    (disk / "7").mkdir()
+    (disk / "7/last.pt").write_text("mine")
+    before = snapshot(disk)
+    with pytest.raises(BadInput, match="outside the ported copy"):
+        mine.edit({"real": "edited"}, "checkpoints/small.txt")
+    shutil.rmtree(copy_in(lab) / "runs")
+    (copy_in(lab) / "runs").symlink_to(disk)
+    mine.port()
+    assert snapshot(disk) == before

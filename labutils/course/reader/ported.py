@@ -41,6 +41,10 @@ class PortedCopy:
         self.folder = folder
         self._record = folder.with_name(f".{folder.name}.json")
 
+    def _holds(self, name: str | Path) -> bool:
+        """False if a link leads out of the copy, to files that are not ours to change."""
+        return Path(os.path.realpath(self.folder / name)).is_relative_to(self.folder.resolve())
+
     def _read_record(self) -> tuple[dict[str, str], list[list[str]]]:
         """The hashes, and each file and piece of text that `replace` has been through."""
         if os.path.exists(self._record):
@@ -62,9 +66,12 @@ class PortedCopy:
                     edited.append(name)
                     if new.get(name) != given.get(name):
                         behind.append(name)
-                elif now.get(name) != new.get(name):
+                elif now.get(name) != new.get(name) and self._holds(Path(name).parent):
                     (self.folder / name).unlink(missing_ok=True)
-                    source.copy_file(port / name, self.folder / name)
+                    source.copy_file(port / name, port, self.folder / name)
+            for inner in (path.relative_to(port) for path in walk.folders(port)):
+                if self._holds(inner) and not os.path.lexists(self.folder / inner):
+                    (self.folder / inner).mkdir(parents=True)
             written = {**new, **{name: given.get(name, "") for name in behind}}
             files.write(self._record, {"hashes": written, "replaced": replaced if edited else []})
         except OSError as error:
@@ -75,6 +82,8 @@ class PortedCopy:
         """The text and the encoding of that file, or with no name of each that a scan reads."""
         if name and not (self.folder / name).is_file():
             raise BadInput(f"The ported copy has no {name}.")
+        if not self._holds(name):
+            raise BadInput(f"{name} lies outside the ported copy, so the lesson will not edit it.")
         paths = [self.folder / name] if name else [p for p, _ in walk.entries(self.folder)]
         texts = {}
         for path in paths:

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import os
 import shlex
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -12,13 +13,14 @@ from typing import Any
 from labutils import porting, targets
 from labutils.course import record
 from labutils.course.lab.base import Base, Child
-from labutils.course.reader import store
+from labutils.course.reader import linked, store
 from labutils.course.reader.ported import PortedCopy, hashes, read_text
 from labutils.course.reader.source import Source
 from labutils.course.views import display, links, project_views, sheet
 from labutils.errors import BadInput, one_of
 from labutils.porting import destination, saving
 from labutils.rehearsal import command, report, settings, verdict
+from labutils.rehearsal.protection import run as protected
 from labutils.rehearsal.report import joining, notes
 from labutils.system import files, shell
 from labutils.system.text import printable
@@ -130,6 +132,11 @@ class Project:
                 variables |= {settings.GROWS: "1", targets.AUTOLOAD: "1"}
             if self._to == destination.ANY:
                 variables[destination.MODULE.upper()] = target
+            # `folder` is alone in a temporary folder, so a path such as ../data is safe too.
+            home = Path(os.path.expanduser("~"))
+            protection = protected.ProtectedRun(Path(temporary), home, confined_to=folder.parent)
+            variables |= protection.variables()
+            variables["TMPDIR"] = tempfile.mkdtemp(dir=folder.parent)
             argv = command.program(self.script, ranks=ranks if ranks > 1 else None) + words
             child = Child("", argv, variables, has_ranks=ranks > 1, folder=folder)
             done, _ = self._lab._watched(child, lines.append, limit=seconds)
@@ -138,6 +145,8 @@ class Project:
             print(*lines, sep="", end="")
             if done.timed_out:
                 print(f"(stopped after {seconds} s)")
+            for line in protected.describe(protection.finish()):
+                print(line)
             if target == "cpu":
                 print(f"Exit status {done.status}. A run on the CPU gets no verdict.")
                 return None
@@ -167,6 +176,7 @@ class Project:
         with source.copied(self._workspace, self._source.root.name) as folder:
             print(f"[{target}, {mode}] {which} $ {launcher} {line}", flush=True)
             files_run = hashes(folder) if ported else {}
+            linked.mirror_linked_folders(folder, self._source.root)
             seen = self._run(folder, words, seconds, ranks, target, mode)
         if seen:
             print(f"Verdict: {seen['verdict']}. {printable(seen['reasons'][0])}")

@@ -39,13 +39,13 @@ def _with_imports(script: Path) -> list[Path]:
     return found
 
 
-def copy_file(path: Path, copy: Path) -> None:
-    """With its mode. A link to a folder, often of data, stays a link."""
+def copy_file(path: Path, root: Path, copy: Path) -> None:
+    """Copy a file of `root`, with its mode. A link to a folder, often of data, stays a link."""
     copy.parent.mkdir(parents=True, exist_ok=True)
     if path.is_file():
         shutil.copy2(path, copy)
     elif path.is_symlink():
-        copy.symlink_to(path.resolve())
+        copy.symlink_to(walk.link_text(path, root))
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,10 @@ class Source:
             folder = Path(temporary).resolve() / (name or self.root.name or "project")
             try:
                 for path in list(self._files(workspace)):
-                    copy_file(path, folder / path.relative_to(self.root))
+                    copy_file(path, self.root, folder / path.relative_to(self.root))
+                if self.project:  # a script may expect its output folder to be there
+                    for path in walk.folders(self.project, lambda inner: inner == workspace):
+                        (folder / path.relative_to(self.root)).mkdir(parents=True, exist_ok=True)
             except OSError as error:
                 raise BadInput(f"Cannot copy {error.filename}: {error.strerror}.") from None
             yield folder
