@@ -39,9 +39,9 @@ class _Commands(click.Group):
         except LabError as error:
             click.echo(f"Error: {error}", err=True)
             context.exit(2 if isinstance(error, BadInput) else 1)
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as stop:
             with contextlib.suppress(OSError):  # the terminal may be gone
-                click.echo("Interrupted.", err=True)
+                click.echo(f"Interrupted. {stop}".strip(), err=True)
             context.exit(130)
 
 

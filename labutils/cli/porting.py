@@ -1,5 +1,6 @@
 """The commands that scan and port the reader's code."""
 
+import contextlib
 import json
 import sys
 from collections import Counter
@@ -42,6 +43,15 @@ def _finish(result: "Result", work_left: bool) -> NoReturn:
     for problem in result.problems:
         click.echo(one_line(str(problem)), err=True)
     sys.exit(2 if not result.files else 1 if work_left or result.problems else 0)
+
+
+def _print_diff(result: "Result") -> None:
+    if sys.stdout.isatty():
+        for line in result.diff():
+            click.secho(one_line(line.rstrip("\r\n")), fg=_COLOURS.get(line[0]))
+    else:
+        sys.stdout.buffer.writelines(result.patch())
+        sys.stdout.flush()
 
 
 def _rest(result: "Result") -> str:
@@ -127,17 +137,14 @@ def port(path: Path, to: str, out: Path | None, write: bool, exclude: tuple[str,
 
     if out and write:
         raise BadInput("Give --out or --write, not both.")
-    result = porting.port(path, to, out, exclude)
-    if write:
-        saving.in_place(result)
-    elif out and result.files:
-        saving.to_folder(result, path, out)
-    elif sys.stdout.isatty():
-        for line in result.diff():
-            click.secho(one_line(line.rstrip("\r\n")), fg=_COLOURS.get(line[0]))
-    else:
-        sys.stdout.buffer.writelines(result.patch())
-        sys.stdout.flush()
+    with saving.locked(path) if write and path.exists() else contextlib.nullcontext():
+        result = porting.port(path, to, out, exclude)
+        if write:
+            saving.in_place(result)
+        elif out and result.files:
+            saving.to_folder(result, path, out)
+        else:
+            _print_diff(result)
 
     # Beside a diff, this goes to standard error, so that the diff can be piped to `patch`.
     summary = _listing(f for f in result.findings if f.fix != "safe")

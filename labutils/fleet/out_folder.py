@@ -6,7 +6,6 @@ import itertools
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO
 
 from labutils.errors import BadInput
 from labutils.system import files
@@ -15,17 +14,6 @@ RESULTS = "results.json"
 UNFINISHED = "the run had not finished when this was written"
 """The reason of each lesson that is still to come. Only a run that was killed leaves it behind."""
 _LOCK = ".running"
-
-
-def _try_lock(file: IO[bytes], kind: int) -> bool:
-    """False if a run holds the lock. The system releases it however that run ends."""
-    try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    except OSError:  # some clusters' file systems have no locks, and must still be usable
-        pass
-    return True
 
 
 def _busy(out: Path) -> BadInput:
@@ -53,7 +41,10 @@ def claim(out: Path, empty: bool = False) -> Iterator[None]:
         raise BadInput(f"Cannot write to {out}: {error.strerror}.") from None
     with lock:
         # A file with no name left is the lock of a run that ended just now.
-        if not _try_lock(lock, fcntl.LOCK_EX) or os.fstat(lock.fileno()).st_nlink == 0:
+        if (
+            not files.try_lock(lock.fileno(), fcntl.LOCK_EX)
+            or os.fstat(lock.fileno()).st_nlink == 0
+        ):
             raise _busy(out)
         try:
             if empty:
@@ -66,7 +57,7 @@ def claim(out: Path, empty: bool = False) -> Iterator[None]:
 def is_claimed(out: Path) -> bool:
     try:
         with (out / _LOCK).open("rb") as lock:
-            return not _try_lock(lock, fcntl.LOCK_SH)
+            return not files.try_lock(lock.fileno(), fcntl.LOCK_SH)
     except OSError:
         return False
 

@@ -9,7 +9,7 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
@@ -53,6 +53,24 @@ def interrupt_on_signals() -> None:
     for number in _STOP_SIGNALS:
         if signal.getsignal(number) != signal.SIG_IGN:  # as `nohup` asks
             signal.signal(number, interrupt)
+
+
+@contextlib.contextmanager
+def holding_signals() -> Iterator[Callable[[], bool]]:
+    """Delay Ctrl-C, `kill` and a closed terminal until the block ends.
+
+    Gives a function that says whether one has come. The caller must then stop by itself.
+    """
+    held = {number for number in _STOP_SIGNALS if signal.getsignal(number) != signal.SIG_IGN}
+
+    def take() -> bool:
+        return bool(held & signal.sigpending()) and bool(signal.sigwait(held))
+
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, held)
+    try:
+        yield take
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def end_tree(root: psutil.Process) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import resource
+import signal
 import subprocess
 import sys
 
@@ -163,3 +164,73 @@ def test_a_full_disk_leaves_no_half_port(project, tmp_path):
     done = with_little_room(tmp_path, "port", "project", "--to", "npu", "--write")
     assert done.returncode == 2 and "Every file is as it was" in done.stderr
     assert (project / "train.py").read_text() == before
+
+
+# The command, with a pause after its third file, where the test can act.
+PAUSING = """import sys
+from labutils.cli import main
+from labutils.porting import saving
+write, written = saving._write, []
+def write_and_pause(changed):
+    write(changed)
+    written.append(changed)
+    if len(written) == 3:
+        print("paused", flush=True)
+        sys.stdin.readline()
+saving._write = write_and_pause
+main()"""
+
+
+def contents(root):
+    return {path: path.read_bytes() for path in root.rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def paused(project):
+    """A `port --write` that is part of the way through, and the files as they were before it."""
+    for number in range(6):
+        (project / f"sub/m{number}.py").write_text(CUDA)
+    before = contents(project)
+    command = [sys.executable, "-c", PAUSING, "port", project, "--to", "any", "--write"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, text=True, **pipes) as port:
+        assert port.stdout.readline() == "paused\n" and contents(project) != before
+        yield port, before
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_leaves_no_half_port(project, paused, number):
+    port, before = paused
+    port.send_signal(number)
+    assert port.communicate("\n")[1] == "Interrupted. Every file is as it was.\n"
+    assert port.returncode == 130 and contents(project) == before
+
+
+@pytest.mark.parametrize("other", ["project", "project/sub", "project/sub/m5.py", "."])
+def test_of_two_ports_at_once_one_refuses(labutils, project, paused, other):
+    done = labutils("port", other, "--to", "hpu", "--write")
+    assert done.returncode == 2 and "Another port is writing" in done.stderr
+    assert "8 files changed in place" in paused[0].communicate("\n")[0]
+
+
+def test_a_port_of_another_project_is_not_held_up(labutils, paused, tmp_path):
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other/train.py").write_text(CUDA)
+    assert labutils("port", "other", "--to", "hpu", "--write").returncode == 0
+
+
+def test_an_edit_that_is_saved_during_a_port_is_not_lost(project, paused):
+    port, before = paused
+    edited = project / "sub/m5.py"
+    edited.write_text("mine")
+    assert "m5.py: it has changed since the port read it" in port.communicate("\n")[1]
+    assert contents(project) == {**before, edited: b"mine"}
+
+
+def test_out_keeps_empty_folders(labutils, project):
+    (project / "checkpoints/run").mkdir(parents=True)
+    for _ in range(2):
+        assert labutils("port", "project", "--to=npu", "--out=project/build/npu").returncode == 0
+        out = project / "build/npu"
+        folders = {str(path.relative_to(out)) for path in out.rglob("*") if path.is_dir()}
+        assert folders == {"sub", "checkpoints", "checkpoints/run"}
