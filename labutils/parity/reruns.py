@@ -98,7 +98,7 @@ def measure(side: Side, job: Job, reference: Recording, arithmetic: str) -> None
         shaker = _Shaker(arithmetic, sign)
         steering = Steering(twins, shaker.value, shaker.gradient, exact=False)
         rough = shaker if arithmetic == rounding.ROUGH_TANH else nullcontext()
-        with side.borrowed(everything=True), side.cast(dtype) if dtype else nullcontext(), rough:
+        with side.borrowed(), side.cast(dtype) if dtype else nullcontext(), rough:
             for weight in weights_of(side.layers):
                 if weight.tensor.is_floating_point():
                     side.overwrite(weight.tensor, shaker.shaken(values.on_host(weight.tensor)))

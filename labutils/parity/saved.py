@@ -1,14 +1,15 @@
 """A reference in a file: a NumPy archive of plain arrays, one of which is a JSON header.
 
 The array `labutils_reference` is UTF-8 JSON: `format` (1), `torch`, and `content` and `records`,
-which describe the run and point to the other arrays.
+which describe the run and point to the other arrays. Each record is a kind from `_SCHEMA`, with its
+fields.
 """
 
 import json
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,7 +22,76 @@ from labutils.parity.values import Value
 from labutils.system import files
 
 _HEADER = "labutils_reference"
-_RECORDS = {kind.__name__: kind for kind in (Recording, Layer, Weight, Call, Value)}
+
+
+class _Kind(NamedTuple):
+    record: type
+    attributes: dict[str, str]
+    """For each field in the file, the attribute that holds it."""
+
+
+# The keys are the file's format. When a class or an attribute is renamed, only the values change.
+_SCHEMA = {
+    "Recording": _Kind(
+        Recording,
+        {
+            "framework": "framework",
+            "target": "target",
+            "mode": "mode",
+            "layers": "layers",
+            "calls": "calls",
+            "loss": "loss",
+            "gradients": "gradients",
+            "weight_noise": "weight_noise",
+            "roughly_measured": "roughly_measured",
+            "steps": "steps",
+            "notes": "notes",
+        },
+    ),
+    "Layer": _Kind(
+        Layer,
+        {
+            "name": "name",
+            "alias": "alias",
+            "kind": "kind",
+            "family": "family",
+            "training": "training",
+            "settings": "settings",
+            "weights": "weights",
+            "code": "code",
+        },
+    ),
+    "Weight": _Kind(
+        Weight,
+        {"name": "name", "layer": "layer", "tensor": "tensor", "shape": "shape", "use": "use"},
+    ),
+    "Call": _Kind(
+        Call,
+        {
+            "layer": "layer",
+            "turn": "turn",
+            "parent": "parent",
+            "inputs": "inputs",
+            "outputs": "outputs",
+            "statistics": "statistics",
+            "leaf": "leaf",
+            "raised": "raised",
+            "cached": "cached",
+        },
+    ),
+    "Value": _Kind(
+        Value,
+        {
+            "data": "data",
+            "dtype": "dtype",
+            "gradient": "gradient",
+            "measured": "measured",
+            "noise": "noise",
+            "gradient_noise": "gradient_noise",
+        },
+    ),
+}
+_KIND_NAMES = {kind.record: name for name, kind in _SCHEMA.items()}
 
 
 class _Packer:
@@ -49,13 +119,15 @@ class _Packer:
             wide = host.float() if host.dtype is torch.bfloat16 else host  # NumPy has none
             self.arrays[name] = wide.resolve_conj().numpy()
             return {"bfloat16" if wide is not host else "array": name}
-        if type(thing) not in _RECORDS.values():
+        if type(thing) not in _KIND_NAMES:
             raise BadInput(
                 f"A {type(thing).__name__} cannot be saved without pickle. Inputs may be tensors, "
                 "numbers and text, in tuples, lists and dicts."
             )
-        fields = {key: self.pack(item) for key, item in vars(thing).items()}
-        self.records.append([type(thing).__name__, fields])
+        kind = _KIND_NAMES[type(thing)]
+        attributes = _SCHEMA[kind].attributes
+        fields = {key: self.pack(getattr(thing, name)) for key, name in attributes.items()}
+        self.records.append([kind, fields])
         return {"record": len(self.records) - 1}
 
 
@@ -109,7 +181,9 @@ def _unpack(header: dict[str, Any], archive: Any) -> tuple[Recording, Job]:
 
     for kind, fields in header["records"]:
         given = {key: unpack(item) for key, item in fields.items()}
-        records.append(_RECORDS[kind](**_in_todays_terms(kind, given)))
+        record, attributes = _SCHEMA[kind]
+        given = _in_todays_terms(kind, given)
+        records.append(record(**{attributes[key]: item for key, item in given.items()}))
     recording, args, kwargs = unpack(header["content"])
     if not recording.calls:
         raise ValueError("it holds no outputs")

@@ -19,7 +19,6 @@ _SETTINGS = (
     "reduction"
 ).split()
 _EPSILONS = ("variance_epsilon", "epsilon", "eps")
-_LARGE = 1 << 16
 _WRAPPERS = (nn.parallel.DistributedDataParallel, nn.DataParallel)
 
 
@@ -142,20 +141,9 @@ class TorchSide:
             tensor.register_hook(keep)
 
     @contextlib.contextmanager
-    def borrowed(self, everything: bool = False) -> Iterator[None]:
-        """Run in full float32, and then undo whatever the run did to the model.
-
-        Copying every weight would cost as much as a forward pass. So the large ones of stock
-        convolutions and linear layers, which do not write to them, wait for `everything`.
-        """
-        spared = {
-            id(weight.tensor)
-            for layer in self.layers
-            if not everything and layer.group in ("Conv", "Linear")
-            for weight in layer.weights.values()
-            if weight.tensor.numel() > _LARGE
-        }
-        kept = [(t, t.data, t.detach().clone()) for t in self._tensors if id(t) not in spared]
+    def borrowed(self) -> Iterator[None]:
+        """Run in full float32, and then undo whatever the run did to the model."""
+        kept = [(tensor, tensor.data, tensor.detach().clone()) for tensor in self._tensors]
         gradients = [(p, p.grad) for p in self._parameters]
         attributes = [
             (live, dict(live))
@@ -185,7 +173,9 @@ class TorchSide:
                     live.update(before)
                 for tensor, data, copy in kept:
                     with torch.inference_mode(data.is_inference()):
-                        if data.layout is torch.strided and not torch.equal(data, copy):
+                        if data.layout is not torch.strided:
+                            data = copy
+                        elif not torch.equal(data, copy):
                             data.copy_(copy)
                         tensor.data = data
                 for parameter, gradient in gradients:
@@ -193,7 +183,7 @@ class TorchSide:
 
     @contextlib.contextmanager
     def cast(self, dtype: torch.dtype) -> Iterator[None]:
-        """For use inside `borrowed(everything=True)`, which restores weights and gradients."""
+        """For use inside `borrowed`, which restores weights and gradients."""
         for parameter in self._parameters:
             parameter.grad = None  # it must have its weight's dtype
         for tensor in self._tensors:

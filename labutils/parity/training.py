@@ -32,7 +32,7 @@ def take_steps(
         return [values.flat(values.on_host(weight.tensor)).clone() for weight in weights]
 
     steps, start = [], now()
-    with side.borrowed(everything=True):
+    with side.borrowed():
         try:
             optimizer = make([weight.tensor for weight in weights])
             for factor in itertools.islice(itertools.cycle(_FACTORS), count):

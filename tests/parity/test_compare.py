@@ -86,6 +86,23 @@ def test_a_copy_agrees_and_everything_is_left_as_found(models, x):
     assert torch.equal(x, batch) and torch.equal(state, torch.get_rng_state())
 
 
+@pytest.mark.parametrize("gradients", [False, True])
+def test_a_large_weight_that_a_forward_pass_changes_is_put_back(gradients):
+    class MaxNorm(nn.Linear):
+        def forward(self, x):
+            self.weight.data.clamp_(-0.01, 0.01)
+            self.graph.mul_(2)
+            return super().forward(x)
+
+    ours = MaxNorm(300, 300)
+    ours.register_buffer("graph", torch.eye(2).to_sparse())
+    theirs, before = copy.deepcopy(ours), ours.weight.detach().clone()
+    assert compare(ours, theirs, torch.randn(2, 300), gradients=gradients).ok
+    for model in (ours, theirs):
+        assert torch.equal(model.weight, before)
+        assert torch.equal(model.graph.to_dense(), torch.eye(2))
+
+
 def test_state_that_a_forward_pass_changes_is_put_back(x):
     def counting(self, x):
         self.calls += 1

@@ -121,7 +121,7 @@ class Side:
                 tensor.register_hook(keep)
 
     @contextlib.contextmanager
-    def borrowed(self, everything: bool = False) -> Iterator[None]:
+    def borrowed(self) -> Iterator[None]:
         """Run in PyNative, since a graph skips hooks, and then put the parameters back."""
         kept = [(p, values.on_host(p).clone()) for p in self.model.get_parameters()]
         before, os.environ["MS_JIT"] = os.environ.get("MS_JIT"), "0"
