@@ -22,7 +22,7 @@ from typing import Any
 
 import mindspore as ms
 import numpy as np
-from mindspore import communication, nn
+from mindspore import communication, nn, ops
 from mindspore.common.initializer import HeNormal
 from mindspore.dataset import Cifar10Dataset, transforms, vision
 from tqdm import tqdm  # type: ignore[import-untyped]  # it comes with MindSpore
@@ -32,7 +32,7 @@ SHA256 = "c4a38c50a1bc5f3a1c5537f2155ab9d68f9f25eb1ed8d9ddda3db29a59bca1dd"
 UNPACKED = "cifar-10-batches-bin"
 FILES = [*(f"data_batch_{number}.bin" for number in range(1, 6)), "test_batch.bin"]
 RECORDS, RECORD_BYTES = 10_000, 1 + 3 * 32 * 32  # in each file: a label, then the pixels
-LOSS_SCALE = 1024.0
+LOSS_SCALE = 1024.0  # at the start
 
 
 def conv(channels: int, width: int, size: int, stride: int = 1) -> nn.Cell:
@@ -187,6 +187,28 @@ def schedule(peak: float, steps: int) -> list[float]:
     ]
 
 
+class StepOnCPU(nn.TrainOneStepWithLossScaleCell):
+    """MindSpore's step asks the card whether it overflowed. On a CPU, we look at the gradients."""
+
+    def get_overflow_status(self, status: ms.Tensor, gradients: Any) -> ms.Tensor:
+        finite = [ops.isfinite(gradient).all() for gradient in gradients]
+        return ops.logical_not(ops.stack(finite).all())
+
+
+def make_model(net: nn.Cell, optimizer: nn.Cell, amp_level: str, device: str) -> ms.Model:
+    """A step that overflows is skipped, and halves the scale of the loss."""
+    net = ms.amp.auto_mixed_precision(net, amp_level)
+    loss = nn.SoftmaxCrossEntropyWithLogits(sparse=True, reduction="mean")
+    scale = nn.DynamicLossScaleUpdateCell(LOSS_SCALE, scale_factor=2, scale_window=2000)
+    step = StepOnCPU if device == "CPU" else nn.TrainOneStepWithLossScaleCell
+    return ms.Model(
+        step(nn.WithLossCell(net, loss), optimizer, scale),
+        eval_network=nn.WithEvalCell(net, loss),
+        eval_indexes=[0, 1, 2],  # of the loss, the logits and the labels
+        metrics={"accuracy"},
+    )
+
+
 def resume(path: Path, optimizer: nn.Cell, net: nn.Cell, steps: int) -> int:
     """Load the weights, the momentum and the step. Return how many epochs are done."""
     if not path.is_file():
@@ -219,15 +241,26 @@ class EndOfEpoch(ms.Callback):
         self.losses: list[float] = []
 
     def on_train_step_end(self, context: ms.RunContext) -> None:
-        self.losses.append(float(context.original_args().net_outputs))
+        loss, overflowed, _ = context.original_args().net_outputs
+        self.losses.append(float(loss))
+        if overflowed:
+            print("A step overflowed, and was skipped.", flush=True)
 
     def on_train_epoch_end(self, context: ms.RunContext) -> None:
         run = context.original_args()
-        epoch = run.cur_epoch_num
+        epoch, path = run.cur_epoch_num, self.args.checkpoint
+        for parameter in run.train_network.get_parameters():
+            if not np.isfinite(parameter.asnumpy()).all():
+                sys.exit(
+                    f"After epoch {epoch}, {parameter.name} is not finite, so {path} was not "
+                    "written. Try a lower --lr, or --amp-level O0."
+                )
+        # The schedule counts the skipped steps too.
+        counter = run.train_network.optimizer.global_step
+        counter.set_data(ms.Tensor([epoch * run.batch_num], counter.dtype))
         accuracy = float(self.model.eval(self.test)["accuracy"])
         print(f"epoch {epoch}: test accuracy {accuracy:.4f}", flush=True)
         if self.rank == 0:
-            path = self.args.checkpoint
             draft = path.with_name(f"draft-{path.name}")
             extra = {"epochs_done": epoch}
             ms.save_checkpoint(run.train_network, str(draft), append_dict=extra, crc_check=True)
@@ -299,23 +332,14 @@ def main() -> None:
     steps = dataset(folder, "train", args, rank, ranks).get_dataset_size()
 
     net = ResNet50()
-    # A fixed scale, which the optimizer divides out. The CPU back end has no dynamic one.
-    scale = 1.0 if args.amp_level == "O0" else LOSS_SCALE
     rates = schedule(args.lr, steps * args.epochs)
     # This decays no name that holds gamma or beta: BatchNorm is left out, as is usual for ResNet.
-    optimizer = nn.Momentum(net.trainable_params(), rates, 0.9, weight_decay=5e-4, loss_scale=scale)
+    optimizer = nn.Momentum(net.trainable_params(), rates, 0.9, weight_decay=5e-4)
     done = resume(args.checkpoint, optimizer, net, steps) if args.resume else 0
     if done >= args.epochs:
         print(f"{args.checkpoint} has had its {done} epochs already")
         return
-    model = ms.Model(
-        net,
-        nn.SoftmaxCrossEntropyWithLogits(sparse=True, reduction="mean"),
-        optimizer,
-        metrics={"accuracy"},
-        amp_level=args.amp_level,
-        loss_scale_manager=ms.amp.FixedLossScaleManager(scale, drop_overflow_update=False),
-    )
+    model = make_model(net, optimizer, args.amp_level, device)
 
     ms.dataset.config.set_seed(done)  # a resumed run must not repeat the first epochs' order
     train, test = dataset(folder, "train", args, rank, ranks), dataset(folder, "test", args, 0, 1)

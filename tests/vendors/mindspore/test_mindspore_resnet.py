@@ -214,3 +214,27 @@ def test_published_weights_give_the_same_logits(script):
     assert ours.softmax(1).max() > 0.3  # real weights on a real picture: not two flat guesses
     result = compare(model, net, images[:1, :, :64, :64])
     assert result.ok and len(result.rows) > 150, result
+
+
+def test_a_step_that_overflows_is_skipped_and_the_run_can_be_resumed(data, tmp_path):
+    import mindspore as ms
+
+    large = TINY.replace("script.main()", "script.LOSS_SCALE = 2.0**20; script.main()")
+    (tmp_path / "large.py").write_text(large)
+    options = [*SMALL, "--data", data, "--limit=64", "--lr=0.01"]
+    output = run(tmp_path, "large.py", *options, "--epochs=1")
+    state = ms.load_checkpoint(str(tmp_path / "resnet50.ckpt"))
+    skipped = output.count("overflowed")
+    assert 0 < skipped < 16 and float(state["scale_sense"]) == 2.0 ** (20 - skipped)
+    assert all(np.isfinite(parameter.asnumpy()).all() for parameter in state.values())
+    assert state["moments.3.weight"].asnumpy().any()  # the other steps were taken
+    assert "epoch 2:" in run(tmp_path, "tiny.py", *options, "--epochs=2", "--resume")
+
+
+def test_a_run_that_diverges_keeps_the_last_good_checkpoint(data, tmp_path):
+    command = ["tiny.py", *SMALL, "--data", data, "--limit=16"]
+    run(tmp_path, *command, "--epochs=1")
+    good = (tmp_path / "resnet50.ckpt").read_bytes()
+    output = run(tmp_path, *command, "--epochs=2", "--resume", "--lr=1e30", status=1)
+    assert "is not finite, so resnet50.ckpt was not written" in output
+    assert (tmp_path / "resnet50.ckpt").read_bytes() == good
