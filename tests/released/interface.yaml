@@ -1,4 +1,4 @@
-# The public interface of release 0e38eee. Never edit a line: a later release may only add.
+# The public interface of release 0e38eee. Change a line only with an upgrade step in CHANGELOG.md.
 commands:
   check-card:
   - --target

@@ -1,11 +1,16 @@
-"""Each stored format opens whole. `format1/` holds the files as release 0e38eee wrote them."""
+"""Each stored format opens whole.
 
+`format1/` holds the files as release 0e38eee wrote them, and `ba300d6/` as that release did.
+"""
+
+import dataclasses
 import json
 import runpy
 import shutil
 from importlib import metadata
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -13,16 +18,17 @@ from labutils import parity, targets
 from labutils.course import lessons
 from labutils.course.lab import Lab
 from labutils.course.reader import progress, store
+from labutils.parity import saved
 
 HERE = Path(__file__).parent
 
 
-@pytest.fixture
-def old(tmp_path, monkeypatch):
+@pytest.fixture(params=["format1", "ba300d6"])
+def old(request, tmp_path, monkeypatch):
     """A copy of the files in the commands' working folder, with the reader's home among them."""
-    shutil.copytree(HERE / "format1", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(HERE / request.param, tmp_path, dirs_exist_ok=True)
     monkeypatch.setenv(store.HOME, str(tmp_path / "home"))
-    return lambda name: json.loads((HERE / "format1" / name).read_text())
+    return lambda name: json.loads((HERE / request.param / name).read_text())
 
 
 def test_choice(old):
@@ -81,6 +87,20 @@ def test_a_parity_reference(old, tmp_path):
     parity.copy_weights(path, candidate)
     result = parity.compare(path, candidate, optimizer=model["optimizer"])
     assert result.ok and any("step 3" in row.part for row in result.rows)
+
+
+def stored_fields(path):
+    with np.load(path) as archive:
+        records = json.loads(archive["labutils_reference"].tobytes())["records"]
+    return {kind: set(fields) for kind, fields in records}
+
+
+def test_a_new_parity_reference_has_the_released_fields(tmp_path):
+    released = HERE / "ba300d6/reference.npz"
+    saved.write(tmp_path / "new.npz", *saved.read(released))
+    assert stored_fields(tmp_path / "new.npz") == stored_fields(released)
+    for record, attributes in saved._SCHEMA.values():  # and no attribute is left unsaved
+        assert {field.name for field in dataclasses.fields(record)} == set(attributes.values())
 
 
 @pytest.mark.slow
