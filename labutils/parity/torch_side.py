@@ -142,8 +142,11 @@ class TorchSide:
 
     @contextlib.contextmanager
     def borrowed(self) -> Iterator[None]:
-        """Run in full float32, and then undo whatever the run did to the model."""
-        kept = [(tensor, tensor.data, tensor.detach().clone()) for tensor in self._tensors]
+        """Run in full float32, and then undo whatever the run did to the model.
+
+        The copies are on the host, since a card may have no room for a second model.
+        """
+        kept = [(t, t.data, t.detach().to("cpu", copy=True)) for t in self._tensors]
         gradients = [(p, p.grad) for p in self._parameters]
         attributes = [
             (live, dict(live))
@@ -174,8 +177,8 @@ class TorchSide:
                 for tensor, data, copy in kept:
                     with torch.inference_mode(data.is_inference()):
                         if data.layout is not torch.strided:
-                            data = copy
-                        elif not torch.equal(data, copy):
+                            data = copy.to(data.device)
+                        elif not torch.equal(data.cpu(), copy):
                             data.copy_(copy)
                         tensor.data = data
                 for parameter, gradient in gradients:
