@@ -210,12 +210,14 @@ def test_edit_shows_text_as_text_and_refuses_what_is_not_there(lab, monkeypatch)
     assert not (lab.scratch / "c.py").exists()
 
 
-def test_the_profilers_chatter_is_dropped_and_other_errors_are_not():
+def test_chatter_is_dropped_and_other_errors_are_not():
     kept = []
     tidy = output.Tidier("/scratch", kept.append)
     for line in (
         "USDT:2026 profiler_start",
         "ERROR:2026 x.cpp:50] gpuGetDeviceCount failed",
+        "/x/c10d_logger.py:83: UserWarning: barrier(): using the device under current context.",
+        "  return func(*args, **kwargs)",
         "ERROR: x",
     ):
         tidy(line)
