@@ -2,9 +2,11 @@
 
 import contextlib
 import getpass
+import json
 import re
 import socket
 from collections.abc import Iterable, Mapping
+from urllib import parse
 
 from labutils import targets
 from labutils.system import paste
@@ -30,8 +32,13 @@ _AFTER_A_NAME = re.compile(
 )
 _AFTER_AN_OPTION = re.compile(rf"""(?:=|[ \t]+(?!--)|['"],\s*){_VALUE}""")  # --name value
 _IN_A_SENTENCE = re.compile(rf"(?: is| was)? {_QUOTED}")  # name 'value'
+_IN_A_CALL = re.compile(rf"""(?:\(|['"], ?){_QUOTED}\)""")  # name("value"), get("name", "value")
+_SECRET_OPTIONS = ("pass", "key")
+"""Outside an option, these are ordinary words."""
+_NO_SECRETS = ("True", "False", "None", HIDDEN)
 _URL_PASSWORD = re.compile(r"://[^\s/:@]{0,200}:([^\s/]{1,200})@")
 
+_OCTET = r"(?:25[0-5]|2[0-4]\d|[01]?\d?\d)"
 _PATTERNS = {
     r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----.*?(-----END [A-Z ]{0,40}-----|\Z)": HIDDEN,
     r"""\b[a-z][a-z0-9+]{1,30}://\S*[^\s,.'")\]]""": "<address>",
@@ -39,9 +46,11 @@ _PATTERNS = {
     r"\bBearer +\S+": f"Bearer {HIDDEN}",
     r"\b(hf_|gh[opsu]_|github_pat_|glpat-|sk-|xox[a-z]-|AKIA|eyJ)(?=[a-z_]{0,20}[A-Z\d])"
     r"[\w.-]{8,}": HIDDEN,
-    r"\b(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{32,}\b": HIDDEN,
+    # A class's name, such as Wav2Vec2ForSequenceClassification, stays.
+    r"\b(?!([A-Z][a-z]{2,}\d?)+\b)(?=[A-Za-z]*\d)(?=\d*[A-Za-z])[A-Za-z0-9]{32,}\b": HIDDEN,
     r"(?i)\b(GPU-|MIG-)?[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\b": r"\1<id>",
-    r"(?<![\w.+-])(\d{1,3}\.){3}\d{1,3}(?!\w|\.\w)": "<address>",
+    # A version may have four parts too.
+    rf"(?<![\w.+-])(?<!==)(?<!CANN )(?<!ersion )({_OCTET}\.){{3}}{_OCTET}(?!\w|\.\w)": "<address>",
     r"(?i)(?<![\w:])([0-9a-f]{0,4}:){4,7}[0-9a-f]{1,4}\b": "<address>",
     r"\b[A-Za-z]:\\\S{0,300}\\": r"...\\",
 }
@@ -58,13 +67,23 @@ def _named_secrets(text: str) -> list[tuple[int, int, int]]:
     found = []
     end = 0
     for name in _NAME.finditer(text):
-        if name.start() < end or not _is_secret(name["name"]):
+        is_secret_option = name["dashes"] and name["name"] in _SECRET_OPTIONS
+        if name.start() < end or not (is_secret_option or _is_secret(name["name"])):
             continue
-        forms = [_AFTER_AN_OPTION] if name["dashes"] else [_AFTER_A_NAME, _IN_A_SENTENCE]
+        forms = [_AFTER_A_NAME, _IN_A_SENTENCE, _IN_A_CALL]
+        if name["dashes"]:
+            forms = [_AFTER_AN_OPTION]
         if value := next(filter(None, (form.match(text, name.end()) for form in forms)), None):
             start, end = value.span("quoted" if value["quote"] else "bare")
             found.append((name.start(), start, end))
     return found
+
+
+def _spellings(value: str) -> set[str]:
+    """As it is, and as Python, JSON and a URL write it."""
+    encoded = value.encode(errors="surrogateescape")
+    in_a_url = {parse.quote(encoded), parse.quote(encoded, safe=""), parse.quote_plus(encoded)}
+    return {value, repr(value)[1:-1], json.dumps(value)[1:-1], *in_a_url}
 
 
 def _known_secrets(variables: Mapping[str, str], given: Iterable[str]) -> set[str]:
@@ -75,8 +94,7 @@ def _known_secrets(variables: Mapping[str, str], given: Iterable[str]) -> set[st
     for text in (*variables.values(), *given):
         known.update(_URL_PASSWORD.findall(text))
     lines = {line.strip() for value in known for line in value.splitlines()}
-    escaped = {repr(line)[1:-1] for line in lines}
-    return {line for line in lines | escaped if len(line) >= _SHORTEST_KNOWN}
+    return {form for line in lines if len(line) >= _SHORTEST_KNOWN for form in _spellings(line)}
 
 
 def _names(variables: Mapping[str, str]) -> dict[str, str]:
@@ -85,6 +103,7 @@ def _names(variables: Mapping[str, str]) -> dict[str, str]:
     users = [*map(variables.get, ("USER", "LOGNAME", "USERNAME", "SUDO_USER"))]
     with contextlib.suppress(KeyError, OSError):  # a container's user may have no name
         users.append(getpass.getuser())
+    users = [name for name in users if name != "root"]  # it names nobody, and is a common word
     return {name: "<host>" for name in hosts if name} | {name: "<user>" for name in users if name}
 
 
@@ -118,7 +137,8 @@ class Scrubber:
     def _hide_named(self, text: str) -> str:
         pieces, done = [], 0
         for name, start, end in _named_secrets(text):
-            if text[name : end + 1].strip() not in self._published and text[start:end] != HIDDEN:
+            is_published = text[name : end + 1].strip() in self._published
+            if not is_published and text[start:end] not in _NO_SECRETS:
                 pieces += [text[done:start], HIDDEN]
                 done = end
         return "".join([*pieces, text[done:]])

@@ -38,6 +38,15 @@ def one_line(text: str) -> str:
     return "".join(c if c.isprintable() else " " for c in text)
 
 
+def shorten(text: str, most: int) -> str:
+    """Cut between words, since the scrubber would not know the first half of a secret."""
+    if len(text) <= most:
+        return text
+    return textwrap.shorten(
+        text, most, placeholder=" ...", break_on_hyphens=False, break_long_words=False
+    )
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 

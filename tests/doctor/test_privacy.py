@@ -3,6 +3,7 @@
 import json
 import shlex
 import string
+from urllib import parse
 
 import pytest
 from hypothesis import given
@@ -10,6 +11,7 @@ from hypothesis import strategies as st
 
 from labutils.doctor import privacy
 from labutils.doctor.privacy import Scrubber
+from labutils.rehearsal.report import notes
 
 NAMES = st.sampled_from(
     "DB_PWD Pwd password PGPASSWORD db_pass HF_TOKEN token hubToken api-key apiKey WANDB_KEY "
@@ -33,6 +35,10 @@ FORMS = st.sampled_from(
         "Server=db;{name}={value};",
         "wrong {name} '{value}'",
         "\x1b[31m{name}\x1b[0m=\x1b[1m{value}",
+        "os.environ.get('{name}', '{value}')",
+        "--pass {value}",
+        "--key={value}",
+        "redis.auth('{value}')",
         "postgres://me:{value}@db/x",
     ]
 )
@@ -68,6 +74,8 @@ def test_any_text_keeps_its_lines_and_published_text_stays(text):
         "max_new_tokens=20, tokenizer=gpt2, pad_token_id=0, eos_token='</s>'",
         "forward pass: 3 ms, author: nobody, KeyError: 'weight', 1,024 tokens/s",
         "undefined symbol: _ZN3c104impl8GPUTrace13gpuTraceStateE3c104impl8GPU in hf_hub_download",
+        "root cause: key=3, use_auth_token=True in Wav2Vec2ForSequenceClassification",
+        "driver 1.19.0.561, CANN 8.0.0.1, nvidia-cudnn-cu12==9.1.0.70, ['token', 'label']",
         "  File src/models/net.py, line 3\n    y = x @ w / 2",
     ],
 )
@@ -92,6 +100,21 @@ def test_what_is_known_by_its_form(text, wanted):
 
 def test_a_secret_is_hidden_before_the_quote_is_cut():
     assert "Zq" not in privacy.quote("a " * 115 + "Zq-long-secret", {"A_TOKEN": "Zq-long-secret"})
+
+
+@pytest.mark.parametrize("spell", [parse.quote, parse.quote_plus, json.dumps, repr])
+def test_a_known_secret_is_hidden_when_it_is_escaped(spell):
+    value = "Zq&é/ \\qZ"
+    assert Scrubber({"DB_PWD": value}).scrub(spell(value)).strip("'\"") == "<hidden>"
+
+
+@given(st.integers(0, 40), st.sampled_from([" ", " a=", " 错"]))
+def test_an_error_is_not_cut_inside_a_secret(length, before):
+    secret = "Zq-correct-horse"
+    error = OSError("x " * 225 + "y" * length + before + secret + " and more" * 9)
+    described = notes.describe(error)
+    assert described.startswith("OSError: x x") and len(described) <= 500
+    assert "Z" not in Scrubber({"DB_PWD": secret}).scrub(described)
 
 
 def test_a_rehearsals_report_is_scrubbed(labutils, tmp_path):

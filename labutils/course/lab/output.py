@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from labutils.system.text import without_colours
+from labutils.system.text import shorten, without_colours
 
 _WARNING = re.compile(r"^\S[^\n]*?:\d+: (?=\w*Warning: )")
 _RANK = re.compile(r"^\[rank\d+\]: ")
@@ -79,4 +79,4 @@ def crash(output: str) -> str:
         links = [i for i, line in enumerate(lines) if line.startswith(_CHAINED)]
         lines = lines[links[-1] + 2 if links else start :]
     at = next((i for i, line in enumerate(lines) if _ERROR.match(line)), len(lines) - 1)
-    return "\n".join([*_readers_line(lines[:at]), lines[at][:_LONGEST]])
+    return "\n".join([*_readers_line(lines[:at]), shorten(lines[at], _LONGEST)])

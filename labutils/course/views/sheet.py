@@ -12,6 +12,7 @@ from labutils.porting.finding import place
 from labutils.porting.module import NEWLINE
 from labutils.rehearsal import verdict
 from labutils.rehearsal.report import joining
+from labutils.system.text import shorten
 
 # For each verdict: its name, its tint, and the title of its reasons.
 _LOOKS = {
@@ -72,7 +73,7 @@ def _code_at(folder: Path, item: str) -> tuple[str, str] | None:
     try:
         cells = document.read(path, str(walk.kind(path))).sources
         lines = NEWLINE.split(cells[int(at["cell"]) if at["cell"] else None])
-        return str(path.relative_to(folder)), lines[int(at["line"]) - 1].strip()[:200]
+        return str(path.relative_to(folder)), shorten(lines[int(at["line"]) - 1].strip(), 200)
     except (*document.UNREADABLE, LookupError):
         return None
 

@@ -20,6 +20,7 @@ from labutils.rehearsal import report
 from labutils.rehearsal.report import places
 from labutils.rehearsal.report.places import Place
 from labutils.system import files
+from labutils.system.text import shorten
 
 _ERROR_LINE = re.compile(r"^[\w.]*(?:Error|Exception)\b.*", re.M)
 
@@ -58,7 +59,7 @@ def describe(error: BaseException) -> str:
     # A worker's or a spawned rank's error arrives as the text of its traceback.
     inner = last_error(text) if "Traceback (most recent call last)" in text else None
     first_line = text.partition("\n")[0]
-    return (inner or f"{type(error).__name__}: {first_line}".removesuffix(": "))[:500]
+    return shorten(inner or f"{type(error).__name__}: {first_line}".removesuffix(": "), 500)
 
 
 class Notes:
