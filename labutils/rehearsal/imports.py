@@ -49,9 +49,10 @@ class _Finder:
 
 def after_import(name: str, action: Callable[[], None]) -> None:
     """Run `action` once the module `name` is loaded, without paying for that import now."""
+    earlier = _hooks.get(name, lambda load: load())
 
     def hook(load: _Load) -> None:
-        load()
+        earlier(load)
         action()
 
     if name in sys.modules:

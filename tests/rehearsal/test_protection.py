@@ -15,7 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from labutils.rehearsal import protection
-from labutils.rehearsal.protection import Change, ProtectedFileError, hooks
+from labutils.rehearsal.protection import Change, ProtectedFileError, hooks, keeping
 from labutils.system import files
 
 
@@ -40,6 +40,9 @@ WRITERS = {
     "a.raw": "np.ones(1).tofile(name)",
     "a.map": "np.memmap(name, mode='r+')[0] = 0",
     "a.jit": "torch.jit.trace(torch.nn.Linear(1, 1), torch.ones(1)).save(name)",
+    "a.package": "torch.package.PackageExporter(name).close()",
+    "a.shared": "torch.from_file(name, True, size=1, dtype=torch.uint8).zero_()",
+    "a.json": "tokenizers.Tokenizer(tokenizers.models.BPE()).save(name)",
     "a.txt": "pathlib.Path(name).write_text('new')",
     "a.cut": "os.truncate(name, 1)",
     "a.copy": "shutil.copy('script.py', name)",
@@ -49,21 +52,22 @@ WRITERS = {
 
 @pytest.mark.slow
 def test_every_writer_twice(rehearse, tmp_path):
-    code = "import os, pathlib, shutil, numpy as np, safetensors.torch, torch\n"
+    code = "import os, pathlib, shutil, numpy as np, safetensors.torch, tokenizers, torch.package\n"
     code += "x = torch.ones(1, device='npu')\n"
     code += "".join(f"name = {name!r}\n{line}\n" for name, line in WRITERS.items())
+    old = {name: name.encode().ljust(keeping._MOST_COPIED + 1) for name in WRITERS}
     for name in WRITERS:
-        (tmp_path / name).write_text(name)
+        (tmp_path / name).write_bytes(old[name])
     inodes = {name: (tmp_path / name).stat().st_ino for name in WRITERS}
     last_lines = rehearse("npu", code, "--report", "report.json").stderr.splitlines()[-7:]
     (run,) = tmp_path.glob(f"{files.KEPT}/2*")
     assert f"{len(WRITERS)} files" in last_lines[0]
-    assert last_lines[-1].endswith(f"8 more are in {run.relative_to(tmp_path)}")
-    assert all((tmp_path / name).read_bytes() != name.encode() for name in WRITERS)
+    assert last_lines[-1].endswith(f"{len(WRITERS) - 5} more are in {run.relative_to(tmp_path)}")
+    assert all((tmp_path / name).read_bytes() != old[name] for name in WRITERS)
     copied = {name for name in WRITERS if (run / name).stat().st_ino != inodes[name]}
-    assert copied == {"a.map", "a.cut"}  # only a change in place costs a copy
+    assert copied == {"a.map", "a.cut", "a.shared"}  # only a change in place costs a copy
     rehearse("npu", code)
-    assert kept_in(tmp_path) == {name: [name.encode()] for name in WRITERS}
+    assert kept_in(tmp_path) == {name: [old[name]] for name in WRITERS}
 
 
 def test_a_real_runs_output_is_kept_again_and_a_rehearsals_is_not(rehearse, tmp_path):
@@ -136,6 +140,31 @@ def test_the_kept_files_cannot_be_removed(rehearse, tmp_path):
     assert kept_in(tmp_path) == {"a.pt": [b"old"]}
 
 
+def test_a_log_that_is_already_open_stays_the_scripts(rehearse, tmp_path):
+    (tmp_path / "log").write_text("old")
+    rehearse("hpu", "log = open('log', 'a'); open('log', 'w').close(); log.write('new')")
+    assert (tmp_path / "log").read_text() == "new" and kept_in(tmp_path) == {"log": [b"old"]}
+
+
+def test_a_script_may_copy_its_project(rehearse, tmp_path):
+    (tmp_path / "a").write_text("old")
+    code = """
+        import shutil, tempfile
+        open("a", "w")
+        with tempfile.TemporaryDirectory() as folder: shutil.copytree(".", folder + "/copy")
+    """
+    rehearse("hpu", code)
+    assert kept_in(tmp_path) == {"a": [b"old"]}
+
+
+def test_a_renamed_file_is_pointed_out_and_outlasts_later_rehearsals(rehearse, tmp_path):
+    (tmp_path / "a").write_text("old")
+    assert "such as a, shares" in rehearse("hpu", "import os; os.rename('a', 'b')").stderr
+    assert "shares" not in rehearse("hpu", "open('c', 'w')").stderr
+    rehearse("hpu", "open('b', 'w').write('new')")
+    assert kept_in(tmp_path) == {"a": [b"old"], "b": [b"old"]}
+
+
 @pytest.fixture
 def guard(tmp_path):
     for name in ("run", "work"):
@@ -168,7 +197,7 @@ def test_a_file_that_cannot_be_kept_is_not_changed(guard, tmp_path, monkeypatch)
 def test_a_file_on_another_disk_stays_on_it(guard, monkeypatch):
     with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
         path = Path(folder, "best.pt")
-        path.write_text("old")
+        path.write_bytes(bytes(keeping._MOST_COPIED + 1))
         inode = path.stat().st_ino
         monkeypatch.setattr(os, "geteuid", lambda: -1)  # owns no folder above the test's own
         guard.prepare(path, Change.OVERWRITE)

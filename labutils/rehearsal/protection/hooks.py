@@ -36,9 +36,12 @@ class _Writer(NamedTuple):
     position: int
     keyword: str
     replaces_a_link: bool = False
+    updates_if_shared: bool = False
+    """It maps the file, and can write only if its next argument, `shared`, is true."""
 
 
 _WRITERS = {
+    "torch": [_Writer("from_file", 0, "filename", updates_if_shared=True)],
     "torch.serialization": [_Writer("save", 1, "f")],
     "torch.jit": [
         _Writer("save", 1, "f"),
@@ -46,8 +49,10 @@ _WRITERS = {
         _Writer("RecursiveScriptModule.save", 1, "f"),
     ],
     "torch.export": [_Writer("save", 1, "f")],
+    "torch.package": [_Writer("PackageExporter.__init__", 1, "f")],
     "torch.profiler": [_Writer("profile.export_chrome_trace", 1, "path")],
     "safetensors": [_Writer("serialize_file", 1, "filename", replaces_a_link=True)],
+    "tokenizers": [_Writer("Tokenizer.save", 1, "path")],
     "cv2": [_Writer("imwrite", 0, "filename")],
 }
 
@@ -128,7 +133,9 @@ class _Guard:
         if self._room:
             confinement.confine(path, change, self._room, self._journal)
         target = protection.locate(path, change)
-        if files.KEPT in target.parts and change is not Change.CREATE:
+        # A script that copies its project makes another such folder, and may change that one.
+        is_kept = files.KEPT in target.parts and (target.is_file() or target.is_symlink())
+        if is_kept and change is not Change.CREATE and not self._journal.owns(target):
             raise ProtectedFileError(
                 f"The script tried to change {target}, where a rehearsal keeps your files. Move "
                 f"the folder {files.KEPT} away, or start the rehearsal from another folder."
@@ -140,13 +147,15 @@ class _Guard:
     def guarded(self, function: Callable[..., Any], writer: _Writer) -> Callable[..., Any]:
         @functools.wraps(function)
         def write(*args: Any, **kwargs: Any) -> Any:
-            is_positional = len(args) > writer.position
-            if path := _path(
-                args[writer.position] if is_positional else kwargs.get(writer.keyword)
-            ):
+            given = dict(zip((writer.keyword, "shared"), args[writer.position :], strict=False))
+            given.update(kwargs)
+            if path := _path(given.get(writer.keyword)):
                 if writer.replaces_a_link and path.is_symlink():
                     path.unlink()  # so that the link is kept, and its target is left alone
-                self.prepare(path, Change.OVERWRITE)
+                if not writer.updates_if_shared:
+                    self.prepare(path, Change.OVERWRITE)
+                elif given.get("shared"):
+                    self.prepare(path, Change.UPDATE)
             return function(*args, **kwargs)
 
         return write

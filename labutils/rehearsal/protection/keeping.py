@@ -1,6 +1,6 @@
 """Save a file that the script is about to overwrite, rename or remove.
 
-The file gets a second name (a hard link) in a folder on its own disk, so its size does not matter.
+A large file gets a second name (a hard link) on its own disk, so its size does not matter.
 """
 
 import contextlib
@@ -17,6 +17,8 @@ from labutils.system import files
 
 _ELSEWHERE = "elsewhere"
 """Holds the files from outside the folder where the run started, under their full paths."""
+_MOST_COPIED = 8 * 2**20
+"""A file up to this size is overwritten in place, so a log that is already open still works."""
 
 
 def _bases(path: Path, start: Path) -> list[Path]:
@@ -79,7 +81,9 @@ def _keep(path: Path, change: Change, settings: Settings) -> Path:
     start = Path(settings.start)
     bases = _bases(path, start)
     attempts: list[tuple[Callable[[Path, Path], None], Path]] = []
-    if change is not Change.UPDATE and os.access(path.parent, os.W_OK):
+    is_small = path.lstat().st_size <= _MOST_COPIED
+    stays_in_place = change is Change.UPDATE or (change is Change.OVERWRITE and is_small)
+    if not stays_in_place and os.access(path.parent, os.W_OK):
         attempts += [(_link, base) for base in bases]
         if change is not Change.MOVE:
             attempts += [(_move, base) for base in bases]

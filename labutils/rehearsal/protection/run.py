@@ -27,6 +27,10 @@ def _is_unchanged(entry: journal.Entry) -> bool:
         return False
 
 
+def _has_another_name(entry: journal.Entry) -> bool:
+    return os.path.exists(str(entry.kept_as)) and os.lstat(str(entry.kept_as)).st_nlink > 1
+
+
 def _shown(path: str | Path) -> str:
     with contextlib.suppress(ValueError, OSError):
         path = Path(path).relative_to(Path.cwd())
@@ -90,4 +94,9 @@ def describe(kept: list[journal.Entry]) -> list[str]:
     }
     if folders:
         lines.append(f"  {len(kept) - _SHOWN:,} more are in {' and '.join(map(_shown, folders))}")
+    if linked := [entry for entry in kept if _has_another_name(entry)]:
+        lines.append(
+            f"A renamed file, such as {_shown(linked[0].path)}, shares its content with its kept "
+            "name. Restore or copy it before a real run writes to its new name."
+        )
     return lines
