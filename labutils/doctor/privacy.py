@@ -32,7 +32,8 @@ _AFTER_A_NAME = re.compile(
 )
 _AFTER_AN_OPTION = re.compile(rf"""(?:=|[ \t]+(?!--)|['"],\s*){_VALUE}""")  # --name value
 _IN_A_SENTENCE = re.compile(rf"(?: is| was)? {_QUOTED}")  # name 'value'
-_IN_A_CALL = re.compile(rf"""(?:\(|['"], ?){_QUOTED}\)""")  # name("value"), get("name", "value")
+# name("value"), or get("name", "value")
+_IN_A_CALL = re.compile(r"""(?:\(|['"], ?)(?P<quote>['"])(?P<quoted>[^'"\n]*)(?P=quote)\)""")
 _SECRET_OPTIONS = ("pass", "key")
 """Outside an option, these are ordinary words."""
 _NO_SECRETS = ("True", "False", "None", HIDDEN)
