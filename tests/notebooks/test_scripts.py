@@ -83,7 +83,8 @@ def test_every_group_ends_with_a_barrier():
     del texts["count_memory.py"]  # its group is PyTorch's fake one, which has no threads
     for lesson in lessons.LESSONS.values():
         cells = json.loads(lesson.path.read_text())["cells"]
-        texts[lesson.name] = "\n".join("".join(cell["source"]) for cell in cells)
+        code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]
+        texts[lesson.name] = "\n".join(code)
     endings = [
         (name, before)
         for name, text in texts.items()
