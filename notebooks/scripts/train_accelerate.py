@@ -29,7 +29,9 @@ def main() -> None:
     where = f"{accelerator.num_processes} x {accelerator.device.type}"
     kind = type(next(model.parameters())).__name__
     accelerator.print(f"{accelerator.distributed_type.value} on {where}; each weight is a {kind}")
-    accelerator.wait_for_everyone()  # let the last collective finish before Python exits
+    # Accelerate's own wait_for_everyone() asks for "hpu:N", which Gaudi does not support.
+    if accelerator.num_processes > 1:
+        torch.distributed.barrier()  # let the last collective finish before Python exits
     accelerator.end_training()
 
 

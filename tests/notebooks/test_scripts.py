@@ -91,4 +91,4 @@ def test_every_group_ends_with_a_barrier():
         for before in re.findall(r"(.*)\n.*\.(?:destroy_process_group|end_training)\(\)", text)
     ]
     assert len(endings) >= 10
-    assert [end for end in endings if not re.search("barrier|wait_for_everyone", end[1])] == []
+    assert [end for end in endings if "barrier()" not in end[1]] == []
