@@ -108,7 +108,7 @@ def _names(variables: Mapping[str, str]) -> dict[str, str]:
     return {name: "<host>" for name in hosts if name} | {name: "<user>" for name in users if name}
 
 
-def _shorten(path: re.Match[str]) -> str:
+def _hide_folders(path: re.Match[str]) -> str:
     """Folders are named after people and projects. The file's own name is what helps."""
     installed = [stack.install_folder for stack in targets.STACKS.values() if stack.install_folder]
     if path[0].startswith((*_PUBLIC_FOLDERS, *installed)):
@@ -148,7 +148,7 @@ class Scrubber:
         def replace(match: re.Match[str]) -> str:
             if match[0] in self._published:
                 return match[0]
-            return match.expand(mask) if mask else _shorten(match)
+            return match.expand(mask) if mask else _hide_folders(match)
 
         return re.sub(pattern, replace, text)
 

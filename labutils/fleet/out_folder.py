@@ -40,11 +40,9 @@ def claim(out: Path, empty: bool = False) -> Iterator[None]:
     except OSError as error:
         raise BadInput(f"Cannot write to {out}: {error.strerror}.") from None
     with lock:
+        has_lock = files.try_lock(lock.fileno(), fcntl.LOCK_EX)
         # A file with no name left is the lock of a run that ended just now.
-        if (
-            not files.try_lock(lock.fileno(), fcntl.LOCK_EX)
-            or os.fstat(lock.fileno()).st_nlink == 0
-        ):
+        if not has_lock or os.fstat(lock.fileno()).st_nlink == 0:
             raise _busy(out)
         try:
             if empty:

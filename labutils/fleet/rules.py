@@ -63,9 +63,8 @@ def _run(target: Target, mode: str, batch: dict[str, Any]) -> tuple[dict[str, st
         )
     answers = re.findall(rf"^{rule_probe.ANSWER} (.*)", child.output, re.M)
     last = "".join(child.output.strip().splitlines()[-1:])
-    return dict(
-        map(json.loads, answers)
-    ), f"no answer; exit status {child.status}: {privacy.quote(last, os.environ)}"
+    no_answer = f"no answer; exit status {child.status}: {privacy.quote(last, os.environ)}"
+    return dict(map(json.loads, answers)), no_answer
 
 
 def check(target: Target, mode: str) -> Iterator[dict[str, Any]]:

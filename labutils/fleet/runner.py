@@ -13,6 +13,7 @@ import yaml
 from labutils import doctor
 from labutils.course import opening, record
 from labutils.course.reader import store
+from labutils.doctor.privacy import Scrubber
 from labutils.errors import BadInput, Unusable
 from labutils.fleet import executed, out_folder, sharing
 from labutils.fleet.bar import Bar
@@ -24,7 +25,9 @@ TIME_LIMIT = 3600
 """Seconds for one lesson."""
 
 
-def _execute(step: Step, out: Path, work: Path, marks: dict[str, str], bar: Bar) -> dict[str, Any]:
+def _execute(
+    step: Step, out: Path, work: Path, marks: dict[str, str], bar: Bar, scrubber: Scrubber
+) -> dict[str, Any]:
     # In a child: in this process, papermill would take Ctrl-C for a dead kernel and go on.
     notebook = work / step.lesson.path.name
     measured = notebook.with_suffix(".jsonl")
@@ -47,7 +50,7 @@ def _execute(step: Step, out: Path, work: Path, marks: dict[str, str], bar: Bar)
     except BadInput:  # it died before it had saved a whole notebook
         pass
     else:
-        sharing.scrub_notebook(content, sharing.make_scrubber(step.parameters, step.lesson.name))
+        sharing.scrub_notebook(content, scrubber)
         entry.update(executed.banner(content["cells"]))
         if failure := executed.failure(content["cells"]):
             entry["reason"] = f"cell [{failure.number}]: {failure.error}"
@@ -90,9 +93,11 @@ def _run_steps(plan: Plan, out: Path, results: dict[str, Any], bar: Bar) -> None
     with watchdog.job(work) as marks:
         for step, entry in zip(plan.steps, results["lessons"], strict=True):
             bar.lesson_begins(step)
-            missing = _obstacle(plan, step, decision)
-            outcome = {"reason": missing} if missing else _execute(step, out, work, marks, bar)
             scrubber = sharing.make_scrubber(step.parameters, step.lesson.name)
+            if missing := _obstacle(plan, step, decision):
+                outcome = {"reason": missing}
+            else:
+                outcome = _execute(step, out, work, marks, bar, scrubber)
             entry.update(sharing.scrub_json(outcome, scrubber))
             files.write(out / out_folder.RESULTS, results)
             bar.lesson_ends(entry)

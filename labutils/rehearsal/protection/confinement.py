@@ -16,19 +16,19 @@ _NAMES_A_CACHE = re.compile(r".*CACHE.*|(HF|TORCH|TRITON|XDG_\w+)_HOME|LABUTILS_
 _MOST_LINKS = 40  # as in Linux
 
 
-def _link_out(path: Path, room: Path) -> Path | None:
-    """The link inside `room`, to a file outside, through which a write to `path` would go."""
+def _link_out(path: Path, root: Path) -> Path | None:
+    """The link inside `root`, to a file outside, through which a write to `path` would go."""
     for _ in range(_MOST_LINKS):
         link = locate(path, Change.REMOVE)
-        if not link.is_relative_to(room) or not link.is_symlink():
+        if not link.is_relative_to(root) or not link.is_symlink():
             return None
         path = link.parent / os.readlink(link)
-        if not locate(path, Change.REMOVE).is_relative_to(room):
+        if not locate(path, Change.REMOVE).is_relative_to(root):
             return link
     return None
 
 
-def _is_a_librarys(path: Path) -> bool:
+def _is_in_a_cache(path: Path) -> bool:
     """In a hidden folder of the home, in a cache that a variable names, or Python's bytecode."""
     home = Path(os.path.expanduser("~"))
     caches = [value for name, value in os.environ.items() if _NAMES_A_CACHE.fullmatch(name)]
@@ -57,17 +57,17 @@ def _changes_nothing(path: Path, change: Change) -> bool:
     return change is Change.CREATE or (opens_it and not path.is_file())
 
 
-def confine(path: Path, change: Change, room: Path, journal: Journal) -> None:
-    """Raise unless the change stays inside `room`. A link to a file gives way to a real file."""
-    if change.follows_links and (link := _link_out(path, room)):
+def confine(path: Path, change: Change, root: Path, journal: Journal) -> None:
+    """Raise unless the change stays inside `root`. A link to a file gives way to a real file."""
+    if change.follows_links and (link := _link_out(path, root)):
         if link.is_file():
             keeping.detach(link, change)
         elif not link.exists():
             link.unlink()
     target = locate(path, change)
-    if target.is_relative_to(room) or _changes_nothing(target, change):
+    if target.is_relative_to(root) or _changes_nothing(target, change):
         return
-    if not _is_a_librarys(target) and not _is_new_temporary(target, journal):
+    if not _is_in_a_cache(target) and not _is_new_temporary(target, journal):
         raise ProtectedFileError(
             "The lesson changes nothing outside its copy, and the script tried to change "
             f"{target}. Have it write to a folder inside the project, by a relative path. Or run "

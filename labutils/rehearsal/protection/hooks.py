@@ -106,7 +106,7 @@ class _Guard:
     def __init__(self, settings: protection.Settings) -> None:
         self._settings = settings
         self._journal = Journal(Path(settings.journal))
-        self._room = Path(settings.confined_to) if settings.confined_to else None
+        self._root = Path(settings.confined_to) if settings.confined_to else None
         self._thread = threading.local()
 
     def prepare(self, path: Path, change: Change) -> None:
@@ -130,8 +130,8 @@ class _Guard:
             self._thread.is_busy = False
 
     def _protect(self, path: Path, change: Change) -> None:
-        if self._room:
-            confinement.confine(path, change, self._room, self._journal)
+        if self._root:
+            confinement.confine(path, change, self._root, self._journal)
         target = protection.locate(path, change)
         # A script that copies its project makes another such folder, and may change that one.
         is_kept = files.KEPT in target.parts and (target.is_file() or target.is_symlink())
@@ -140,7 +140,7 @@ class _Guard:
                 f"The script tried to change {target}, where a rehearsal keeps your files. Move "
                 f"the folder {files.KEPT} away, or start the rehearsal from another folder."
             )
-        is_disposable = self._room and target.is_relative_to(self._room)
+        is_disposable = self._root and target.is_relative_to(self._root)
         if not is_disposable and "__pycache__" not in target.parts:
             keeping.protect(target, change, self._journal, self._settings)
 

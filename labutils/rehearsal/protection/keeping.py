@@ -32,7 +32,7 @@ def _bases(path: Path, start: Path) -> list[Path]:
     return [folder for folder in folders if folder.is_dir() and folder.stat().st_dev == disk]
 
 
-def _make_room(path: Path, base: Path, name: str) -> Path:
+def _prepare_kept_path(path: Path, base: Path, name: str) -> Path:
     """Make the folders for the kept file, and return its path."""
     run = base / files.KEPT / name
     if not run.exists():
@@ -91,7 +91,7 @@ def _keep(path: Path, change: Change, settings: Settings) -> Path:
     for save, base in attempts:
         kept = None
         try:
-            kept = _make_room(path, base, settings.name)
+            kept = _prepare_kept_path(path, base, settings.name)
             save(path, kept)
             return kept
         except OSError as error:
