@@ -15,6 +15,7 @@ dependencies:
   - jinja2>=3.1
   - jupyterlab>=4.2
   - matplotlib-base>=3.8
+  - msgspec>=0.18.6
   - papermill>=2.6
   - psutil>=6
   - pyyaml>=6

@@ -1,11 +1,21 @@
 """The one table of stacks, and how closely a run on each must follow the CPU."""
 
 from labutils.errors import one_of
+from labutils.system.enums import StrEnum
 from labutils.vendors import LAYERS, Target, ascend, cuda, gaudi, mindspore
 
 __all__ = ["LAYERS", "Target"]
 
-MODES = ("auto", "hardware", "rehearsal")
+
+class Mode(StrEnum):
+    """Where a result came from."""
+
+    HARDWARE = "hardware"
+    REHEARSAL = "rehearsal"
+
+
+MODES = ("auto", *Mode)
+"""What a user may ask for."""
 AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 """PyTorch's switch for loading a vendor's plugin during `import torch`."""
 

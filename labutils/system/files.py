@@ -7,10 +7,11 @@ import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 from labutils.errors import BadInput, CannotWrite
 
+T = TypeVar("T")
 FORMAT = 1
 KEPT = ".labutils-kept"
 """The folder where a rehearsal keeps the files that its script changed."""
@@ -92,3 +93,13 @@ def read(path: Path, **required: type) -> dict[str, Any]:
         if not isinstance(content.get(key), kind):
             raise BadInput(f"{path} is damaged: {key!r} should be a {kind.__name__}.")
     return content
+
+
+def load(path: Path, schema: type[T]) -> T:
+    """Read a file of ours into a typed record. Keys that the schema lacks are ignored."""
+    import msgspec  # late: a rehearsing process needs no package but torch
+
+    try:
+        return msgspec.convert(read(path), schema)
+    except msgspec.ValidationError as error:
+        raise BadInput(f"{path} is damaged: {error}.") from None

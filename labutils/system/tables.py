@@ -3,7 +3,9 @@
 import json
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 @cache
@@ -20,3 +22,17 @@ def load(path: Path) -> dict[str, Any]:
 def beside(module_file: str, name: str) -> dict[str, Any]:
     """The table `name`, in the folder of the module whose `__file__` is given."""
     return load(Path(module_file).with_name(name))
+
+
+def validate(content: object, schema: type[T], source: object) -> T:
+    """Convert a shipped table to its schema. A mismatch is our own bug, so it is no `LabError`."""
+    import msgspec  # late: a rehearsing process needs no package but torch
+
+    try:
+        return msgspec.convert(content, schema)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"{source}: {error}") from None
+
+
+def read(path: Path, schema: type[T]) -> T:
+    return validate(load(path), schema, path)

@@ -8,11 +8,18 @@ import importlib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeVar, cast, get_args
 
 from labutils.system import tables
 
 LAYERS = ("PyTorch", "Plugin", "Collectives", "Runtime", "Driver", "Card")
+
+FactsTopic = Literal[
+    "api", "card_rules", "codes", "doctor", "errors", "launch", "layers", "memory", "operators",
+    "porting", "synthetic", "twins", "unsupported", "variables",
+]  # fmt: skip
+CodeTopic = Literal["doctor", "launch", "parity", "porting", "trace", "trial", "variables"]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -54,16 +61,46 @@ class Target:
         """What to type for the status tool's table."""
         return " ".join([str(self.status_tool), *self.facts("doctor")["queries"]["table"]])
 
-    def facts(self, topic: str) -> dict[str, Any]:
-        """Empty where the stack has nothing to say."""
-        path = _find(self.folder, f"{topic}.yaml") or _find(self.folder, f"{topic}.json")
-        return tables.load(path) if path else {}
+    def has_facts(self, topic: FactsTopic) -> bool:
+        return _find_table(self.folder, topic) is not None
 
-    def code(self, topic: str) -> Any:
-        """None where the job's own code serves."""
+    def load_facts(self, topic: FactsTopic, schema: type[T]) -> T:
+        """Return a table, validated. A stack that has no such table gets the schema's defaults."""
+        return cast(T, _load_validated(self.folder, topic, schema))  # type: ignore[arg-type]
+
+    def load_unchecked_facts(self, topic: FactsTopic, schema: type[T]) -> T:
+        """Return a table as a TypedDict, for a child's start-up. A test validates these tables."""
+        return cast(T, _load(self.folder, topic))
+
+    def facts(self, topic: FactsTopic) -> dict[str, Any]:
+        return self.load_unchecked_facts(topic, dict)
+
+    def code(self, topic: CodeTopic) -> Any:
+        """Return the stack's module for a job, or None where the job's own code serves."""
+        _check_topic(topic, get_args(CodeTopic))
         if _find(self.folder, f"{topic}.py"):
             return importlib.import_module(f"{__name__}.{self.folder}.{topic}")
         return None
+
+
+def _check_topic(topic: str, topics: tuple[str, ...]) -> None:
+    if topic not in topics:
+        raise LookupError(f"There is no topic {topic!r}. The topics are: {', '.join(topics)}.")
+
+
+def _find_table(folder: str | None, topic: str) -> Path | None:
+    _check_topic(topic, get_args(FactsTopic))
+    return _find(folder, f"{topic}.yaml") or _find(folder, f"{topic}.json")
+
+
+def _load(folder: str | None, topic: str) -> object:
+    path = _find_table(folder, topic)
+    return tables.load(path) if path else {}
+
+
+@cache
+def _load_validated(folder: str | None, topic: str, schema: type[object]) -> object:
+    return tables.validate(_load(folder, topic), schema, f"vendors/{folder}/{topic}")
 
 
 @cache
