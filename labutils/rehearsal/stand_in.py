@@ -16,7 +16,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
-from labutils.rehearsal import report
+from labutils.rehearsal import errors, report
 from labutils.rehearsal.report import notes
 from labutils.targets import Target
 
@@ -32,7 +32,7 @@ def not_modelled(name: str) -> str:
 
 def refuse(name: str) -> NoReturn:
     """Say that something real is not modelled."""
-    error = NotImplementedError(not_modelled(name))
+    error = errors.NotImplementedError(not_modelled(name))
     if report.wanted():
         notes.current().raised(error)
     raise error
@@ -71,7 +71,7 @@ class _Loader:
         importlib.import_module("torch")  # first, as the real plugins do
         name = module.__name__
         if name not in self.vendor.MODELS:
-            raise ImportError(not_modelled(name), name=name)
+            raise errors.ImportError(not_modelled(name), name=name)
         models = [importlib.import_module(model) for model in self.vendor.MODELS[name]]
         module.__doc__ = f"A rehearsal's stand-in for {name}. No card is involved."
         module.__file__ = self.vendor.__file__  # libraries look for the plugin's folder

@@ -10,6 +10,7 @@ import torch
 import torch.distributed as dist
 
 from labutils import targets
+from labutils.rehearsal import errors
 from labutils.rehearsal.device import memory, pinning, private
 from labutils.rehearsal.device.card import Card
 
@@ -72,7 +73,7 @@ def _kernel(card: Card, operator: str, schema: Any) -> Callable[..., Any]:
         group = dist.ProcessGroup.unbox(given["process_group"])
         host_group = _host_groups.get(group._get_backend(torch.device(card.name)))
         if host_group is None:
-            raise RuntimeError(f"Only {backend} carries {card.name} tensors in a rehearsal.")
+            raise errors.RuntimeError(f"Only {backend} carries {card.name} tensors in a rehearsal.")
         lowered = {key: _each(lower, value) for key, value in given.items()}
         lowered["process_group"] = host_group.boxed()
         reduction = None

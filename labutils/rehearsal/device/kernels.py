@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from labutils.rehearsal import coverage
+from labutils.rehearsal import coverage, errors
 from labutils.rehearsal.device import interrupts, judging, memory, private, sizes
 from labutils.rehearsal.device.card import Card
 
@@ -239,7 +239,7 @@ def install(card: Card) -> None:
 
     def refuse_layout(*_: Any, **__: Any) -> Any:
         with card.raising():
-            raise NotImplementedError(memory.DENSE_ONLY)
+            raise errors.NotImplementedError(memory.DENSE_ONLY)
 
     def index(tensor: torch.Tensor, indices: list[Any]) -> Any:
         if tensor.is_cpu:

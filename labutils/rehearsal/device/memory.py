@@ -9,6 +9,7 @@ from typing import Any
 import psutil
 import torch
 
+from labutils.rehearsal import errors
 from labutils.rehearsal.device import card, private
 
 _CPU = torch.device("cpu")
@@ -21,7 +22,7 @@ def make_room(size: int, device: torch.device, operator: str) -> None:
     """Fail before a result is computed, if it cannot fit the card or this computer."""
     card.current().require(size, device.index)
     if size > _HOST_SIZE and "empty" not in operator:  # memory that is never written costs nothing
-        raise MemoryError(
+        raise errors.MemoryError(
             f"{operator} needs {size / 2**30:.1f} GiB. That fits the card, but a rehearsal uses "
             f"this computer's {_HOST_SIZE / 2**30:.1f} GiB. Rehearse a smaller model or batch."
         )
@@ -64,7 +65,7 @@ def readable(tensor: torch.Tensor) -> torch.Tensor:
 def on_device(host: torch.Tensor, device: torch.device) -> torch.Tensor:
     """A device tensor that takes over the bytes of `host`."""
     if host.layout is not torch.strided or host.is_nested or host.is_quantized:
-        raise NotImplementedError(DENSE_ONLY)
+        raise errors.NotImplementedError(DENSE_ONLY)
     tensor = private.blank(device, host.dtype)
     storage = device_storage(host.untyped_storage(), device)
     private.point(tensor, storage, host.storage_offset(), host.shape, host.stride())

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch.utils import backend_registration
 
-from labutils.rehearsal import settings
+from labutils.rehearsal import errors, settings
 from labutils.rehearsal.device import guard
 
 _C: Any = torch._C
@@ -155,7 +155,7 @@ def take_over(storage: Any, other: Any) -> None:
 def report_size(storage: Any, size: int, most: int) -> None:
     """Without `take_over`, a storage keeps its `most` bytes, and only says that it has `size`."""
     if size > most:
-        raise NotImplementedError(
+        raise errors.NotImplementedError(
             f"On torch {torch.__version__}, a rehearsal cannot make a storage larger than it began."
         )
     _let_storages_report_a_size()
