@@ -6,7 +6,6 @@ python tools/refresh_notebooks.py [NN]...
 import os
 import sys
 import tempfile
-from typing import Any
 
 import nbformat
 from nbclient import NotebookClient
@@ -17,16 +16,16 @@ from labutils.course.reader import store, workspace
 _MARK = "Stored output from our run, not yours. Run the cell to get your own."
 
 
-def mark() -> Any:
-    """The first output of each cell. Like the rest, it goes when the reader runs the cell."""
+def make_stored_mark() -> nbformat.NotebookNode:
+    """Make the first output of each cell. Like the rest, it goes when the reader runs the cell."""
     html = f'<div style="font-size:11px;color:#8a8a8a"><i>{_MARK}</i></div>'
     data = {"text/html": html, "text/plain": f"({_MARK})"}
     return nbformat.v4.new_output("display_data", data, metadata={"labutils_stored": True})
 
 
-def joined(outputs: list[Any]) -> list[Any]:
+def join_streams(outputs: list[nbformat.NotebookNode]) -> list[nbformat.NotebookNode]:
     """Join neighbouring pieces of text, which the kernel cuts at arbitrary moments."""
-    kept: list[Any] = []
+    kept: list[nbformat.NotebookNode] = []
     for output in outputs:
         if kept and "name" in output and output.name == kept[-1].get("name"):
             kept[-1].text += output.text
@@ -41,7 +40,7 @@ def refresh(lesson: lessons.Lesson) -> None:
     notebook.metadata.language_info = {"name": "python"}  # no version, so no needless change
     for cell in notebook.cells:
         if cell.get("outputs"):
-            cell.outputs = [mark(), *joined(cell.outputs)]
+            cell.outputs = [make_stored_mark(), *join_streams(cell.outputs)]
         for output in cell.get("outputs", ()):
             # A stored widget has no kernel behind it, and would show an error in place of its text.
             output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)

@@ -1,10 +1,23 @@
-"""The commands that open and run the lessons."""
+"""The commands that open the lessons, run them, and report on the runs."""
 
 import contextlib
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
+
+from labutils.errors import one_of
+
+
+@contextlib.contextmanager
+def _point_to_results_on_interrupt(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        with contextlib.suppress(OSError):  # the terminal may be gone
+            click.echo(f"What had finished is in {path}", err=True)
+        raise
 
 
 @click.command()
@@ -41,18 +54,43 @@ def run(
     out: Path,
 ) -> None:
     """Execute a target's lessons; leave the notebooks and results.json in DIR."""
-    from labutils.fleet import bar, out_folder, plan, runner
+    from labutils.fleet import output_folder, plan, results, runner
     from labutils.system import children
 
     children.interrupt_on_signals()
-    chosen = plan.make(target, mode, lessons, parameters)
-    results = out / out_folder.RESULTS
-    try:
-        with bar.Bar(chosen) as progress:
-            passed = runner.run(chosen, out, progress)
-    except KeyboardInterrupt:
-        with contextlib.suppress(OSError):  # the terminal may be gone
-            click.echo(f"What had finished is in {results}", err=True)
-        raise
-    click.echo(f"Results: {results}")
+    chosen = plan.make_plan(target, mode, lessons, parameters)
+    with _point_to_results_on_interrupt(out / results.FILE_NAME), output_folder.lock(out):
+        passed = runner.run_lessons(chosen, out)
+    click.echo(f"Results: {out / results.FILE_NAME}")
+    sys.exit(0 if passed else 1)
+
+
+@click.command()
+@click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=Path)
+@click.option("--out", required=True, metavar="FILE.html", type=Path)
+def report(folders: tuple[Path, ...], out: Path) -> None:
+    """Turn folders from `labutils run` into one HTML page."""
+    from labutils.fleet import report
+
+    for message in report.write_report(folders, out):
+        click.echo(f"Left out: {message}", err=True)
+    click.echo(f"Report: {out}")
+
+
+@click.command("check-card")
+@click.option("--target", required=True, metavar="hpu|npu")
+@click.option("--mode", default="hardware", metavar="hardware|rehearsal", show_default=True)
+@click.option("--rules-only", is_flag=True, help="Leave out the lessons.")
+@click.option("--out", required=True, metavar="DIR", type=Path)
+def check_card(target: str, mode: str, rules_only: bool, out: Path) -> None:
+    """Try the rehearsal's rules and the lessons on a card, and pack the results to send back."""
+    from labutils import targets
+    from labutils.fleet import card_check
+    from labutils.system import children
+
+    card = targets.get(one_of("target", target, targets.REHEARSABLE))
+    chosen = targets.Mode(one_of("mode", mode, targets.Mode))
+    children.interrupt_on_signals()
+    with _point_to_results_on_interrupt(out):
+        passed = card_check.check_card(card, chosen, out, click.echo, rules_only=rules_only)
     sys.exit(0 if passed else 1)

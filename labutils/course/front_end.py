@@ -3,26 +3,26 @@
 import errno
 import os
 from pathlib import Path
-from typing import Any
+from types import TracebackType
 
-from IPython import get_ipython
+from IPython import InteractiveShell, get_ipython
 
 from labutils.course import cells
 from labutils.course.lessons import Lesson
 from labutils.errors import BadInput
 from labutils.system import files
 
-_CANNOT_WRITE = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
+_WRITE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
 def is_live() -> bool:
-    """Whether someone is watching. Programs that execute notebooks offer no keyboard."""
+    """Say whether someone is watching. Programs that execute notebooks offer no keyboard."""
     kernel = getattr(get_ipython(), "kernel", None)
     return bool(kernel and kernel.get_parent().get("content", {}).get("allow_stdin"))
 
 
-def path_on_server(path: Path) -> str | None:
-    """A file's name to the Jupyter server that started this kernel, if there is one."""
+def find_server_path(path: Path) -> str | None:
+    """Return a file's path on the Jupyter server that started this kernel, if there is one."""
     from jupyter_core.paths import jupyter_runtime_dir
 
     details = Path(jupyter_runtime_dir(), f"jpserver-{os.environ.get('JPY_PARENT_PID')}.json")
@@ -32,7 +32,7 @@ def path_on_server(path: Path) -> str | None:
         return None
 
 
-def _one_line(lesson: Lesson, error: BaseException) -> str | None:
+def _explain_in_one_line(lesson: Lesson, error: BaseException) -> str | None:
     if isinstance(error, KeyboardInterrupt):
         return "Interrupted. Run the cell again when you are ready."
     if isinstance(error, NameError) and (cell := cells.defining(lesson, error.name)):
@@ -40,7 +40,7 @@ def _one_line(lesson: Lesson, error: BaseException) -> str | None:
     if isinstance(error, FileNotFoundError) and isinstance(error.filename, str):
         if cell := cells.making(lesson, error.filename):
             return f"There is no {error.filename} yet. It is made by {cell}."
-    if isinstance(error, OSError) and error.errno in _CANNOT_WRITE:
+    if isinstance(error, OSError) and error.errno in _WRITE_ERRNOS:
         return f"Cannot write {error.filename or 'a file'}: {error.strerror}."
     return None
 
@@ -48,10 +48,19 @@ def _one_line(lesson: Lesson, error: BaseException) -> str | None:
 def shorten_errors(lesson: Lesson) -> None:
     """An interrupt, a skipped cell or a full disk is no bug, so it gets one line."""
 
-    def show(shell: Any, kind: type, error: Any, traceback: Any, tb_offset: Any = None) -> None:
-        if line := _one_line(lesson, error):
-            error._render_traceback_ = lambda: [line]
+    def show(
+        shell: InteractiveShell,
+        kind: type,
+        error: BaseException,
+        traceback: TracebackType,
+        tb_offset: int | None = None,
+    ) -> None:
+        if line := _explain_in_one_line(lesson, error):
+            vars(error)["_render_traceback_"] = lambda: [line]  # IPython's hook
         shell.showtraceback((kind, error, traceback), tb_offset=tb_offset)
 
     if shell := get_ipython():
         shell.set_custom_exc((KeyboardInterrupt, NameError, OSError), show)
+
+
+_one_line = _explain_in_one_line  # TRANSITION

@@ -1,14 +1,36 @@
-"""`labutils lab`: open the first lesson."""
+"""`labutils lab`: open the first lesson in JupyterLab, behind a token."""
 
 import os
+import secrets
 import sys
 import tempfile
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
+
+from jupyter_core import paths
+from jupyter_server.auth.identity import PasswordIdentityProvider
 
 from labutils.course import lessons
 from labutils.errors import BadInput
 from labutils.system import files
+
+if TYPE_CHECKING:
+    from jupyter_server.serverapp import ServerApp
+
+
+class TokenRequired(PasswordIdentityProvider):
+    """Keeps the user's own token or password, and makes a token where their settings give none.
+
+    A token on the command line would also override the settings, but every user could read it.
+    """
+
+    def validate_security(
+        self, app: "ServerApp", ssl_options: dict[str, object] | None = None
+    ) -> None:
+        if not self.token:
+            self.token = secrets.token_hex(24)
+            self.token_generated = True  # so the server prints it
+        super().validate_security(app, ssl_options)
 
 
 def copy_lessons(folder: Path) -> None:
@@ -25,8 +47,6 @@ def copy_lessons(folder: Path) -> None:
 
 def _check_jupyter_folders() -> None:
     """JupyterLab would stop with a traceback where it cannot write, as in a read-only home."""
-    from jupyter_core import paths
-
     folder = Path(paths.jupyter_runtime_dir())
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -47,7 +67,7 @@ def open_lab(folder: Path | None) -> NoReturn:
     first = lessons.get("00").path.name
     command = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{first}"]
     command.append("--ServerApp.ip=127.0.0.1")  # whatever an image's own settings say
-    command.append("--ServerApp.identity_provider_class=labutils.course.login.TokenRequired")
+    command.append(f"--ServerApp.identity_provider_class={__name__}.TokenRequired")
     if os.geteuid() == 0:  # as in both vendors' images
         command.append("--allow-root")
     os.chdir(folder)

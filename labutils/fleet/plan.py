@@ -4,25 +4,25 @@ import ast
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import yaml
 
 from labutils import doctor, targets
 from labutils.course import lessons
 from labutils.errors import BadInput, one_of
+from labutils.fleet.notebook import NotebookCell
 from labutils.system import files
 
-_PATHS = ("script", "project", "trace", "log")
+_PATH_PARAMETERS = ("script", "project", "trace", "log")
 
 
 @dataclass(frozen=True)
-class Step:
+class PlannedLesson:
     lesson: lessons.Lesson
     target: targets.Target
     """What this lesson runs on."""
     cells: int
-    parameters: dict[str, Any]
+    parameters: dict[str, object]
     is_optional: bool
     """Nobody asked for it by name, so the run can pass if this machine cannot take it."""
 
@@ -31,11 +31,11 @@ class Step:
 class Plan:
     target: targets.Target
     mode: str
-    parameters: dict[str, Any]
-    steps: list[Step]
+    parameters: dict[str, object]
+    lessons: list[PlannedLesson]
 
 
-def _defaults(cells: list[dict[str, Any]]) -> dict[str, Any]:
+def _read_defaults(cells: list[NotebookCell]) -> dict[str, object]:
     cell = next(cell for cell in cells if "parameters" in cell["metadata"].get("tags", ()))
     return {
         ast.unparse(node.targets[0]): ast.literal_eval(node.value)
@@ -44,19 +44,19 @@ def _defaults(cells: list[dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def _path(name: str, text: str) -> str:
+def _resolve_path(name: str, text: str) -> str:
     path = files.expand_user(text).absolute()  # the lesson runs in another folder
     if not path.exists():
         raise BadInput(f"{name} names {path}, which does not exist.")
     return str(path)
 
 
-def _value(name: str, text: str, defaults: dict[str, Any]) -> Any:
+def _parse_value(name: str, text: str, defaults: dict[str, object]) -> object:
     if name in ("target", "mode"):
         raise BadInput(f"Set {name} with --{name}, not with -p.")
     default = defaults[one_of("parameter", name, defaults)]
     if type(default) is str:
-        return _path(name, text) if name in _PATHS and text else text
+        return _resolve_path(name, text) if name in _PATH_PARAMETERS and text else text
     try:
         value = yaml.safe_load(text)
     except (yaml.YAMLError, ValueError) as error:
@@ -71,30 +71,31 @@ def _value(name: str, text: str, defaults: dict[str, Any]) -> Any:
     return value
 
 
-def make(name: str, mode: str, numbers: Sequence[str], given: Sequence[tuple[str, str]]) -> Plan:
+def make_plan(
+    name: str, mode: str, numbers: Sequence[str], given: Sequence[tuple[str, str]]
+) -> Plan:
+    """Choose the lessons with those numbers, or else the target's, and check the parameters."""
     target = targets.get(name)
     doctor.check_mode(target, mode)
     chosen = sorted({lessons.get(n) for n in numbers}, key=lambda lesson: lesson.number)
     chosen = chosen or lessons.path_of(target)
     cells = {lesson: files.read_json(lesson.path)["cells"] for lesson in lessons.LESSONS.values()}
-    defaults = {lesson: _defaults(cells[lesson]) for lesson in cells}
+    defaults = {lesson: _read_defaults(cells[lesson]) for lesson in cells}
     known = {key: value for of_lesson in defaults.values() for key, value in of_lesson.items()}
-    values = {key: _value(key, text, known) for key, text in given}
+    values = {key: _parse_value(key, text, known) for key, text in given}
     for key in values:
         if not any(key in defaults[lesson] for lesson in chosen):
             raise BadInput(f"None of these lessons has the parameter {key!r}.")
-    steps = [
-        Step(
-            lesson,
-            lesson.runs_on(target, mode)[0],
-            len(cells[lesson]) + 1,  # papermill adds one
-            {
-                "target": name,
-                "mode": mode,
-                **{k: values[k] for k in values if k in defaults[lesson]},
-            },
-            is_optional=lesson.needs_llm and not numbers,
+    planned = []
+    for lesson in chosen:
+        own = {key: value for key, value in values.items() if key in defaults[lesson]}
+        planned.append(
+            PlannedLesson(
+                lesson,
+                target=lesson.runs_on(target, mode)[0],
+                cells=len(cells[lesson]) + 1,  # papermill adds one
+                parameters={"target": name, "mode": str(mode), **own},
+                is_optional=lesson.needs_llm and not numbers,
+            )
         )
-        for lesson in chosen
-    ]
-    return Plan(target, mode, values, steps)
+    return Plan(target, mode, values, planned)

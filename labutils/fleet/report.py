@@ -1,83 +1,124 @@
 """`labutils report`: several runs as one HTML page that needs no other file."""
 
 import base64
+import contextlib
 import math
 import os
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import jinja2
 
 from labutils.course.views import figures
 from labutils.errors import BadInput
-from labutils.fleet import runs
+from labutils.fleet import notebook, output_folder, results, scrubbing
+from labutils.fleet.results import LessonResult, LessonStatus, RunResults
 from labutils.system import files
+from labutils.targets import Mode
 
-_MARK = b'<meta name="generator" content="labutils report">'
+_GENERATOR_TAG = b'<meta name="generator" content="labutils report">'
+_KILLED = "the run was killed, or was still going when this folder was copied"
+
+
+@dataclass
+class RunFolder:
+    """A folder that `labutils run` wrote, and so a column of the report."""
+
+    name: str
+    path: Path
+    run: RunResults
+    is_running: bool
+    lessons: dict[str, LessonResult] = field(default_factory=dict)
+    failures: dict[str, notebook.FailedCell] = field(default_factory=dict)
+
+    def locate_notebook(self, lesson_name: str) -> Path:
+        return self.path / f"{Path(lesson_name).name}.ipynb"
 
 
 @dataclass(frozen=True)
-class Curves:
-    png: str
-    """In base64."""
+class LossPlot:
+    png_base64: str
     legend: list[tuple[str, str, str]]
     """Colour, line style and label. The page draws them: the figure's font has no Chinese."""
 
 
-def _curves(name: str, folders: list[runs.Folder]) -> Curves | None:
-    """A lesson's first training run on each machine."""
-    entries = [(f, f.entries[name]) for f in folders if name in f.entries and f.entries[name].runs]
-    if not entries:
+def read_folder(path: Path) -> RunFolder:
+    """Read a run and scrub it again, since an earlier release stored its text unscrubbed."""
+    is_running = output_folder.is_locked(path)  # first: a run may end while we read
+    run = results.load(path)
+    folder = RunFolder(path.resolve().name, path, run, is_running)
+    for stored in run.lessons:
+        scrubber = scrubbing.make_scrubber(run.parameters, stored.name)
+        lesson = folder.lessons[stored.name] = scrubbing.scrub_value(stored, scrubber)
+        if lesson.status is LessonStatus.FAILED:
+            # If the notebook is damaged, the stored reason still stands.
+            with contextlib.suppress(BadInput, KeyError, TypeError, AttributeError):
+                executed = notebook.read_scrubbed(folder.locate_notebook(lesson.name), scrubber)
+                if failure := notebook.find_failed_cell(executed):
+                    folder.failures[lesson.name] = failure
+                    lesson.reason = failure.error  # the page gives the cell's number itself
+        elif lesson.reason == results.UNFINISHED:
+            lesson.status = LessonStatus.PENDING if is_running else lesson.status
+            lesson.reason = "the run is still going" if is_running else _KILLED
+    run.parameters = scrubbing.scrub_value(run.parameters, scrubbing.make_scrubber(run.parameters))
+    return folder
+
+
+def _plot_losses(name: str, folders: list[RunFolder]) -> LossPlot | None:
+    """Plot a lesson's first training run on each machine."""
+    trained = [folder for folder in folders if name in folder.lessons and folder.lessons[name].runs]
+    if not trained:
         return None
-    figure, plot = figures.new(2.8)
+    figure, plot = figures.make_figure(2.8)
     legend = []
-    for i, (folder, entry) in enumerate(entries):
+    for i, folder in enumerate(trained):
+        lesson = folder.lessons[name]
         colour = figures.COLOURS[i % len(figures.COLOURS)]
-        style = "solid" if entry.mode == "hardware" else "dashed"
-        plot.plot(
-            [math.nan if loss is None else loss for loss in entry.runs[0]["losses"]],
-            color=colour,
-            linestyle=style,
-            linewidth=max(1, 3 - i),  # right runs lie on top of each other
-        )
-        legend.append((colour, style, f"{folder.name}: {entry.target} ({entry.mode})"))
+        style = "solid" if lesson.mode is Mode.HARDWARE else "dashed"
+        losses = [math.nan if loss is None else loss for loss in lesson.runs[0].losses]
+        width = max(1, 3 - i)  # correct runs lie on top of each other
+        plot.plot(losses, color=colour, linestyle=style, linewidth=width)
+        legend.append((colour, style, f"{folder.name}: {lesson.target} ({lesson.mode})"))
     plot.set(xlabel="step", ylabel="loss")
-    return Curves(base64.b64encode(figures.png(figure)).decode(), legend)
+    return LossPlot(base64.b64encode(figures.render_png(figure)).decode(), legend)
 
 
-def _read_all(paths: Sequence[Path]) -> tuple[list[runs.Folder], list[str]]:
-    read, damaged = [], []
+def _save_page(page: str, out: Path) -> None:
+    try:
+        if out.exists() and out.stat().st_size:
+            with out.open("rb") as old:
+                if _GENERATOR_TAG not in old.read(400):
+                    raise BadInput(f"{out} exists, and is not a report. Choose another --out.")
+        files.write_text(out, page)
+    except OSError as error:
+        raise BadInput(f"Cannot write {out}: {error.strerror}.") from None
+
+
+def write_report(paths: Sequence[Path], out: Path) -> list[str]:
+    """Write the page, and return a message for each folder that could not be read."""
+    folders, damaged = [], []
     for path in dict.fromkeys(paths):
         try:
-            read.append((path, runs.read(path)))
+            folders.append(read_folder(path))
         except BadInput as error:
             damaged.append(str(error))
-    names = Counter(folder.name for _, folder in read)
-    return [f if names[f.name] == 1 else replace(f, name=str(path)) for path, f in read], damaged
-
-
-def write(paths: Sequence[Path], out: Path) -> list[str]:
-    """Returns a message for each folder that could not be read."""
-    folders, damaged = _read_all(paths)
     if not folders:
         raise BadInput("\n".join(["None of these folders holds a readable run.", *damaged]))
-    names = sorted({name for folder in folders for name in folder.entries})
+    uses = Counter(folder.name for folder in folders)
+    for folder in folders:
+        if uses[folder.name] > 1:
+            folder.name = str(folder.path)
+    names = sorted({name for folder in folders for name in folder.lessons})
     template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
     page = jinja2.Template(template, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
         folders=folders,
         damaged=damaged,
         names=names,
-        curves={name: drawn for name in names if (drawn := _curves(name, folders))},
+        modes={lesson.mode for folder in folders for lesson in folder.lessons.values()},
+        plots={name: plot for name in names if (plot := _plot_losses(name, folders))},
         relative=lambda path: os.path.relpath(path, out.parent),
     )
-    try:
-        if out.exists() and out.stat().st_size:
-            with out.open("rb") as old:
-                if _MARK not in old.read(400):
-                    raise BadInput(f"{out} exists, and is not a report. Choose another --out.")
-        files.write_text(out, page)
-    except OSError as error:
-        raise BadInput(f"Cannot write {out}: {error.strerror}.") from None
+    _save_page(page, out)
     return damaged

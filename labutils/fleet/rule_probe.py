@@ -8,13 +8,12 @@ import importlib
 import json
 import sys
 import warnings
-from typing import Any
 
 ANSWER = "labutils-rule:"
 
 
-def outcome(code: str, names: dict[str, Any]) -> str:
-    """The value of the last line, or the error, and then any warnings."""
+def evaluate(code: str, names: dict[str, object]) -> str:
+    """Return the value of the last line, or the error, and then any warnings."""
     *statements, last = ast.parse(code).body
     with warnings.catch_warnings(record=True) as warned:
         warnings.simplefilter("always")
@@ -32,7 +31,7 @@ def main(device: str, plugin: str, rules: str) -> None:
     importlib.import_module(plugin)
     for name, code in json.loads(rules).items():
         names = {"torch": torch, "device": device, "plugin": plugin, "autoloaded": autoloaded}
-        print(f"\n{ANSWER}", json.dumps([name, outcome(code, names)[:1000]]), flush=True)
+        print(f"\n{ANSWER}", json.dumps([name, evaluate(code, names)[:1000]]), flush=True)
 
 
 if __name__ == "__main__":

@@ -5,142 +5,194 @@ import json
 import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import yaml
+from rich import progress
+from rich.text import Text
 
 from labutils import doctor
-from labutils.course import opening, record
+from labutils.course import measurements, opening
 from labutils.course.reader import store
 from labutils.doctor.privacy import Scrubber
 from labutils.errors import BadInput, Unusable
-from labutils.fleet import executed, out_folder, sharing
-from labutils.fleet.bar import Bar
-from labutils.fleet.plan import Plan, Step
+from labutils.fleet import notebook, output_folder, results, scrubbing
+from labutils.fleet.plan import Plan, PlannedLesson
+from labutils.fleet.results import LessonResult, LessonStatus, RunResults
 from labutils.rehearsal import verdict
 from labutils.system import children, files, watchdog
+from labutils.system.text import printable
+from labutils.targets import Mode
 
-TIME_LIMIT = 3600
-"""Seconds for one lesson."""
+LESSON_TIMEOUT_SECONDS = 3600
+_COLOURS = {LessonStatus.PASSED: "green", LessonStatus.FAILED: "red"}
 
 
-def _execute(
-    step: Step, out: Path, work: Path, marks: dict[str, str], bar: Bar, scrubber: Scrubber
-) -> dict[str, Any]:
+def _format_result(result: LessonResult) -> Text:
+    is_partial = result.skipped and result.status is LessonStatus.PASSED
+    colour = "yellow" if is_partial else _COLOURS.get(result.status, "yellow")
+    line = Text.assemble((f"{result.status:8}", colour), result.name)
+    if result.mode:
+        line.append(f"  ({result.target}, {result.mode}, {result.seconds:.0f} s)")
+    if result.skipped:
+        line.append(f", but {len(result.skipped)} of its steps did not run", "yellow")
+    if result.reason:
+        line.append(f"\n        {printable(result.reason)}")
+    if decided := result.verdict:
+        line.append(printable(f"\n        Verdict on {decided.script}: {decided.verdict}"))
+        for reason in decided.reasons:
+            line.append(f"\n          {printable(reason)}")
+    for step in result.skipped:
+        line.append(f"\n        Not run: {step.command}\n          {step.reason}")
+    return line
+
+
+@contextlib.contextmanager
+def _show_progress_bar() -> Iterator[progress.Progress]:
+    columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn()
+    bar = progress.Progress("{task.description}", *columns, transient=True)
+    bar.start()
+    try:
+        yield bar
+    finally:
+        with contextlib.suppress(OSError):  # the terminal may be gone
+            bar.stop()
+
+
+def _make_empty_result(planned: PlannedLesson, reason: str | None = None) -> LessonResult:
+    name, target = planned.lesson.name, planned.target.name
+    return LessonResult(name=name, target=target, status=LessonStatus.NOT_RUN, reason=reason)
+
+
+def _add_measurements(result: LessonResult, path: Path) -> None:
+    for measurement in measurements.read(path):
+        match measurement:
+            case measurements.TrainingCurve():
+                result.runs.append(measurement)
+            case measurements.LossGap():
+                result.parity.append(measurement)
+            case measurements.SkippedStep():
+                result.skipped.append(measurement)
+            case measurements.ScriptVerdict():
+                result.verdict = measurement  # the last one stands
+
+
+def _decide_status(
+    result: LessonResult, child: children.Finished, failure: notebook.FailedCell | None
+) -> tuple[LessonStatus, str | None]:
+    if child.status == 0:
+        if result.verdict and result.verdict.verdict != verdict.GO:
+            reason = f"the lesson ran, but {result.verdict.script} did not get a go"
+            return LessonStatus.FAILED, reason
+        return LessonStatus.PASSED, None
+    if failure:
+        return LessonStatus.FAILED, f"cell [{failure.number}]: {failure.error}"
+    if child.timed_out:
+        return LessonStatus.FAILED, f"stopped after {LESSON_TIMEOUT_SECONDS} s"
+    return LessonStatus.FAILED, "".join(child.output.strip().splitlines()[-1:])
+
+
+def _execute_lesson(
+    planned: PlannedLesson,
+    out: Path,
+    work: Path,
+    marks: dict[str, str],
+    scrubber: Scrubber,
+    on_cell_end: Callable[[], None],
+) -> LessonResult:
     # In a child: in this process, papermill would take Ctrl-C for a dead kernel and go on.
-    notebook = work / step.lesson.path.name
-    measured = notebook.with_suffix(".jsonl")
-    own_files = {store.HOME: str(work / "home"), record.FILE: str(measured), "TMPDIR": str(work)}
+    path = work / planned.lesson.path.name
+    measured = path.with_suffix(".jsonl")
+    own_files = {store.HOME: str(work / "home"), measurements.FILE_VARIABLE: str(measured)}
     started = time.monotonic()
     child = children.run(
-        [sys.executable, "-m", "papermill", str(step.lesson.path), str(notebook)]
-        + ["--log-output", "--no-progress-bar", "-y", yaml.safe_dump(step.parameters)],
-        timeout=TIME_LIMIT,
-        variables={**own_files, **marks},
+        [sys.executable, "-m", "papermill", str(planned.lesson.path), str(path)]
+        + ["--log-output", "--no-progress-bar", "-y", yaml.safe_dump(planned.parameters)],
+        timeout=LESSON_TIMEOUT_SECONDS,
+        variables={**own_files, "TMPDIR": str(work), **marks},
         folder=work,
-        on_line=lambda line: bar.cell_done() if line.startswith("Ending Cell") else None,
+        on_line=lambda line: on_cell_end() if line.startswith("Ending Cell") else None,
     )
-    entry: dict[str, Any] = {
-        "seconds": round(time.monotonic() - started, 1),
-        **record.collect(measured),
-    }
-    try:
-        content = files.read_json(notebook)
-    except BadInput:  # it died before it had saved a whole notebook
-        pass
-    else:
-        sharing.scrub_notebook(content, scrubber)
-        entry.update(executed.banner(content["cells"]))
-        if failure := executed.failure(content["cells"]):
-            entry["reason"] = f"cell [{failure.number}]: {failure.error}"
-        files.write_text(out / notebook.name, json.dumps(content, indent=1) + "\n")
-    if verdicts := entry.pop("verdicts", None):  # on the reader's own script; the last one stands
-        entry["verdict"] = last_word = verdicts[-1]
-        if child.status == 0 and last_word["verdict"] != verdict.GO:
-            reason = f"the lesson ran, but {last_word['script']} did not get a go"
-            return {**entry, "status": "failed", "reason": reason}
-    if child.status == 0:
-        return {**entry, "status": "passed", "reason": None}
-    last = "".join(child.output.strip().splitlines()[-1:])
-    fallback = f"stopped after {TIME_LIMIT} s" if child.timed_out else last
-    return {"reason": fallback, **entry, "status": "failed"}
+    result, failure = _make_empty_result(planned), None
+    result.seconds = round(time.monotonic() - started, 1)
+    _add_measurements(result, measured)
+    with contextlib.suppress(BadInput):  # it may have died before it had saved a whole notebook
+        executed = notebook.read_scrubbed(path, scrubber)
+        if stated := notebook.find_target_and_mode(executed):
+            result.target, result.mode = stated
+        failure = notebook.find_failed_cell(executed)
+        files.write_text(out / path.name, json.dumps(executed, indent=1) + "\n")
+    result.status, result.reason = _decide_status(result, child, failure)
+    return result
 
 
-def _decide(plan: Plan) -> doctor.Decision:
-    """A host may have MindSpore and no torch_npu, so ask the framework that will be used."""
-    frameworks = {step.lesson.framework for step in plan.steps if step.target is plan.target}
+def _decide_mode(plan: Plan) -> doctor.Decision:
+    """Ask the framework that will be used, since a host may have MindSpore and no torch_npu."""
+    frameworks = {one.lesson.framework for one in plan.lessons if one.target is plan.target}
     framework = frameworks.pop() if len(frameworks) == 1 else "torch"
     return doctor.decide(plan.target, plan.mode, framework)
 
 
-def _obstacle(plan: Plan, step: Step, decision: doctor.Decision) -> str | None:
-    """Why this machine cannot take a lesson."""
-    needed = step.lesson.cards
-    is_on_cards = decision.mode == "hardware" and step.target is plan.target
-    if step.is_optional and is_on_cards and decision.cards < needed:
-        return f"Lesson {step.lesson.number} needs {needed} cards, and found {decision.why}."
-    return opening.missing_extra(step.lesson)
+def _find_skip_reason(plan: Plan, planned: PlannedLesson, decision: doctor.Decision) -> str | None:
+    """Say why this machine cannot run a lesson, if it cannot."""
+    lesson = planned.lesson
+    is_on_cards = decision.mode == Mode.HARDWARE and planned.target is plan.target
+    if planned.is_optional and is_on_cards and decision.cards < lesson.cards:
+        return f"Lesson {lesson.number} needs {lesson.cards} cards, and found {decision.why}."
+    return opening.missing_extra(lesson)
 
 
-def _run_steps(plan: Plan, out: Path, results: dict[str, Any], bar: Bar) -> None:
-    files.write(out / out_folder.RESULTS, results)
-    decision = _decide(plan)
-    results.update(mode=decision.mode, device=decision.why if decision.cards else None)
-    files.write(out / out_folder.RESULTS, results)
+def _run_and_save(plan: Plan, out: Path, run: RunResults, bar: progress.Progress) -> None:
+    task = bar.add_task("checking", total=sum(planned.cells for planned in plan.lessons))
+    results.save(out, run)
+    decision = _decide_mode(plan)
+    run.mode, run.device = Mode(decision.mode), decision.why if decision.cards else None
+    results.save(out, run)
 
     work = Path(tempfile.mkdtemp(prefix="labutils-"))
     with watchdog.job(work) as marks:
-        for step, entry in zip(plan.steps, results["lessons"], strict=True):
-            bar.lesson_begins(step)
-            scrubber = sharing.make_scrubber(step.parameters, step.lesson.name)
-            if missing := _obstacle(plan, step, decision):
-                outcome = {"reason": missing}
+        for index, planned in enumerate(plan.lessons):
+            cells_done = sum(earlier.cells for earlier in plan.lessons[:index])
+            bar.update(task, description=planned.lesson.name, completed=cells_done)
+            scrubber = scrubbing.make_scrubber(planned.parameters, planned.lesson.name)
+            if reason := _find_skip_reason(plan, planned, decision):
+                result = _make_empty_result(planned, reason)
             else:
-                outcome = _execute(step, out, work, marks, bar, scrubber)
-            entry.update(sharing.scrub_json(outcome, scrubber))
-            files.write(out / out_folder.RESULTS, results)
-            bar.lesson_ends(entry)
+                result = _execute_lesson(
+                    planned, out, work, marks, scrubber, lambda: bar.advance(task)
+                )
+            run.lessons[index] = scrubbing.scrub_value(result, scrubber)
+            results.save(out, run)
+            bar.console.print(_format_result(run.lessons[index]), soft_wrap=True)
 
 
-def run(plan: Plan, out: Path, bar: Bar) -> bool:
-    """Run every step, whatever the others did. True if all passed, but optional ones left out."""
-    with out_folder.claim(out):
-        return run_in_claimed(plan, out, bar)
+def run_lessons(plan: Plan, out: Path) -> bool:
+    """Run every lesson, whatever the others did, into a folder that the caller has locked.
 
-
-def run_in_claimed(plan: Plan, out: Path, bar: Bar) -> bool:
-    entries = [
-        {
-            "name": step.lesson.name,
-            "target": step.target.name,
-            "mode": None,
-            "seconds": None,
-            "status": "not-run",
-            "reason": out_folder.UNFINISHED,
-        }
-        for step in plan.steps
-    ]
-    scrubber = sharing.make_scrubber(plan.parameters)
-    results = {
-        "target": plan.target.name,
-        "mode": None if plan.mode == "auto" else plan.mode,
-        "device": None,
-        "versions": record.versions(),
-        "parameters": sharing.scrub_json(plan.parameters, scrubber),
-        "lessons": entries,
-    }
-    out_folder.make_room(out, [step.lesson.path.name for step in plan.steps])
+    Returns True if all passed, apart from optional ones that this machine cannot run.
+    """
+    scrubber = scrubbing.make_scrubber(plan.parameters)
+    run = RunResults(
+        target=plan.target.name,
+        mode=None if plan.mode == "auto" else Mode(plan.mode),
+        versions=results.find_versions(),
+        parameters=scrubbing.scrub_value(plan.parameters, scrubber),
+        lessons=[_make_empty_result(planned, results.UNFINISHED) for planned in plan.lessons],
+    )
+    output_folder.move_earlier_run(out, [planned.lesson.path.name for planned in plan.lessons])
     try:
-        _run_steps(plan, out, results, bar)
+        with _show_progress_bar() as bar:
+            _run_and_save(plan, out, run, bar)
     except (KeyboardInterrupt, Unusable, OSError) as error:
-        for entry in entries:
-            if entry["reason"] == out_folder.UNFINISHED:
-                entry["reason"] = scrubber.scrub(str(error)) or "the run was interrupted"
+        for result in run.lessons:
+            if result.reason == results.UNFINISHED:
+                result.reason = scrubber.scrub(str(error)) or "the run was interrupted"
         with contextlib.suppress(OSError):  # the disk may be full
-            files.write(out / out_folder.RESULTS, results)
+            results.save(out, run)
         raise
     return all(
-        entry["status"] == "passed" or (step.is_optional and entry["status"] == "not-run")
-        for step, entry in zip(plan.steps, entries, strict=True)
+        result.status is LessonStatus.PASSED
+        or (planned.is_optional and result.status is LessonStatus.NOT_RUN)
+        for planned, result in zip(plan.lessons, run.lessons, strict=True)
     )

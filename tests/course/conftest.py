@@ -109,6 +109,14 @@ class Reader:
             "async () => { await jupyterapp.commands.execute('notebook:run-all-cells') }"
         )
 
+    def run_from(self, index):
+        """Run that cell and those below it."""
+        script = """async index => {
+            lesson.content.activeCellIndex = index;
+            await jupyterapp.commands.execute("notebook:run-all-below");
+        }"""
+        self.page.evaluate(script, index)
+
     def cell(self, words):
         return self.page.locator(
             ".jp-CodeCell", has=self.page.locator(".cm-content", has_text=words)

@@ -11,7 +11,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from labutils.course import lessons
-from labutils.course.views import clinic
+from labutils.course.views import broken_machines
 from labutils.doctor import layers
 
 pytestmark = pytest.mark.slow
@@ -131,35 +131,36 @@ def unfolded(cells):
     return cells
 
 
+def is_widget(cell):
+    return any("labutils_widget" in o.get("metadata", {}) for o in cell.get("outputs", ()))
+
+
+def copy_widget_cells(cells):
+    """Return what a kernel must run to draw a lesson's widgets, without the stored outputs."""
+    if not any(map(is_widget, cells)):
+        return []
+    needed = [c for c in cells[3:] if is_widget(c) or "widget-setup" in c.metadata.get("tags", ())]
+    return [new_code_cell(cell.source) for cell in [*cells[1:3], *needed]]
+
+
 @pytest.mark.parametrize(
     "lesson", lessons.LESSONS.values(), ids=lambda x: f"{x.number}-{x.framework}"
 )
 def test_nothing_is_cut_off(reader, jupyter, lesson):
-    """Every stored output, with every fold open, and then the widgets with a kernel behind them."""
-    cells = unfolded(nbformat.read(lesson.path, 4).cells)
-    name = write(jupyter, f"stored_{lesson.number}.ipynb", cells)
-    reader.open(name, kernel=False)
+    """Every stored output, with every fold open, and below them the widgets with a live kernel."""
+    stored = unfolded(nbformat.read(lesson.path, 4).cells)
+    live = copy_widget_cells(stored)
+    reader.open(write(jupyter, f"all_{lesson.number}.ipynb", stored + live), kernel=bool(live))
     reader.page.wait_for_function(
         "count => lesson.content.node.querySelectorAll('.jp-OutputArea-output').length >= count",
-        arg=sum(len(cell.get("outputs", ())) for cell in cells),
+        arg=sum(len(cell.get("outputs", ())) for cell in stored),
     )
+    if live:
+        reader.run_from(len(stored))
+        drawn = reader.page.locator(".jp-OutputArea-output > .jupyter-widgets")
+        drawn.nth(sum(map(is_widget, stored)) - 1).wait_for()
     found = faults(reader)
     reader.close()
-
-    def is_widget(cell):
-        return any("labutils_widget" in o.get("metadata", {}) for o in cell.get("outputs", ()))
-
-    if any(map(is_widget, cells)):
-        needed = [
-            c for c in cells[3:] if is_widget(c) or "widget-setup" in c.metadata.get("tags", ())
-        ]
-        reader.open(write(jupyter, f"live_{lesson.number}.ipynb", [*cells[1:3], *needed]))
-        reader.run_all()
-        reader.page.locator(".jp-OutputArea-output > .jupyter-widgets").nth(
-            sum(map(is_widget, cells)) - 1
-        ).wait_for()
-        found += faults(reader)
-        reader.close()
     assert found == []
 
 
@@ -167,10 +168,12 @@ def test_no_verdict_of_the_clinic_is_cut_off(reader, jupyter):
     reader.open(write(jupyter, "clinic.ipynb", [new_code_cell(f"{START}\nlab.clinic()")]))
     reader.run_all()
     machine, layer = (reader.page.locator(".widget-dropdown select").nth(n) for n in (0, 1))
-    for number in clinic.numbers():
+    for number in broken_machines.NUMBERS:
         machine.select_option(index=number - 1)
         reader.sees(f"Synthetic machine {number},")
-        layer.select_option(next(name for name in layers.NAMES if clinic.judge(number, name)[0]))
+        layer.select_option(
+            next(name for name in layers.NAMES if broken_machines.check_guess(number, name)[0])
+        )
         reader.sees("✓ Right")
         assert reader.page.evaluate(CUT_OFF) == []
     reader.close()

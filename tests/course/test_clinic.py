@@ -4,7 +4,7 @@ import pytest
 
 from labutils.course import exercises
 from labutils.course.lab import diagnosis
-from labutils.course.views import clinic
+from labutils.course.views import broken_machines
 from labutils.doctor import layers
 from labutils.errors import BadInput
 
@@ -24,14 +24,16 @@ ANSWERS = [
 ]
 
 
-@pytest.mark.parametrize("number", clinic.numbers())
+@pytest.mark.parametrize("number", broken_machines.NUMBERS)
 def test_each_machine_has_one_right_answer(number):
-    assert [name for name in layers.NAMES if clinic.judge(number, name)[0]] == [ANSWERS[number - 1]]
-    assert clinic.sheet(number).startswith("Synthetic")
+    assert [name for name in layers.NAMES if broken_machines.check_guess(number, name)[0]] == [
+        ANSWERS[number - 1]
+    ]
+    assert broken_machines.get_machine(number).description.startswith("Synthetic")
 
 
 def test_a_layer_with_a_symptom_is_not_called_sound():
-    right, why = clinic.judge(3, "device nodes")
+    right, why = broken_machines.check_guess(3, "device nodes")
     assert not right and "missing" in why and not why.startswith("Not the")
 
 
@@ -45,11 +47,15 @@ def test_the_box_names_the_layer():
 
 
 def test_absent_broken_and_busy():
-    assert [clinic.patient(n).diagnosis.state for n in (10, 11, 12)] == ["broken", "busy", "absent"]
+    assert [broken_machines.get_machine(n).diagnosis.state for n in (10, 11, 12)] == [
+        "broken",
+        "busy",
+        "absent",
+    ]
 
 
 def test_the_widget():
-    machine, evidence, guess, verdict = clinic.widget(1).children
+    machine, evidence, guess, verdict = broken_machines.build_widget(1).children
     guess.value = "computation"
     assert "✗" in verdict.value and "fails too" in verdict.value
     machine.value = 5
@@ -60,12 +66,12 @@ def test_the_widget():
 
 def test_wrong_names():
     with pytest.raises(BadInput, match="from 1 to 12"):
-        clinic.patient(0)
+        broken_machines.get_machine(0)
     assert "Did you mean 'runtime'" in exercises.verdict("layers_at_fault", {2: "run time"})
 
 
 def test_the_picture_marks_the_failing_layer():
-    figure = diagnosis.picture([clinic.patient(4).diagnosis], "")
+    figure = diagnosis.picture([broken_machines.get_machine(4).diagnosis], "")
     (mark,) = [label for label in figure.axes[0].texts if "stops" in label.get_text()]
     assert mark.get_position()[1] == layers.NAMES.index("runtime")
 

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from labutils import targets
 from labutils.course import lessons
 from labutils.course.views import memory, widgets
 from labutils.errors import BadInput
@@ -19,7 +20,9 @@ COUNT["moments"] = [[GIB, 0, 2**20, 0], [2 * GIB, 32 * GIB, 0, 0]]
 
 @pytest.fixture
 def counted():
-    return memory.Memory({"fused": {"full": COUNT, "lora": COUNT}}, {"Small": 16, "Large": 24})
+    return memory.MemoryEstimate(
+        {"fused": {"full": COUNT, "lora": COUNT}}, {"Small": 16, "Large": 24}
+    )
 
 
 def test_the_peak_is_one_moment_and_not_the_sum_of_all(counted):
@@ -40,6 +43,18 @@ def test_the_peak_is_one_moment_and_not_the_sum_of_all(counted):
 def test_a_wrong_job_is_refused(counted, job, words):
     with pytest.raises(BadInput, match=words):
         counted.peak(*job)
+
+
+@pytest.mark.parametrize(("target", "card"), [("hpu", "Gaudi 2 (96"), ("npu", "A2 or A3 (64")])
+def test_a_file_of_counts_is_compared_with_the_targets_cards(tmp_path, monkeypatch, target, card):
+    shown, path = [], tmp_path / "counts.json"
+    monkeypatch.setattr(widgets, "show", lambda _, text, html: shown.append(text))
+    path.write_text(json.dumps({"format": 1, "counts": {"fused": {"full": COUNT}}}))
+    memory.load_estimate(path, targets.get(target)).explore()
+    assert card in shown[0]
+    path.write_text(json.dumps({"format": 1, "counts": {"fused": {"full": {"weights": 1}}}}))
+    with pytest.raises(BadInput, match="damaged"):
+        memory.load_estimate(path, targets.get(target))
 
 
 def test_the_chart_follows_its_controls_and_keeps_a_margin(counted, monkeypatch):
@@ -69,7 +84,7 @@ def test_the_count_is_within_a_tenth_of_what_two_ranks_allocate(labutils, tmp_pa
     done = labutils("rehearse", "--as", "npu", "--nproc", 2, *measure, "--out", "peaks.json")
     assert done.returncode == 0, done.stderr
 
-    counted = memory.Memory(json.loads((tmp_path / "counts.json").read_text())["counts"], {})
+    counted = memory.load_estimate(tmp_path / "counts.json", targets.get("npu"))
     peaks = json.loads((tmp_path / "peaks.json").read_text())["peaks"]
     assert len(peaks) == 2
     for recipe, allocated in peaks.items():

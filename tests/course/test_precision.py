@@ -16,21 +16,21 @@ from labutils.errors import BadInput
 @example(2.0**-25, "float16")
 def test_rounding_is_pytorch_s(number, name):
     wanted = torch.tensor(number).to(getattr(torch, name)).item()
-    np.testing.assert_equal(float(precision.rounded(number, name)), wanted)
+    np.testing.assert_equal(float(precision.round_to_format(number, name)), wanted)
 
 
 def test_the_formats_that_pytorch_lacks():
-    assert precision.rounded([1 + 2**-10, 1 + 2**-12, 2.0**100], "TF32").tolist() == [
+    assert precision.round_to_format([1 + 2**-10, 1 + 2**-12, 2.0**100], "TF32").tolist() == [
         1 + 2**-10,
         1,
         2.0**100,
     ]
-    saturated = precision.rounded([1e6, -np.inf, np.nan], "float16, saturating")
+    saturated = precision.round_to_format([1e6, -np.inf, np.nan], "float16, saturating")
     assert saturated.tolist() == [65504, -65504, 0]
 
 
 def test_moving_the_sliders_shows_what_is_lost():
-    number, share, table = precision.explorer(1.0).children
+    number, share, table = precision.build_widget(1.0).children
     assert table.value.count("rounded away") == 1  # bfloat16
     share.value = 1e-5
     assert table.value.count("rounded away") == 4
@@ -39,4 +39,4 @@ def test_moving_the_sliders_shows_what_is_lost():
     number.value = 1e-9
     assert table.value.count("underflows") == 2
     with pytest.raises(BadInput, match="from 1e-12"):
-        precision.explorer(0)
+        precision.build_widget(0)

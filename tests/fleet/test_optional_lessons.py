@@ -1,13 +1,13 @@
 """A plain `labutils run` passes where a lesson on language models cannot run, and says why."""
 
 import dataclasses
-import json
 
 import pytest
 
 from labutils import doctor
 from labutils.course import lessons
-from labutils.fleet import bar, plan, runner
+from labutils.fleet import plan, results, runner
+from labutils.fleet.results import LessonResult, LessonStatus
 
 
 @pytest.fixture
@@ -20,14 +20,16 @@ def run(monkeypatch, tmp_path):
     def run(mode, named, *, oldest="0", status="passed"):
         monkeypatch.setattr(lessons, "LLM", {"pytest": oldest})
 
-        def execute(step, *_):
-            return {"status": status if step.lesson is optional else "passed", "reason": None}
+        def execute(planned, *_):
+            outcome = status if planned.lesson is optional else "passed"
+            return LessonResult(
+                name=planned.lesson.name, target="hpu", status=LessonStatus(outcome)
+            )
 
-        monkeypatch.setattr(runner, "_execute", execute)
-        chosen = plan.make("hpu", mode, named, ())
-        passed = runner.run(chosen, tmp_path, bar.Bar(chosen))
-        last = json.loads((tmp_path / "results.json").read_text())["lessons"][-1]
-        return passed, last["status"], last["reason"]
+        monkeypatch.setattr(runner, "_execute_lesson", execute)
+        passed = runner.run_lessons(plan.make_plan("hpu", mode, named, ()), tmp_path)
+        last = results.load(tmp_path).lessons[-1]
+        return passed, last.status, last.reason
 
     return run
 

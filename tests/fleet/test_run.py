@@ -30,12 +30,12 @@ def results(folder):
     [("hpu", "04 05"), ("npu", "03"), ("cpu", "03 04 05"), ("cuda", "03 04 05")],
 )
 def test_each_target_takes_its_own_path(target, left_out):
-    taken = [step.lesson.number for step in plan.make(target, "auto", [], []).steps]
+    taken = [step.lesson.number for step in plan.make_plan(target, "auto", [], []).lessons]
     assert taken == [number for number in lessons.LESSONS if number not in left_out.split()]
 
 
 def test_a_parameter_goes_only_to_lessons_that_have_it():
-    first, second = plan.make("npu", "auto", ["4", "00_start_here"], [("epochs", "2")]).steps
+    first, second = plan.make_plan("npu", "auto", ["4", "00_start_here"], [("epochs", "2")]).lessons
     assert (
         first.parameters == {"target": "npu", "mode": "auto"} and second.parameters["epochs"] == 2
     )
@@ -46,14 +46,14 @@ def test_a_value_takes_the_type_of_its_default(tmp_path, monkeypatch):
     (tmp_path / "mine.py").touch()
     given = [("number", "1e-7"), ("arguments", "5"), ("script", "mine.py")]
     wanted = {"number": 1e-7, "arguments": "5", "script": str(tmp_path / "mine.py")}
-    assert plan.make("hpu", "auto", [], given).parameters == wanted
+    assert plan.make_plan("hpu", "auto", [], given).parameters == wanted
 
 
 @pytest.mark.parametrize(
     "text", ["--name run #2", "'a b'", "a: b", "[", " padded ", "", "~", "null", "*x", "1.10"]
 )
 def test_text_is_taken_as_typed(text):
-    (step,) = plan.make("hpu", "auto", ["09"], [("arguments", text)]).steps
+    (step,) = plan.make_plan("hpu", "auto", ["09"], [("arguments", text)]).lessons
     assert step.parameters["arguments"] == text
 
 
@@ -79,15 +79,15 @@ def test_text_is_taken_as_typed(text):
         ("--target hpu -p target npu", "with --target"),
     ],
 )
-def test_bad_usage_exits_2_before_anything_runs(labutils, tmp_path, arguments, words):
-    done = labutils("run", *arguments.split(), "--out", "out")
+def test_bad_usage_exits_2_before_anything_runs(invoke, tmp_path, arguments, words):
+    done = invoke("run", *arguments.split(), "--out", "out")
     assert done.returncode == 2 and words in done.stderr
     assert not (tmp_path / "out").exists()
 
 
-def test_hardware_without_the_card_exits_1_and_an_earlier_run_is_kept(labutils, tmp_path):
+def test_hardware_without_the_card_exits_1_and_an_earlier_run_is_kept(invoke, tmp_path):
     for target in ("hpu", "npu"):
-        done = labutils("run", "--target", target, "--mode", "hardware", "--out", "out")
+        done = invoke("run", "--target", target, "--mode", "hardware", "--out", "out")
         assert done.returncode == 1 and "no sign of any" in done.stderr
     stored = results(tmp_path / "out")
     assert (stored["format"], stored["target"], stored["mode"]) == (1, "npu", "hardware")
@@ -96,11 +96,11 @@ def test_hardware_without_the_card_exits_1_and_an_earlier_run_is_kept(labutils, 
 
 
 @pytest.mark.parametrize("name", ["results.json", "00_start_here.ipynb"])
-def test_other_work_in_the_folder_is_never_overwritten(labutils, tmp_path, name):
+def test_other_work_in_the_folder_is_never_overwritten(invoke, tmp_path, name):
     (tmp_path / name).write_text('{"mine": 1}')
-    assert labutils("run", "--target", "hpu", "--out", ".").returncode == 2
+    assert invoke("run", "--target", "hpu", "--out", ".").returncode == 2
     assert (tmp_path / name).read_text() == '{"mine": 1}'
-    assert labutils("run", "--target", "hpu", "--out", name).returncode == 2
+    assert invoke("run", "--target", "hpu", "--out", name).returncode == 2
 
 
 def run_small_lessons(folder, **bodies):
@@ -142,9 +142,9 @@ def test_a_failed_lesson_does_not_stop_the_rest(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGHUP, signal.SIGKILL])
-def test_a_run_has_its_folder_to_itself_until_a_signal_ends_it(labutils, tmp_path, stop):
+def test_a_run_has_its_folder_to_itself_until_a_signal_ends_it(invoke, tmp_path, stop):
     def report():
-        assert labutils("report", "out", "--out", "r.html").returncode == 0
+        assert invoke("report", "out", "--out", "r.html").returncode == 0
         return (tmp_path / "r.html").read_text()
 
     flag = tmp_path / "started"
@@ -154,7 +154,7 @@ def test_a_run_has_its_folder_to_itself_until_a_signal_ends_it(labutils, tmp_pat
             while not flag.exists() and running.poll() is None:
                 time.sleep(0.1)
             started = running.children(recursive=True)
-            second = labutils("run", "--target", "cpu", "--out", "out")
+            second = invoke("run", "--target", "cpu", "--out", "out")
             assert second.returncode == 2 and "Another run is writing to out" in second.stderr
             assert "is still going" in report()
         finally:
@@ -166,7 +166,7 @@ def test_a_run_has_its_folder_to_itself_until_a_signal_ends_it(labutils, tmp_pat
     assert statuses == ["passed", "not-run", "not-run"]
     assert (tmp_path / "out/00_start_here.ipynb").exists()
     assert ("was killed" if stop == signal.SIGKILL else "was interrupted") in report()
-    third = labutils("run", "--target", "hpu", "--mode", "hardware", "--out", "out")
+    third = invoke("run", "--target", "hpu", "--mode", "hardware", "--out", "out")
     assert "no sign of any" in third.stderr and results(tmp_path / "out/earlier-1")
 
 
@@ -174,9 +174,9 @@ def test_a_run_has_its_folder_to_itself_until_a_signal_ends_it(labutils, tmp_pat
 @pytest.mark.parametrize("target", ["npu", "cpu"])
 @pytest.mark.parametrize("number", ["00", "01", "06", "07", "08", "09"])
 def test_the_shared_lessons_on_the_targets_that_nbval_does_not_use(
-    labutils, tmp_path, target, number
+    invoke, tmp_path, target, number
 ):
-    done = labutils("run", "--target", target, "--lesson", number, "--out", "out")
+    done = invoke("run", "--target", target, "--lesson", number, "--out", "out")
     assert done.returncode == 0, done.stdout
     (entry,) = results(tmp_path / "out")["lessons"]
     wanted = {"npu": ("npu", "rehearsal"), "cpu": ("cpu", "hardware")}[target]

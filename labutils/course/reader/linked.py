@@ -14,12 +14,12 @@ from labutils.porting import walk
 
 MAX_ENTRIES = 10_000
 """For each link. A folder that would go past it stays a link, and can only be read."""
-_SMALL_FILE = 2**20
-_MAX_COPIED = 100 * 2**20
+_SMALL_FILE_BYTES = 2**20
+_MAX_COPIED_BYTES = 100 * 2**20
 
 
-def _listing(folder: Path, most: int) -> list[Path] | None:
-    """None if it holds more, or cannot be read."""
+def _list_entries(folder: Path, most: int) -> list[Path] | None:
+    """Return None if the folder holds more, or cannot be read."""
     try:
         with os.scandir(folder) as found:
             entries = [Path(entry.path) for entry in itertools.islice(found, most + 1)]
@@ -30,7 +30,7 @@ def _listing(folder: Path, most: int) -> list[Path] | None:
 
 def _mirror(link: Path, mirrors: dict[Path, Path]) -> None:
     """Upper folders come first, since a script writes beside its data and seldom among it."""
-    entries_left, bytes_left = MAX_ENTRIES, _MAX_COPIED
+    entries_left, bytes_left = MAX_ENTRIES, _MAX_COPIED_BYTES
     waiting = collections.deque([link])
     while waiting:
         copy = waiting.popleft()
@@ -39,7 +39,7 @@ def _mirror(link: Path, mirrors: dict[Path, Path]) -> None:
             copy.unlink()
             copy.symlink_to(mirrors[real])
             continue
-        entries = _listing(real, entries_left)
+        entries = _list_entries(real, entries_left)
         if entries is None:
             continue
         entries_left -= len(entries)
@@ -48,7 +48,7 @@ def _mirror(link: Path, mirrors: dict[Path, Path]) -> None:
         copy.mkdir()
         for entry in entries:
             is_readable = os.path.isfile(entry) and os.access(entry, os.R_OK)
-            if is_readable and (size := entry.stat().st_size) <= min(_SMALL_FILE, bytes_left):
+            if is_readable and (size := entry.stat().st_size) <= min(_SMALL_FILE_BYTES, bytes_left):
                 shutil.copy2(entry, copy / entry.name)
                 bytes_left -= size
             else:

@@ -4,18 +4,18 @@ import ast
 import contextlib
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from labutils.errors import BadInput
 from labutils.porting import document, walk
 
-MAX_MIB = 500
-RUNNABLE = ("python", "notebook")
+MAX_PROJECT_MIB = 500
+RUNNABLE_KINDS = ("python", "notebook")
 
 
-def _imported_names(path: Path) -> Iterator[str]:
+def _find_imported_names(path: Path) -> Iterator[str]:
     try:
         parts = document.read(path, str(walk.kind(path))).parts
         trees = [ast.parse(part.text) for part in parts if part.kind == "python"]
@@ -28,10 +28,10 @@ def _imported_names(path: Path) -> Iterator[str]:
             yield node.module
 
 
-def _with_imports(script: Path) -> list[Path]:
+def _find_script_and_modules(script: Path) -> list[Path]:
     found = [script]
     for path in found:
-        for name in _imported_names(path):
+        for name in _find_imported_names(path):
             top = script.with_name(name.partition(".")[0])
             inside = [file for file, _ in walk.entries(top)] if top.is_dir() else []
             modules = [top.with_suffix(".py"), *(file for file in inside if file.suffix == ".py")]
@@ -58,7 +58,7 @@ class Source:
     def __post_init__(self) -> None:
         if not self.script.exists():
             raise BadInput(f"{self.script} does not exist.")
-        if not self.script.is_file() or walk.kind(self.script) not in RUNNABLE:
+        if not self.script.is_file() or walk.kind(self.script) not in RUNNABLE_KINDS:
             raise BadInput(f"{self.script} is neither a Python script nor a notebook.")
         if self.project and not self.script.is_relative_to(self.project):
             raise BadInput(f"{self.script} is not inside the project, {self.project}.")
@@ -67,29 +67,30 @@ class Source:
     def root(self) -> Path:
         return self.project or self.script.parent
 
-    def _files(self, workspace: Path) -> Iterator[Path]:
+    def _list_files(self, workspace: Path) -> Iterator[Path]:
+        paths: Iterable[Path]
         if self.project:
             entries = walk.entries(self.project, leave_out=lambda folder: folder == workspace)
             paths = (path for path, _ in entries)
         else:
-            paths = (path for path in _with_imports(self.script))
+            paths = _find_script_and_modules(self.script)
         size = 0
         for path in paths:
             size += path.stat().st_size if path.is_file() else 0
-            if size > MAX_MIB * 2**20:
+            if size > MAX_PROJECT_MIB * 2**20:
                 raise BadInput(
-                    f"{self.root} is over {MAX_MIB} MiB. Leave `project` empty, and give the "
-                    "data's full path in `arguments`."
+                    f"{self.root} is over {MAX_PROJECT_MIB} MiB. Leave `project` empty, and "
+                    "give the data's full path in `arguments`."
                 )
             yield path
 
     @contextlib.contextmanager
-    def copied(self, workspace: Path, name: str = "") -> Iterator[Path]:
-        """A temporary copy of the files as they are now. The project may hold the workspace."""
+    def make_temporary_copy(self, workspace: Path, name: str = "") -> Iterator[Path]:
+        """Yield a copy of the files as they are now. The project may hold the workspace."""
         with tempfile.TemporaryDirectory(prefix="labutils-copy-") as temporary:
             folder = Path(temporary).resolve() / (name or self.root.name or "project")
             try:
-                for path in list(self._files(workspace)):
+                for path in list(self._list_files(workspace)):
                     copy_file(path, self.root, folder / path.relative_to(self.root))
                 if self.project:  # a script may expect its output folder to be there
                     for path in walk.folders(self.project, lambda inner: inner == workspace):
@@ -97,3 +98,5 @@ class Source:
             except OSError as error:
                 raise BadInput(f"Cannot copy {error.filename}: {error.strerror}.") from None
             yield folder
+
+    copied = make_temporary_copy  # TRANSITION

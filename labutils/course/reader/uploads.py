@@ -6,7 +6,10 @@ import stat
 import zipfile
 from pathlib import Path, PurePosixPath
 
-from labutils.course.reader import source, store
+import msgspec
+
+from labutils.course.reader import store
+from labutils.course.reader.source import MAX_PROJECT_MIB, RUNNABLE_KINDS
 from labutils.errors import BadInput
 from labutils.porting import walk
 from labutils.system import files
@@ -14,13 +17,17 @@ from labutils.system import files
 NAME = "uploads"
 
 
-def _unpacked(name: str, content: bytes) -> list[tuple[str, bytes, bool]]:
-    """Each file of an archive: its name, its content, and whether it may be executed."""
+class _StoredChoice(msgspec.Struct):
+    script: str | None = None
+
+
+def _unpack(name: str, content: bytes) -> list[tuple[str, bytes, bool]]:
+    """Return each file of an archive: its name, its content, and whether it may be executed."""
     try:
         archive = zipfile.ZipFile(io.BytesIO(content))
         members = [m for m in archive.infolist() if not m.is_dir() and "__MACOSX" not in m.filename]
-        if sum(member.file_size for member in members) > source.MAX_MIB * 2**20:
-            raise BadInput(f"{name} holds more than {source.MAX_MIB} MiB.")
+        if sum(member.file_size for member in members) > MAX_PROJECT_MIB * 2**20:
+            raise BadInput(f"{name} holds more than {MAX_PROJECT_MIB} MiB.")
         contents = [archive.read(member) for member in members]
     except (zipfile.BadZipFile, RuntimeError) as error:  # the second is for a password
         raise BadInput(f"Cannot unpack {name}: {error}.") from None
@@ -41,7 +48,7 @@ class Uploads:
     def add(self, name: str, content: bytes) -> list[str]:
         """Keep a file, or the files of a zip archive. Returns their names."""
         is_archive = name.lower().endswith(".zip")
-        added = _unpacked(name, content) if is_archive else [(Path(name).name, content, False)]
+        added = _unpack(name, content) if is_archive else [(Path(name).name, content, False)]
         for inner_name, inner_content, may_run in added:
             path = self.folder / inner_name
             with files.replacing(path) as file:
@@ -50,25 +57,29 @@ class Uploads:
                 path.chmod(path.stat().st_mode | stat.S_IXUSR)
         return [inner_name for inner_name, _, _ in added]
 
-    def names(self) -> list[str]:
+    def list_files(self) -> list[str]:
         paths = [path for path, problem in walk.entries(self.folder) if not problem]
         return [str(path.relative_to(self.folder)) for path in paths]
 
-    def scripts(self) -> list[str]:
-        """Those that can be run, the likeliest first."""
-        names = [name for name in self.names() if walk.kind(self.folder / name) in source.RUNNABLE]
+    def list_scripts(self) -> list[str]:
+        """List the files that can be run, the likeliest first."""
+        names = [n for n in self.list_files() if walk.kind(self.folder / n) in RUNNABLE_KINDS]
         return sorted(names, key=lambda n: ("/" in n, "train" not in n, "main" not in n, n))
 
-    def chosen(self) -> str:
-        """The file to run, or "" for our sample."""
-        scripts, choice = self.scripts(), None
+    def read_choice(self) -> str:
+        """Return the file to run, or "" for our sample."""
+        scripts, choice = self.list_scripts(), None
         if os.path.exists(self._choice):
             try:
-                choice = files.read(self._choice).get("script")
+                choice = files.load(self._choice, _StoredChoice).script
             except BadInput as error:
                 store.set_aside(self._choice, error)
-        return choice if choice in ("", *scripts) else next(iter(scripts), "")
+        if choice is not None and choice in ("", *scripts):
+            return choice
+        return scripts[0] if scripts else ""
 
     def choose(self, script: str | None) -> None:
         """None stands for the likeliest, whatever is uploaded later."""
         files.write(self._choice, {"script": script})
+
+    names, scripts, chosen = list_files, list_scripts, read_choice  # TRANSITION

@@ -4,77 +4,94 @@ import base64
 import difflib
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from html import escape
+from typing import NamedTuple
 
 from IPython.display import display
 
 from labutils.course.lessons import Lesson
 from labutils.doctor import Decision
-from labutils.targets import Target
+from labutils.targets import Mode, Target
 
-TINTS = {"+": "rgba(46,160,67,0.2)", "-": "rgba(248,81,73,0.2)"}
-NO_MATH = "tex2jax_ignore mathjax_ignore"
-"""Classes that keep MathJax from reading a pair of dollar signs as a formula."""
+GREEN = "rgba(46,160,67,0.2)"
+RED = "rgba(248,81,73,0.2)"
 AMBER = "rgba(230,159,0,0.2)"
 BLUE = "rgba(0,114,178,0.15)"
 GREY = "rgba(128,128,128,0.15)"
+CLEAR = "transparent"
+NO_MATH = "tex2jax_ignore mathjax_ignore"
+"""Classes that keep MathJax from reading a pair of dollar signs as a formula."""
 _PRE = "margin:0;font-size:13px;white-space:pre-wrap;overflow-wrap:anywhere"
+_SHORT_DIFF_LINES = 12
+
+TintedLine = tuple[str, str]
+"""A background colour, and a line of text."""
+TableRow = Sequence[str | tuple[str, ...]]
+"""A tuple is several pieces in one cell."""
+
+
+class Rendered(NamedTuple):
+    html: str
+    text: str
+
+
+class Code(str):
+    """Text that a table sets as code, on a line of its own."""
 
 
 def show(html: str, text: str, metadata: dict[str, object] | None = None) -> None:
     display({"text/html": html, "text/plain": text}, raw=True, metadata=metadata)
 
 
-def panel(html: str, tint: str) -> str:
+def render_panel(html: str, tint: str) -> str:
     return f'<div class="{NO_MATH}" style="background-color:{tint};padding:8px 12px">{html}</div>'
 
 
-def block(text: str, tint: str = GREY) -> str:
-    """Plain text as HTML. A long line wraps, and is never cut off."""
+def render_block(text: str, tint: str = GREY) -> str:
+    """Render plain text. A long line wraps, and is never cut off."""
     style = f"{_PRE};padding:8px;line-height:1.3;background-color:{tint}"
     return f'<pre style="{style}">{escape(text)}</pre>'
 
 
-def image(png: bytes, description: str) -> str:
+def render_image(png: bytes, description: str) -> str:
     source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
     return f'<img src="{source}" alt="{escape(description)}" style="max-width:100%">'
 
 
-def inline(text: str) -> str:
-    """A sentence as HTML, with what is in backticks set as code."""
+def render_sentence(text: str) -> str:
+    """Render a sentence, with what is in backticks set as code."""
     return re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(text))
 
 
-def paragraphs(texts: Sequence[str]) -> str:
-    return "".join(f"<p>{inline(text)}</p>" for text in texts)
+def render_paragraphs(texts: Sequence[str]) -> str:
+    return "".join(f"<p>{render_sentence(text)}</p>" for text in texts)
 
 
-def details(summary: str, html: str) -> str:
+def render_folded(summary: str, html: str) -> str:
     heading = f'<summary style="cursor:pointer"><b>{escape(summary)}</b></summary>'
-    return (
-        f'<details class="{NO_MATH}">{heading}<div style="padding-top:6px">{html}</div></details>'
-    )
+    body = f'<div style="padding-top:6px">{html}</div>'
+    return f'<details class="{NO_MATH}">{heading}{body}</details>'
 
 
-def folded(summary: str, html: str) -> None:
-    show(details(summary, html), f"({summary}: folded)")
+def show_folded(summary: str, html: str) -> None:
+    show(render_folded(summary, html), f"({summary}: folded)")
 
 
-def hints(texts: Sequence[str]) -> None:
-    """Each hint is folded inside the one before it, so they open one at a time."""
+def show_hints(texts: Sequence[str]) -> None:
+    """Fold each hint inside the one before it, so that they open one at a time."""
     html = ""
     for number in range(len(texts), 0, -1):
-        html = details(f"Hint {number} of {len(texts)}", paragraphs([texts[number - 1]]) + html)
+        hint = render_paragraphs([texts[number - 1]])
+        html = render_folded(f"Hint {number} of {len(texts)}", hint + html)
     if texts:
         show(html, "(Hints: folded)")
 
 
-def banner(lesson: Lesson, target: Target, decision: Decision) -> None:
+def show_banner(lesson: Lesson, target: Target, decision: Decision) -> None:
     heading = f"Lesson {lesson.number}: target {target.name}, {decision.mode} mode"
-    if decision.mode == "hardware":
-        tint, meaning = TINTS["+"], "Results and times are this hardware's own."
-    else:
+    tint, meaning = GREEN, "Results and times are this hardware's own."
+    if decision.mode == Mode.REHEARSAL:
         actor = "a stand-in" if lesson.framework == "torch" else "MindSpore's own CPU back end"
         tint = AMBER
         meaning = (
@@ -82,69 +99,93 @@ def banner(lesson: Lesson, target: Target, decision: Decision) -> None:
         )
     body = f"{decision.why[0].upper()}{decision.why[1:]}. {meaning}"
     show(
-        panel(f"<b>{escape(heading)}</b><br>{escape(body)}", tint),
+        render_panel(f"<b>{escape(heading)}</b><br>{escape(body)}", tint),
         f"{heading}\n{body}",
         # `labutils run` reads this back from the executed notebook.
-        {"labutils": {"format": 1, "target": target.name, "mode": decision.mode}},
+        {"labutils": {"format": 1, "target": target.name, "mode": str(decision.mode)}},
     )
 
 
-def listing(title: str, rows: list[tuple[str, str]]) -> tuple[str, str]:
-    """Tinted lines of code, as HTML and as text."""
-    lines = [(GREY, title), *rows]
-    html = "".join(
-        f'<pre style="{_PRE};background-color:{tint}">{escape(text) or " "}</pre>'
-        for tint, text in lines
-    )
-    return f"<div>{html}</div>", "\n".join(text for _, text in lines)
-
-
-class Code(str):
-    """Text that a table sets as code, on a line of its own."""
-
-
-def table(head: Sequence[str], rows: Sequence[Sequence[str | tuple[str, ...]]]) -> tuple[str, str]:
-    """A table of plain text, as HTML and as text. A tuple is several pieces in one cell."""
-
-    def pieces(cell: str | tuple[str, ...]) -> tuple[str, ...]:
-        return cell if isinstance(cell, tuple) else (cell,)
-
-    def shown(text: str) -> str:
+def render_table(head: TableRow, rows: Sequence[TableRow]) -> Rendered:
+    def render_piece(text: str) -> str:
         breakable = re.sub(r"(?<=[a-z][.(])(?=\w)|(?<=[A-Z]_)", "<wbr>", escape(text))
         # Jupyter drops `overflow-wrap` from a stored output, so a line may break before a string.
         breakable = re.sub(r"(?<=[a-z][(=])(?=&quot;)", "<wbr>", breakable)
         return f"<div><code>{breakable}</code></div>" if isinstance(text, Code) else breakable
 
-    def line(tag: str, row: Sequence[str | tuple[str, ...]]) -> str:
+    html, lines = "", []
+    for number, row in enumerate([head, *rows]):
+        tag = "td" if number else "th"
         opening = f'<{tag} style="text-align:left;vertical-align:top;overflow-wrap:anywhere">'
-        return "".join(f"{opening}{''.join(map(shown, pieces(cell)))}</{tag}>" for cell in row)
-
-    lines = [line("th", head), *(line("td", row) for row in rows)]
-    html = "".join(f"<tr>{line}</tr>" for line in lines)
+        cells = [cell if isinstance(cell, tuple) else (cell,) for cell in row]
+        tagged = (f"{opening}{''.join(map(render_piece, cell))}</{tag}>" for cell in cells)
+        html += f"<tr>{''.join(tagged)}</tr>"
+        lines.append(" | ".join(" ".join(cell) for cell in cells))
     html = f'<table class="{NO_MATH}" style="table-layout:auto">{html}</table>'
-    return html, "\n".join(" | ".join(" ".join(pieces(c)) for c in row) for row in [head, *rows])
+    return Rendered(html, "\n".join(lines))
 
 
-def code(name: str, lines: list[str], first_number: int) -> None:
-    dedented = textwrap.dedent("\n".join(lines)).split("\n")
-    numbered = enumerate(dedented, first_number)
-    show(
-        *listing(
-            name, [("transparent", f"{number:3}  {line}".rstrip()) for number, line in numbered]
-        )
+def render_listing(title: str, lines: Sequence[TintedLine]) -> Rendered:
+    lines = [(GREY, title), *lines]
+    html = "".join(
+        f'<pre style="{_PRE};background-color:{tint}">{escape(text) or " "}</pre>'
+        for tint, text in lines
     )
+    return Rendered(f"<div>{html}</div>", "\n".join(text for _, text in lines))
 
 
-def changes(title: str, old: str, new: str) -> tuple[str, str]:
-    def lines(context: int) -> list[str]:
-        found = difflib.unified_diff(old.splitlines(), new.splitlines(), n=context, lineterm="")
-        return list(found)[3:]  # less the two names and the first hunk's heading
-
-    # A short diff has room for the lines around each change.
-    shown = lines(1) if len(lines(0)) <= 12 else lines(0)
-    rows = [(TINTS.get(line[0], "transparent"), "" if line[0] == "@" else line) for line in shown]
-    return listing(title, rows)
+def show_code(name: str, lines: list[str], first_number: int) -> None:
+    numbered = enumerate(textwrap.dedent("\n".join(lines)).split("\n"), first_number)
+    show(*render_listing(name, [(CLEAR, f"{n:3}  {line}".rstrip()) for n, line in numbered]))
 
 
-def diff(old_name: str, old: str, new_name: str, new: str) -> None:
-    show(*changes(f"{old_name} → {new_name}", old, new))
+def diff_lines(
+    old: str,
+    new: str,
+    context: int,
+    *,
+    numbered: bool = False,
+    notes: Sequence[tuple[int, str]] = (),
+) -> Iterator[TintedLine]:
+    """Yield the changed lines, with `context` lines around each change.
+
+    A numbered line has its number in the old text, and then in the new. A note is a line number
+    in the old text, and words to put under the change to that line.
+    """
+
+    def mark(sign: str, line: str, old_number: int | str = "", new_number: int | str = "") -> str:
+        return f"{old_number:3} {new_number:3} {sign} {line}" if numbered else sign + line
+
+    before, after, waiting = old.splitlines(), new.splitlines(), list(notes)
+    matcher = difflib.SequenceMatcher(None, before, after, autojunk=False)
+    for number, hunk in enumerate(matcher.get_grouped_opcodes(context)):
+        if number:
+            yield CLEAR, "  ⋮" if numbered else ""
+        for action, start, end, new_start, new_end in hunk:
+            removed, added = range(start, end), range(new_start, new_end)
+            if action == "equal":
+                pairs = zip(removed, added, strict=True)
+                yield from ((CLEAR, mark(" ", after[j], i + 1, j + 1)) for i, j in pairs)
+                continue
+            yield from ((RED, mark("-", before[i], old_number=i + 1)) for i in removed)
+            yield from ((GREEN, mark("+", after[j], new_number=j + 1)) for j in added)
+            while waiting and waiting[0][0] <= end:
+                yield AMBER, waiting.pop(0)[1]
+    yield from ((AMBER, note) for _, note in waiting)
+
+
+def render_diff(title: str, old: str, new: str) -> Rendered:
+    """Render the changes. A short diff has room for the lines around each."""
+    is_short = len(list(diff_lines(old, new, context=0))) <= _SHORT_DIFF_LINES
+    return render_listing(title, list(diff_lines(old, new, context=1 if is_short else 0)))
+
+
+def show_diff(old_name: str, old: str, new_name: str, new: str) -> None:
+    show(*render_diff(f"{old_name} → {new_name}", old, new))
+
+
+TINTS = {"+": GREEN, "-": RED}  # TRANSITION
+panel, block, inline = render_panel, render_block, render_sentence  # TRANSITION
+paragraphs, table, changes = render_paragraphs, render_table, render_diff  # TRANSITION
+folded, hints, banner = show_folded, show_hints, show_banner  # TRANSITION
+code, diff = show_code, show_diff  # TRANSITION

@@ -1,11 +1,14 @@
 """The lessons' figures, in one style. They are PNGs on white, which every viewer shows."""
 
 import io
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from IPython.display import display
 
 from labutils import targets
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 # Okabe and Ito's colours, which stay distinct with colour blindness.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#56B4E9", "#D55E00")
@@ -13,40 +16,41 @@ BLUE, ORANGE, GREEN, SKY, VERMILION = COLOURS
 GREY = "#BBBBBB"
 
 
-def new(height: float, rows: int = 1, columns: int = 1, **options: Any) -> tuple[Any, Any]:
+def make_figure(height: float, rows: int = 1, columns: int = 1) -> tuple["Figure", Any]:
+    """Return a figure of that height in inches, and its plot or an array of its plots."""
     from matplotlib.figure import Figure  # slow, and not every lesson draws
 
     figure = Figure(figsize=(8.5, height), dpi=90, layout="constrained", facecolor="white")
-    axes = figure.subplots(rows, columns, **options)
+    axes = figure.subplots(rows, columns)
     for plot in figure.axes:
         plot.spines[["top", "right"]].set_visible(False)
     return figure, axes
 
 
-def png(figure: Any) -> bytes:
+def render_png(figure: "Figure") -> bytes:
     image = io.BytesIO()
     figure.savefig(image, format="png", metadata={"Software": None})
     return image.getvalue()
 
 
-def show(figure: Any, description: str) -> None:
-    bundle = {"image/png": png(figure), "text/plain": f"Figure: {description}"}
+def show(figure: "Figure", description: str) -> None:
+    bundle = {"image/png": render_png(figure), "text/plain": f"Figure: {description}"}
     display(bundle, raw=True, metadata={"image/png": {"alt": description}})
 
 
-def stacks() -> None:
-    figure, plot = new(3.8)
+def show_stacks() -> None:
+    figure, plot = make_figure(3.8)
     cards = [target for target in reversed(targets.TARGETS.values()) if target.stack]
 
-    def box(x: float, y: float, width: float, text: str, colour: str) -> None:
+    def draw_box(x: float, y: float, width: float, text: str, colour: str) -> None:
         plot.barh(y, width - 0.06, 0.84, x + 0.03, color=colour, alpha=0.3)
         plot.text(x + width / 2, y, text, ha="center", va="center")
 
-    box(0, 0, len(cards), "your model, data and training loop", GREY)
+    draw_box(0, 0, len(cards), "your model, data and training loop", GREY)
     for x, target in enumerate(cards):
         plot.text(x + 0.5, -0.7, f'{target.title}: "{target.name}"', ha="center", weight="bold")
         for y, part in enumerate(target.stack, 1):
-            box(x, y, 1, part, COLOURS[x])
+            draw_box(x, y, 1, part, COLOURS[x])
     boundary = targets.LAYERS.index("Driver") + 0.5
     plot.axhline(boundary, color="black", linestyle="--", linewidth=1)
     plot.text(len(cards) + 0.03, boundary - 0.15, "↑ the image", va="bottom")
@@ -56,3 +60,6 @@ def stacks() -> None:
     plot.tick_params(length=0)
     plot.spines[:].set_visible(False)
     show(figure, "the three stacks, from the script down to the card")
+
+
+new, stacks = make_figure, show_stacks  # TRANSITION

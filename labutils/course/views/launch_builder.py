@@ -1,19 +1,19 @@
 """Lesson 07's widget: a CUDA launch line, the reader's own or an example, for their target."""
 
 import shlex
-from typing import Any
 
 import ipywidgets
 
 from labutils import targets
 from labutils.course.views import display, widgets
+from labutils.course.views.display import Rendered
 from labutils.errors import BadInput
 from labutils.launch.translate import translate
 
 _MAX_NODES, _MAX_CARDS = 16, 8
 
 
-def _example(nodes: int, cards: int) -> str:
+def _make_example(nodes: int, cards: int) -> str:
     words = ["NCCL_BUFFSIZE=209715200"]
     if cards < _MAX_CARDS:
         words.append(f"CUDA_VISIBLE_DEVICES={','.join(map(str, range(cards)))}")
@@ -25,30 +25,35 @@ def _example(nodes: int, cards: int) -> str:
     return shlex.join([*words, "train.py"])
 
 
-def _translated(line: str, name: str) -> tuple[str, str]:
+def _render_translation(line: str, name: str) -> Rendered:
     try:
         launch = translate(line, name)
     except BadInput as error:  # an exception in a callback would vanish into the log
-        return display.block(str(error), display.TINTS["-"]), str(error)
-    notes = "".join(f"<li>{display.inline(note)}</li>" for note in launch.notes)
-    html = f'{display.block(str(launch), display.TINTS["+"])}<ul style="margin:4px 0">{notes}</ul>'
-    return html, "\n".join([str(launch), *(f"note: {note}" for note in launch.notes)])
+        return Rendered(display.render_block(str(error), display.RED), str(error))
+    notes = "".join(f"<li>{display.render_sentence(note)}</li>" for note in launch.notes)
+    html = (
+        f'{display.render_block(str(launch), display.GREEN)}<ul style="margin:4px 0">{notes}</ul>'
+    )
+    return Rendered(html, "\n".join([str(launch), *(f"note: {note}" for note in launch.notes)]))
 
 
-def _views(line: str, target: str | None) -> tuple[str, str]:
+def _render_translations(line: str, target: str | None) -> Rendered:
     """The reader's own target comes first, and the others are folded."""
     own = target if target in targets.DESTINATIONS else targets.DESTINATIONS[0]
     title = targets.STACKS[own].title
-    translation, text = _translated(line, own)
-    html = f"<b>CUDA</b>{display.block(line)}<b>{title}</b>{translation}"
+    translation, text = _render_translation(line, own)
+    html = f"<b>CUDA</b>{display.render_block(line)}<b>{title}</b>{translation}"
     for name in targets.DESTINATIONS:
         if name != own:
-            html += display.details(targets.STACKS[name].title, _translated(line, name)[0])
+            other = _render_translation(line, name).html
+            html += display.render_folded(targets.STACKS[name].title, other)
     html = f'<div class="{display.NO_MATH}" style="line-height:1.5">{html}</div>'
-    return html, f"CUDA: {line}\n{title}: {text}"
+    return Rendered(html, f"CUDA: {line}\n{title}: {text}")
 
 
-def builder(nodes: int, cards: int, line: str = "", target: str | None = None) -> Any:
+def build_widget(
+    nodes: int, cards: int, line: str = "", target: str | None = None
+) -> ipywidgets.VBox:
     if nodes not in range(1, _MAX_NODES + 1) or cards not in range(1, _MAX_CARDS + 1):
         raise BadInput(f"Give 1 to {_MAX_NODES} nodes, and 1 to {_MAX_CARDS} cards on each.")
     sliders = [
@@ -63,19 +68,21 @@ def builder(nodes: int, cards: int, line: str = "", target: str | None = None) -
     )
     answer = ipywidgets.HTML()
 
-    def update(_: object = None) -> None:
+    def update() -> None:
         own = box.value.strip()
         for slider in sliders:
             slider.disabled = bool(own)
-        answer.value = _views(own or _example(*(s.value for s in sliders)), target)[0]
+        shown = own or _make_example(*(slider.value for slider in sliders))
+        answer.value = _render_translations(shown, target).html
 
-    update()
-    for control in [*sliders, box]:
-        control.observe(update, "value")
+    widgets.bind(update, *sliders, box)
     return ipywidgets.VBox([ipywidgets.HBox(sliders), answer, box])
 
 
 def show(nodes: int, cards: int, line: str, target: str) -> None:
-    widget = builder(nodes, cards, line, target)
-    html, text = _views(line.strip() or _example(nodes, cards), target)
+    widget = build_widget(nodes, cards, line, target)
+    html, text = _render_translations(line.strip() or _make_example(nodes, cards), target)
     widgets.show(widget, text, html)
+
+
+builder = build_widget  # TRANSITION

@@ -1,12 +1,15 @@
 """What `count_memory.py` counted, for any number of ranks, batch and length."""
 
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple, TypedDict
 
 import ipywidgets
 
 from labutils.course.views import display, figures, widgets
 from labutils.errors import BadInput, one_of
+from labutils.system import files
+from labutils.targets import Target
 
 GIB = 2**30
 SAFE_SHARE = 0.8
@@ -14,18 +17,41 @@ SAFE_SHARE = 0.8
 _RANKS = (1, 2, 4, 8, 16, 32, 64)
 _BATCHES = (1, 2, 4, 8, 16, 32)
 _LENGTHS = tuple(2**power for power in range(7, 16))
-_WRAPPING = {"flex_flow": "row wrap"}
 
 
-def verdict(needed: float, card: float) -> str:
+class RecipeCounts(TypedDict):
+    """The bytes that one training recipe takes, before they are divided among the ranks."""
+
+    weights: float
+    optimizer: float
+    moments: list[tuple[float, float, float, float]]
+    """For each possible peak: fixed bytes, gradients, bytes a token, and bytes a pair of tokens."""
+
+
+class _CountsFile(TypedDict):
+    counts: dict[str, dict[str, RecipeCounts]]
+    """By kind of attention, and then by recipe."""
+
+
+class _Settings(NamedTuple):
+    recipe: str
+    ranks: int
+    batch: int
+    length: int
+    attention: str
+
+
+def _describe_fit(needed: float, card: float) -> str:
     if needed > card:
         return "does not fit"
     return "likely to fit" if needed <= SAFE_SHARE * card else "too close to tell"
 
 
-class Memory:
-    def __init__(self, counts: Mapping[str, Any], cards: Mapping[str, int]) -> None:
-        self._counts, self._cards = counts, cards
+class MemoryEstimate:
+    def __init__(
+        self, counts: Mapping[str, Mapping[str, RecipeCounts]], cards_gib: Mapping[str, int]
+    ) -> None:
+        self._counts, self._cards = counts, cards_gib
 
     def __repr__(self) -> str:
         return f"<memory counts, for {' and '.join(self._counts)} attention>"
@@ -33,7 +59,7 @@ class Memory:
     def parts(
         self, recipe: str, ranks: int, batch: int, length: int, attention: str | None = None
     ) -> dict[str, float]:
-        """The bytes on one rank at the step's peak, by what they hold. `batch` is each rank's."""
+        """Return one rank's bytes at the step's peak, by their use. `batch` is each rank's."""
         for name, value in (("ranks", ranks), ("batch", batch), ("length", length)):
             if type(value) is not int or value < 1:
                 raise BadInput(f"{name} must be a whole number, 1 or more, not {value!r}.")
@@ -54,53 +80,52 @@ class Memory:
     def peak(
         self, recipe: str, ranks: int, batch: int, length: int, attention: str | None = None
     ) -> float:
-        """The sum of `parts`."""
+        """Return the sum of `parts`."""
         return sum(self.parts(recipe, ranks, batch, length, attention).values())
 
     def explore(self, ranks: int = 8, batch: int = 1, length: int = 4096) -> None:
         """Show controls for the job, and its peak against each card's memory."""
         recipes = list([*self._counts.values()][0])
         self.parts(recipes[0], ranks, batch, length)  # refuse a wrong size before a slider does
-        controls = {
-            "recipe": ipywidgets.Dropdown(options=recipes, description="recipe"),
-            "attention": ipywidgets.Dropdown(options=list(self._counts), description="attention"),
-            "ranks": _slider("ranks", ranks, _RANKS),
-            "batch": _slider("batch", batch, _BATCHES),
-            "length": _slider("length", length, _LENGTHS),
-        }
+        controls = [
+            ipywidgets.Dropdown(options=recipes, description="recipe"),
+            ipywidgets.Dropdown(options=list(self._counts), description="attention"),
+            _build_slider("ranks", ranks, _RANKS),
+            _build_slider("batch", batch, _BATCHES),
+            _build_slider("length", length, _LENGTHS),
+        ]
         shown = ipywidgets.HTML()
 
-        def update(_: object = None) -> str:
-            shown.value, text = self._views({name: c.value for name, c in controls.items()})
-            return text
+        def read_controls() -> _Settings:
+            return _Settings(**{control.description: control.value for control in controls})
 
-        for control in controls.values():
-            control.observe(update, "value")
-        text = update()
-        useful = [control for control in controls.values() if len(control.options) > 1]
-        widget = ipywidgets.VBox([ipywidgets.HBox(useful, layout=_WRAPPING), shown])
-        widgets.show(widget, text, shown.value)
+        def update() -> None:
+            job = read_controls()
+            chart = display.render_image(
+                self._draw(job), "the peak on one rank, by number of ranks"
+            )
+            shown.value = display.render_block(self._describe(job)) + chart
 
-    def _views(self, job: dict[str, Any]) -> tuple[str, str]:
-        needed = self.peak(**job) / GIB
-        sizes = f"{job['batch']} x {job['length']} tokens on each of {job['ranks']} ranks"
-        title = (
-            f"About {needed:.0f} GiB a rank: {job['recipe']}, {job['attention']} attention, {sizes}"
-        )
-        lines = [
-            f"{name} ({size} GiB): {verdict(needed, size)}" for name, size in self._cards.items()
-        ]
-        text = "\n".join([title, *lines])
-        image = display.image(self._chart(job), "the peak on one rank, by number of ranks")
-        return display.block(text) + image, text
+        widgets.bind(update, *controls)
+        useful = [control for control in controls if len(control.options) > 1]
+        row = ipywidgets.HBox(useful, layout={"flex_flow": "row wrap"})
+        widgets.show(ipywidgets.VBox([row, shown]), self._describe(read_controls()), shown.value)
 
-    def _chart(self, job: dict[str, Any]) -> bytes:
-        figure, plot = figures.new(3)
-        every = sorted({*_RANKS, job["ranks"]})
-        top = 1.25 * max(self.peak(**job) / GIB, *self._cards.values())
+    def _describe(self, job: _Settings) -> str:
+        needed = self.peak(*job) / GIB
+        sizes = f"{job.batch} x {job.length} tokens on each of {job.ranks} ranks"
+        lines = [f"About {needed:.0f} GiB a rank: {job.recipe}, {job.attention} attention, {sizes}"]
+        for name, size in self._cards.items():
+            lines.append(f"{name} ({size} GiB): {_describe_fit(needed, size)}")
+        return "\n".join(lines)
+
+    def _draw(self, job: _Settings) -> bytes:
+        figure, plot = figures.make_figure(3)
+        every = sorted({*_RANKS, job.ranks})
+        top = 1.25 * max(self.peak(*job) / GIB, *self._cards.values())
         for x, ranks in enumerate(every):
-            is_chosen, bottom = ranks == job["ranks"], 0.0
-            parts = self.parts(**{**job, "ranks": ranks})
+            is_chosen, bottom = ranks == job.ranks, 0.0
+            parts = self.parts(*job._replace(ranks=ranks))
             for (name, size), colour in zip(parts.items(), figures.COLOURS, strict=True):
                 style = {"label": name} if is_chosen else {"alpha": 0.35}
                 plot.bar(x, size / GIB, 0.7, bottom, color=colour, **style)
@@ -114,11 +139,20 @@ class Memory:
         plot.set(xlabel="ranks", ylabel="GiB on one rank", ylim=(0, top))
         plot.set_xlim(-0.5, len(every) - 0.5)
         figure.legend(frameon=False, ncols=5, loc="outside upper center")
-        return figures.png(figure)
+        return figures.render_png(figure)
 
 
-def _slider(name: str, value: int, usual: tuple[int, ...]) -> Any:
+def _build_slider(name: str, value: int, usual: tuple[int, ...]) -> ipywidgets.SelectionSlider:
     options = sorted({*usual, value})
     return ipywidgets.SelectionSlider(
         options=options, value=value, description=name, continuous_update=False
     )
+
+
+def load_estimate(path: Path, target: Target) -> MemoryEstimate:
+    """Read the file that count_memory.py wrote, to be compared with the target's cards."""
+    counts = files.load(path, _CountsFile)["counts"]
+    return MemoryEstimate(counts, target.load_facts("memory", dict[str, int]))
+
+
+Memory = MemoryEstimate  # TRANSITION

@@ -1,7 +1,6 @@
 """The reader's path: the target picker, their progress, and the next lesson."""
 
 from html import escape
-from typing import Any
 
 import ipywidgets
 
@@ -11,7 +10,7 @@ from labutils.course.reader import progress, store
 from labutils.course.views import display, widgets
 
 
-def _path(name: str) -> str:
+def _describe_path(name: str) -> str:
     target = targets.get(name)
     numbers = ", ".join(lesson.number for lesson in lessons.path_of(target))
     path = f"The path for {name} is lessons {numbers}."
@@ -20,7 +19,7 @@ def _path(name: str) -> str:
     return path
 
 
-def picker(current: str) -> Any:
+def build_picker(current: str) -> ipywidgets.VBox:
     """No button is down until a choice is stored: a click on one that is down would do nothing."""
     chosen = store.chosen_target()
     buttons = ipywidgets.ToggleButtons(
@@ -28,7 +27,7 @@ def picker(current: str) -> Any:
         value=chosen,
         style={"button_width": "auto"},
     )
-    note = ipywidgets.HTML(_state(chosen, current))
+    note = ipywidgets.HTML(_describe_choice(chosen, current))
 
     def choose(change: dict[str, str]) -> None:
         try:
@@ -36,7 +35,7 @@ def picker(current: str) -> Any:
         except OSError as error:  # an exception in a callback would vanish into the log
             note.value = escape(store.not_saved("Choice", error))
         else:
-            note.value = f"<b>Saved.</b> {_path(change['new'])}"
+            note.value = f"<b>Saved.</b> {_describe_path(change['new'])}"
             for refresh in progress.on_change:
                 refresh()
 
@@ -44,43 +43,37 @@ def picker(current: str) -> Any:
     return ipywidgets.VBox([buttons, note])
 
 
-def _state(chosen: str | None, current: str) -> str:
+def _describe_choice(chosen: str | None, current: str) -> str:
     if chosen:
-        return f"You chose {chosen}. {_path(chosen)}"
+        return f"You chose {chosen}. {_describe_path(chosen)}"
     return f"You have not chosen yet. Until you do, the lessons use {current}."
 
 
 def show_picker(current: str) -> None:
-    widgets.show(picker(current), _state(store.chosen_target(), current))
+    widgets.show(build_picker(current), _describe_choice(store.chosen_target(), current))
 
 
-def _progress(current: str) -> tuple[str, str]:
+def _render_progress(current: str) -> display.Rendered:
     name = store.chosen_target() or current
-    done, rows = progress.names(), []
+    done, rows, solved, total = progress.names(), [], 0, 0
     for lesson in lessons.path_of(targets.get(name)):
         main = [task.name for task in tasks.by_lesson().get(lesson.number, [])]
-        rows.append(
-            [
-                lesson.title,
-                " ".join("■" if task in done else "□" for task in main),
-                " ".join(
-                    "●" if one in done else "○" for one in exercises.names(lesson.number, name)
-                ),
-            ]
-        )
-    marks = "".join(row[1] + row[2] for row in rows)
-    solved = marks.count("■") + marks.count("●")
-    total = solved + marks.count("□") + marks.count("○")
+        small = exercises.names(lesson.number, name)
+        squares = " ".join("■" if task in done else "□" for task in main)
+        circles = " ".join("●" if exercise in done else "○" for exercise in small)
+        rows.append([lesson.title, squares, circles])
+        solved += len(done.intersection([*main, *small]))
+        total += len(main) + len(small)
     heading = f"Your path for {name}: {solved} of {total} solved"
-    return display.table([heading, "Tasks", "Exercises"], rows)
+    return display.render_table([heading, "Tasks", "Exercises"], rows)
 
 
-def progress_table(current: str) -> Any:
-    shown = ipywidgets.HTML(_progress(current)[0])
+def build_progress_table(current: str) -> ipywidgets.VBox:
+    shown = ipywidgets.HTML(_render_progress(current).html)
     button = ipywidgets.Button(description="Refresh", tooltip="Count what other lessons have saved")
 
     def refresh(*_: object) -> None:
-        shown.value = _progress(current)[0]
+        shown.value = _render_progress(current).html
 
     button.on_click(refresh)
     progress.on_change[:] = [refresh]
@@ -88,13 +81,17 @@ def progress_table(current: str) -> Any:
 
 
 def show_progress(current: str) -> None:
-    html, text = _progress(current)
-    widgets.show(progress_table(current), text, html)
+    html, text = _render_progress(current)
+    widgets.show(build_progress_table(current), text, html)
 
 
-def show_next(lesson: lessons.Lesson | None, target: targets.Target) -> None:
+def show_next_lesson(lesson: lessons.Lesson | None, target: targets.Target) -> None:
     later = [one for one in lessons.path_of(target) if not lesson or one.number > lesson.number]
     if later:
         link = f'<a href="{later[0].path.name}">{escape(later[0].title)}</a>'
         words = f"Next, on the path for {target.name}:"
         display.show(f"<b>{words}</b> {link}", f"{words} {later[0].title}")
+
+
+picker, progress_table = build_picker, build_progress_table  # TRANSITION
+show_next = show_next_lesson  # TRANSITION

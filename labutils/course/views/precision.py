@@ -2,21 +2,20 @@
 
 from dataclasses import dataclass
 from html import escape
-from typing import Any
 
 import ipywidgets
 import numpy as np
+from numpy.typing import ArrayLike
 
-from labutils.course.views import widgets
+from labutils.course.views import display, widgets
 from labutils.errors import BadInput, one_of
 
-_TINTS = {"kept": "46,160,67", "rough": "230,159,0", "lost": "248,81,73"}
 _HEADINGS = ("format", "sign, exponent, fraction", "x is stored as", "x + change", "the change is")
-_POWERS = (-12, 12)
+_SLIDER_POWERS_OF_TEN = (-12, 12)
 
 
 @dataclass(frozen=True)
-class Format:
+class FloatFormat:
     exponent: int
     fraction: int
     saturates: bool = False
@@ -28,16 +27,16 @@ class Format:
 
 # HF32 is not here, because we have no source for its layout.
 FORMATS = {
-    "float32": Format(8, 23),
-    "TF32": Format(8, 10),
-    "bfloat16": Format(8, 7),
-    "float16": Format(5, 10),
-    "float16, saturating": Format(5, 10, saturates=True),
+    "float32": FloatFormat(8, 23),
+    "TF32": FloatFormat(8, 10),
+    "bfloat16": FloatFormat(8, 7),
+    "float16": FloatFormat(5, 10),
+    "float16, saturating": FloatFormat(5, 10, saturates=True),
 }
 
 
-def rounded(numbers: Any, name: str) -> np.ndarray:
-    """The nearest numbers that the format has, as float64."""
+def round_to_format(numbers: ArrayLike, name: str) -> np.ndarray:
+    """Return the nearest numbers that the format has, as float64."""
     form, exact = FORMATS[one_of("format", name, FORMATS)], np.asarray(numbers, np.float64)
     power = np.maximum(np.frexp(exact)[1] - 1, 2 - 2 ** (form.exponent - 1))
     spacing = np.ldexp(1.0, power - form.fraction)
@@ -47,38 +46,43 @@ def rounded(numbers: Any, name: str) -> np.ndarray:
     return np.where(np.abs(near) > form.largest, np.copysign(np.inf, near), near)
 
 
-def _row(name: str, x: float, share: float) -> tuple[str, list[str]]:
+def _describe_format(name: str, x: float, share: float) -> tuple[str, list[str]]:
+    """Return the tint and the cells of a format's row."""
     form = FORMATS[name]
-    stored = float(rounded(x, name))
-    after = float(rounded(stored + x * share, name))
+    stored = float(round_to_format(x, name))
+    after = float(round_to_format(stored + x * share, name))
     off = abs((after - stored) / (x * share) - 1)
+    tint = display.RED
     if stored == 0:
-        state, fate = "lost", "lost: x underflows"
+        fate = "lost: x underflows"
     elif x * (1 + share) > form.largest:
-        state, fate = "lost", "lost: overflow" + ", with no sign of it" * form.saturates
+        fate = "lost: overflow, with no sign of it" if form.saturates else "lost: overflow"
     elif after == stored:
-        state, fate = "lost", "lost: rounded away"
+        fate = "lost: rounded away"
+    elif off < 0.01:
+        tint, fate = display.GREEN, "kept"
     else:
-        state, fate = ("kept", "kept") if off < 0.01 else ("rough", f"off by {off:.0%}")
+        tint, fate = display.AMBER, f"off by {off:.0%}"
     bits = f"1, {form.exponent}, {form.fraction}"
-    return state, [name, bits, f"{stored:.8g}", f"{after:.8g}", fate]
+    return tint, [name, bits, f"{stored:.8g}", f"{after:.8g}", fate]
 
 
-def _views(x: float, share: float) -> tuple[str, str]:
+def _render_table(x: float, share: float) -> display.Rendered:
     title = f"x = {x:.8g}, and a change of {share:.2g} of it"
-    rows = [_row(name, x, share) for name in FORMATS]
+    rows = [_describe_format(name, x, share) for name in FORMATS]
     text = [f"{cells[0]:21}{cells[2]:>15}{cells[3]:>15}  {cells[4]}" for _, cells in rows]
     cell = '<{0} style="padding:2px 12px;text-align:right">{1}</{0}>'.format
     html = [f"<tr>{''.join(cell('th', heading) for heading in _HEADINGS)}</tr>"] + [
-        f'<tr style="background-color:rgba({_TINTS[state]},0.2)">'
+        f'<tr style="background-color:{tint}">'
         f"{''.join(cell('td', escape(words)) for words in cells)}</tr>"
-        for state, cells in rows
+        for tint, cells in rows
     ]
-    return "\n".join([title, *text]), f"<b>{title}</b><table>{''.join(html)}</table>"
+    table = f"<b>{title}</b><table>{''.join(html)}</table>"
+    return display.Rendered(table, "\n".join([title, *text]))
 
 
-def explorer(x: float) -> Any:
-    low, high = _POWERS
+def build_widget(x: float) -> ipywidgets.VBox:
+    low, high = _SLIDER_POWERS_OF_TEN
     if not isinstance(x, (int, float)) or not 10.0**low <= x <= 10.0**high:
         raise BadInput(f"The number must be from 1e{low} to 1e{high}, not {x!r}.")
     wide = {"layout": {"width": "36em"}, "readout_format": ".2g"}
@@ -86,16 +90,17 @@ def explorer(x: float) -> Any:
     share = ipywidgets.FloatLogSlider(1e-3, min=-8, max=0, description="change / x", **wide)
     table = ipywidgets.HTML()
 
-    def update(_: object = None) -> None:
-        table.value = _views(number.value, share.value)[1]
+    def update() -> None:
+        table.value = _render_table(number.value, share.value).html
 
-    number.observe(update, "value")
-    share.observe(update, "value")
-    update()
+    widgets.bind(update, number, share)
     return ipywidgets.VBox([number, share, table])
 
 
-def show_explorer(x: float) -> None:
-    widget = explorer(x)
-    text, html = _views(x, widget.children[1].value)
+def show(x: float) -> None:
+    widget = build_widget(x)
+    html, text = _render_table(x, widget.children[1].value)
     widgets.show(widget, text, html)
+
+
+rounded, show_explorer = round_to_format, show  # TRANSITION

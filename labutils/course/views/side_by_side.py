@@ -1,10 +1,14 @@
 """The four stacks side by side. The vendors' columns are what `port` and `scan` themselves say."""
 
+from pathlib import Path
+from typing import TypedDict
+
 from labutils import porting, targets, variables
+from labutils.course.views.display import Code
 from labutils.system import tables
 
 HEAD = ["", "CUDA", "Gaudi", "Ascend: torch_npu", "Ascend: MindSpore"]
-# A line of CUDA code, and the key of its MindSpore twin.
+# A line of CUDA code, and the key of its MindSpore equivalent.
 _CODE = {
     "Is it there": ("torch.cuda.is_available()", "torch.cuda.is_available"),
     "A rank's device": ('torch.device("cuda", n)', "torch.device"),
@@ -32,54 +36,53 @@ _VARIABLES = {
 _NONE = "none"
 
 
-def _ported(line: str, to: str) -> str:
-    text = f"{_IMPORTS}{line}\n"
-    last = porting.example(text, to)[0].splitlines()[-1]
-    return _NONE if "import " in last else f"`{last}`"
+class _MindSporeNames(TypedDict):
+    names: dict[str, str | list[str]]
+    """For a name of PyTorch's: MindSpore's, or a list of that and what differs."""
 
 
-def _in_mindspore(key: str | None) -> str:
-    row = targets.STACKS["mindspore"].facts("twins")["names"].get(key)
-    return (
-        f"`{(row if isinstance(row, str) else row[0]).replace('mindspore.', 'ms.')}`"
-        if row
-        else _NONE
-    )
+def _port_line(line: str, to: str) -> str:
+    last = porting.example(f"{_IMPORTS}{line}\n", to)[0].splitlines()[-1]
+    return _NONE if "import " in last else Code(last)
 
 
-def rows() -> list[list[str]]:
-    """Text in backticks is code."""
+def _look_up_in_mindspore(key: str | None) -> str:
+    row = targets.STACKS["mindspore"].load_facts("twins", _MindSporeNames)["names"].get(key or "")
+    if not row:
+        return _NONE
+    return Code((row if isinstance(row, str) else row[0]).replace("mindspore.", "ms."))
+
+
+def build_rows() -> list[list[str]]:
     cards = [targets.get(name) for name in ("cuda", "hpu", "npu")]
     table = []
     for i, layer in enumerate(targets.LAYERS[:-1]):
         parts = [card.stack[i] for card in cards]
         table.append([layer, *parts, "not used" if i < 2 else parts[-1]])
-    table.append(["Status tool", *(f"`{card.status_tool}`" for card in [*cards, cards[-1]])])
+    table.append(["Status tool", *(Code(card.status_tool) for card in [*cards, cards[-1]])])
     for what, (line, key) in _CODE.items():
-        table.append(
-            [
-                what,
-                f"`{line}`",
-                *(_ported(line, to) for to in targets.REHEARSABLE),
-                _in_mindspore(key),
-            ]
-        )
+        ported = [_port_line(line, to) for to in targets.REHEARSABLE]
+        table.append([what, Code(line), *ported, _look_up_in_mindspore(key)])
     for what, name in _VARIABLES.items():
-        twins = [variables.twin(name, to) for to in targets.DESTINATIONS]
-        table.append([what, f"`{name}`", *(f"`{twin.name}`" if twin else _NONE for twin in twins)])
+        others = [variables.twin(name, to) for to in targets.DESTINATIONS]
+        table.append([what, Code(name), *(Code(one.name) if one else _NONE for one in others)])
     return table
 
 
-def _markdown_table(head: list[str], body: list[list[str]]) -> str:
-    return "".join(f"| {' | '.join(row)} |\n" for row in [head, [":--"] * len(head), *body])
+def _format_table(head: list[str], body: list[list[str]]) -> str:
+    rows = [[f"`{cell}`" if isinstance(cell, Code) else cell for cell in row] for row in body]
+    return "".join(f"| {' | '.join(row)} |\n" for row in [head, [":--"] * len(head), *rows])
 
 
-def side_by_side() -> str:
-    return _markdown_table(HEAD, rows())
+def format_comparison() -> str:
+    """Return the table of the stacks, in Markdown."""
+    return _format_table(HEAD, build_rows())
 
 
-def glossary() -> str:
-    return _markdown_table(
-        ["Term", "Means"],
-        [list(entry) for entry in tables.beside(__file__, "glossary.yaml").items()],
-    )
+def format_glossary() -> str:
+    """Return the table of the course's terms, in Markdown."""
+    terms = tables.read(Path(__file__).with_name("glossary.yaml"), dict[str, str])
+    return _format_table(["Term", "Means"], [list(entry) for entry in terms.items()])
+
+
+rows, side_by_side, glossary = build_rows, format_comparison, format_glossary  # TRANSITION

@@ -1,35 +1,34 @@
 """Lesson 08's pictures of a device trace: a timeline to step through, and a breakdown."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import ipywidgets
 import numpy as np
 
-from labutils.course.views import figures, widgets
+from labutils.course.views import display, figures, widgets
 from labutils.profiling import advice, summary, text
 from labutils.profiling.dialects import COMMUNICATION, COMPUTE, Kind
 from labutils.profiling.intervals import Intervals
 from labutils.profiling.trace import Span, Trace
 
-_PARTS = {
+_TIME_PARTS = {
     "compute_us": ("compute", figures.BLUE),
     "exposed_communication_us": ("exposed communication", figures.ORANGE),
     "copy_us": ("copies", figures.GREEN),
     "idle_us": ("idle", figures.GREY),
 }
-_HOST = (Kind.OPERATOR, Kind.RUNTIME)
+_HOST_KINDS = (Kind.OPERATOR, Kind.RUNTIME)
 _Row = list[tuple[str, str, Intervals]]
 
 
-def _rows(trace: Trace) -> dict[str, _Row]:
-    """For each row of the picture, its layers from the bottom up: a label, a colour, and when."""
+def _build_rows(trace: Trace) -> dict[str, _Row]:
+    """Return each row of the picture as layers from the bottom up: a label, a colour, and when."""
     rows = {
         "host": [
             ("operators", figures.SKY, trace.during(Kind.OPERATOR, named="^(?!ProfilerStep#)")),
             ("waiting", "#CC79A7", advice.waits(trace)),
             ("loading", figures.VERMILION, trace.during(Kind.OPERATOR, named=advice.LOADING)),
-            ("compiling", "black", trace.during(*_HOST, named=advice.COMPILING)),
+            ("compiling", "black", trace.during(*_HOST_KINDS, named=advice.COMPILING)),
         ],
         "compute": [("kernels", figures.BLUE, trace.during(*COMPUTE))],
         "communication": [("collectives", figures.ORANGE, trace.during(*COMMUNICATION))],
@@ -39,8 +38,8 @@ def _rows(trace: Trace) -> dict[str, _Row]:
     return {name: layers for name, layers in rows.items() if layers}
 
 
-def _draw(rows: dict[str, _Row], step: Span, title: str) -> bytes:
-    figure, plot = figures.new(1.5 + 0.4 * len(rows))
+def _draw_step(rows: dict[str, _Row], step: Span, title: str) -> bytes:
+    figure, plot = figures.make_figure(1.5 + 0.4 * len(rows))
     shown, length = Intervals.union([step.start], [step.end]), step.end - step.start
     for y, layers in enumerate(rows.values()):
         for label, colour, when in layers:
@@ -55,11 +54,11 @@ def _draw(rows: dict[str, _Row], step: Span, title: str) -> bytes:
     plot.invert_yaxis()
     if rows:
         figure.legend(loc="outside lower center", ncols=7, frameon=False, fontsize=9)
-    return figures.png(figure)
+    return figures.render_png(figure)
 
 
-def timeline(trace: Trace) -> Any:
-    summed, rows = summary.summarize(trace), _rows(trace)
+def build_widget(trace: Trace) -> ipywidgets.VBox:
+    summed, rows = summary.summarize(trace), _build_rows(trace)
     whole = summary.window(trace)
     start = float(whole.starts[0]) if whole else 0.0
     views = [*trace.steps(), Span(start, start + whole.total, "the whole trace")]
@@ -71,25 +70,24 @@ def timeline(trace: Trace) -> Any:
     )
     picture = ipywidgets.Image(format="png", layout={"max_width": "765px"})
 
-    def update(_: object) -> None:
-        picture.value = _draw(rows, views[chooser.value], text.heading(summed))
+    def update() -> None:
+        picture.value = _draw_step(rows, views[chooser.value], text.heading(summed))
 
-    update(None)
-    chooser.observe(update, "value")
+    widgets.bind(update, chooser)
     return ipywidgets.VBox([chooser, picture])
 
 
 def show(trace: Trace) -> None:
-    widget = timeline(trace)
+    widget = build_widget(trace)
     words = "Figure: a timeline of the host and the device"
-    widgets.show(widget, words, png=bytes(widget.children[1].value))
+    widgets.show(widget, words, display.render_image(bytes(widget.children[1].value), words))
 
 
-def breakdown(named: Mapping[str, summary.Summary]) -> None:
-    figure, plot = figures.new(1.5 + 0.45 * len(named))
+def show_breakdown(named: Mapping[str, summary.Summary]) -> None:
+    figure, plot = figures.make_figure(1.5 + 0.45 * len(named))
     by_step = all(one.steps for one in named.values())
     left = np.zeros(len(named))
-    for key, (label, colour) in _PARTS.items():
+    for key, (label, colour) in _TIME_PARTS.items():
         times = [getattr(s, key) / (len(s.steps) if by_step else 1) / 1000 for s in named.values()]
         if any(times):
             plot.barh(range(len(named)), times, 0.6, left, color=colour, label=label)
@@ -97,5 +95,8 @@ def breakdown(named: Mapping[str, summary.Summary]) -> None:
     plot.set_yticks(range(len(named)), [f"{name}\n({one.mode})" for name, one in named.items()])
     plot.set(xlabel=f"the device's time in {'a mean step' if by_step else 'the whole trace'}, ms")
     plot.invert_yaxis()
-    figure.legend(loc="outside lower center", ncols=len(_PARTS), frameon=False, fontsize=9)
+    figure.legend(loc="outside lower center", ncols=len(_TIME_PARTS), frameon=False, fontsize=9)
     figures.show(figure, "the device's time, by what it was doing")
+
+
+timeline, breakdown = build_widget, show_breakdown  # TRANSITION

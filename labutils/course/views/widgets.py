@@ -1,16 +1,22 @@
-"""How a lesson shows a widget."""
+"""What needs JupyterLab behind it: widgets, and buttons that open a file in its editor."""
 
-from typing import Any
+import json
+from collections.abc import Callable
+from html import escape
+from pathlib import Path
+from urllib.parse import quote
 
-from IPython.display import display
+import ipywidgets
+from IPython.display import display as display_bundle
 
 from labutils.course import front_end
-from labutils.course.views import display as views
+from labutils.course.reader import workspace
+from labutils.course.views import display
 
 # A saved notebook keeps a widget's id and not the widget. With a new kernel, JupyterLab draws an
 # error there: a bare node, where a live widget has children. This swaps it for the spare view.
 _DEAD = ".jp-OutputArea-child:has(> .lm-Panel):not(:has(> .lm-Panel > *))"
-_STYLE = (
+_SPARE_VIEW_STYLE = (
     "<style>"
     ".jp-OutputArea-child:has(.labutils-spare) {display: none}"
     f"{_DEAD}:has(+ * .labutils-spare) {{display: none}}"
@@ -18,21 +24,44 @@ _STYLE = (
     f"{_DEAD} + .jp-OutputArea-child .labutils-spare {{display: block !important}}"
     "</style>"
 )
-_RUN_IT = (
+_STILL_VIEW_NOTE = (
     '<p style="opacity:0.75"><i>This is a still view. Run the cell to get its controls.</i></p>'
+)
+# JupyterLab breaks printed lines in the middle of a word, which half a window makes hard to read.
+_WHOLE_WORDS_STYLE = (
+    "<style>.jp-OutputArea .jp-RenderedText pre "
+    "{word-break: normal; overflow-wrap: anywhere}</style>"
 )
 
 
-def _still(text: str, html: str | None, png: bytes | None) -> str:
-    if png:
-        return views.image(png, text) + _RUN_IT
-    return (html or views.block(text)) + _RUN_IT
+def bind(update: Callable[[], object], *controls: ipywidgets.ValueWidget) -> None:
+    """Call `update` now, and whenever the value of one of the controls changes."""
+    update()
+    for control in controls:
+        control.observe(lambda _: update(), "value")
 
 
-def show(widget: Any, text: str, html: str | None = None, png: bytes | None = None) -> None:
+def show(widget: ipywidgets.Widget, text: str, html: str | None = None) -> None:
     """Show a widget, with a still view of its first state for wherever no kernel is behind it."""
-    still = _still(text, html, png)
+    still = (html or display.render_block(text)) + _STILL_VIEW_NOTE
     bundle = {**widget._repr_mimebundle_(), "text/plain": text, "text/html": still}
-    display(bundle, raw=True, metadata={"labutils_widget": True})
+    display_bundle(bundle, raw=True, metadata={"labutils_widget": True})
     if front_end.is_live():
-        views.show(f'{_STYLE}<div class="labutils-spare" style="display:none">{still}</div>', "")
+        spare = f'<div class="labutils-spare" style="display:none">{still}</div>'
+        display.show(_SPARE_VIEW_STYLE + spare, "")
+
+
+def render_editor_link(folder: Path, name: str) -> str:
+    """Render a link to a file of a lesson's folder and, in JupyterLab, a button to open it."""
+    address = quote(f"{workspace.NAME}/{folder.name}/{name}")
+    link = f'<a href="{address}"><b><code>{escape(name)}</code></b></a>'
+    on_server = front_end.find_server_path(folder / name)
+    if on_server is None:
+        return link
+    arguments = json.dumps({"path": on_server, "options": {"mode": "split-right"}})
+    return (
+        f'{link} &nbsp; <button class="jp-mod-styled jp-mod-accept" style="cursor:pointer" '
+        f'data-commandlinker-command="docmanager:open" '
+        f'data-commandlinker-args="{escape(arguments)}">Open beside the lesson</button> '
+        f"<small>Ctrl+B hides the file browser, to make room.</small>{_WHOLE_WORDS_STYLE}"
+    )
