@@ -1,176 +1,195 @@
-"""Why might two calls differ? The most definite reason comes first."""
+"""Why might two module calls differ? The most definite reason comes first."""
 
 import math
-from typing import Any
+from dataclasses import dataclass
 
 import torch
 
-from labutils.parity import pairing, values
-from labutils.parity.records import CUSTOM, Call, Layer, Weight, titled
+from labutils.parity.call_matching import TensorPair
+from labutils.parity.records import FrameworkFacts, LayerInfo, ModuleCall, Weight, WeightKind
+from labutils.parity.result import CauseKind, format_name, format_shape
+from labutils.parity.tensors import flatten, max_abs, measure_gap, to_host
 
-STATISTICS = "running statistics"
-# Settings that change what a layer computes, even where these inputs barely show it.
-_ALWAYS = ("eps", "approximate", "negative_slope")
-_IN_TRAINING = {"BatchNorm": "momentum", "Dropout": "p"}
-_MODAL = ("BatchNorm", "Dropout", "RReLU")
-
-
-Facts = dict[str, Any]
-"""The candidate's `framework_facts`. They are empty unless it is a rewrite."""
+Cause = tuple[CauseKind, str]
+# These change what a layer computes, even where the inputs barely show it.
+_OUTPUT_SETTINGS = ("eps", "approximate", "negative_slope")
+_TRAINING_SETTINGS = {"BatchNorm": "momentum", "Dropout": "p"}
+_MODE_DEPENDENT_GROUPS = ("BatchNorm", "Dropout", "RReLU")
 
 
-def advice(rewrite: Facts, layer: Layer, about: str) -> str:
-    return rewrite.get("advice", {}).get(layer.group, {}).get(about, "")
+def join_sentences(*sentences: str) -> str:
+    return " ".join(filter(None, sentences))
 
 
-def _plain(setting: Any) -> Any:
+def has_active_dropout(layer: LayerInfo) -> bool:
+    rate = layer.settings.get("p" if layer.group == "Dropout" else "dropout")
+    return layer.training and bool(rate)
+
+
+def _normalize(setting: object) -> object:
     if isinstance(setting, (tuple, list)):
-        return _plain(setting[0]) if len(set(setting)) == 1 else tuple(setting)
+        return _normalize(setting[0]) if len(set(setting)) == 1 else tuple(setting)
     if isinstance(setting, float):
         return float(f"{setting:.6g}")
     return 0 if setting == "valid" else setting
 
 
-def changed_settings(ours: Layer, theirs: Layer) -> list[str]:
-    if ours.group != theirs.group and CUSTOM not in (ours.family, theirs.family):
-        return []
-    a, b = ours.settings, theirs.settings
-    return [key for key in a if key in b and _plain(a[key]) != _plain(b[key])]
-
-
-def telling_settings(ours: Layer, theirs: Layer) -> tuple[list[str], list[str]]:
-    """Those that differ and acted in this run, and those that would act only in training."""
-    changed = changed_settings(ours, theirs)
-    acting = [key for key in changed if key in _ALWAYS]
-    later = [key for key in changed if key == _IN_TRAINING.get(ours.group)]
-    return (acting + later, []) if ours.training and theirs.training else (acting, later)
-
-
-def of_settings(ours: Layer, theirs: Layer, keys: list[str], rewrite: Facts) -> str:
-    sentences = []
-    for key in keys:
-        a, b = (_plain(layer.settings[key]) for layer in (ours, theirs))
-        effect = "in effect " if rewrite and key in _IN_TRAINING.values() else ""
-        sentences.append(f"`{key}` is {a!r} in the reference, and {effect}{b!r} in the candidate.")
-        if rewrite and rewrite["defaults"].get(key, b) == b:
-            sentences.append(advice(rewrite, ours, key))
-    return " ".join(filter(None, sentences))
-
-
-def drops(layer: Layer) -> bool:
-    return layer.training and bool(
-        layer.settings.get("p" if layer.group == "Dropout" else "dropout")
-    )
-
-
-def of_modes(ours: Layer, theirs: Layer, rewrite: Facts) -> str:
-    a, b = ("training" if layer.training else "evaluation" for layer in (ours, theirs))
-    why = f" {rewrite['not_training']}" if rewrite and ours.training else ""
-    return f"The reference is in {a} mode, and the candidate in {b} mode.{why}"
-
-
-def of_weights(
-    ours: Layer, theirs: Layer, pairs: list[tuple[Weight, Weight]], rewrite: Facts, allowed: float
-) -> str | None:
-    for a, b in pairs:
-        if a.shape != b.shape:
-            return f"{a.name} is {values.shape(a)}, but its twin is {values.shape(b)}."
-    if ours.family == theirs.family != CUSTOM and ("bias" in ours.weights) != (
-        "bias" in theirs.weights
-    ):
-        if "bias" in ours.weights:
-            return f"The candidate has no bias. {advice(rewrite, ours, 'bias')}".strip()
-        if theirs.weights["bias"].use == "trained":
-            return "The candidate has a bias, and the reference has none."
-    for a, b in pairs:
-        x, y = values.on_host(a.tensor), values.on_host(b.tensor).reshape(a.shape)
-        if a.use != "derived" and values.gap(x, y).relative > allowed:
-            if x.ndim == 2 and values.gap(x.T, y).relative <= allowed:
-                return f"{a.name} is transposed in the candidate."
-            why = advice(rewrite, ours, "weight") if values.peak(y) < values.peak(x) / 10 else ""
-            return f"The weights differ, first {a.name}. Use copy_weights. {why}".strip()
-    return None
-
-
-def of_numbers(ours: torch.Tensor, theirs: torch.Tensor) -> str | None:
-    """What the two results themselves give away."""
-    if ours.shape != theirs.shape:
-        return f"The shapes differ: {values.shape(ours)} and {values.shape(theirs)}."
-    a, b = values.flat(ours).double(), values.flat(theirs).double()
+def describe_numbers(expected: torch.Tensor, actual: torch.Tensor) -> str:
+    """Say what the two results themselves reveal, if anything."""
+    if expected.shape != actual.shape:
+        return (
+            f"The shapes differ: {format_shape(expected.shape)} and {format_shape(actual.shape)}."
+        )
+    a, b = flatten(expected).double(), flatten(actual).double()
     if a.shape != b.shape:
         return "One is complex, and the other real."
     for word, test in (("NaN", torch.isnan), ("Inf", torch.isinf)):
-        for who, mine, other in (("candidate", b, a), ("reference", a, b)):
-            if (test(mine) & ~test(other)).any():
+        for who, own, other in (("candidate", b, a), ("reference", a, b)):
+            if (test(own) & ~test(other)).any():
                 return f"The {who} has {word} where the other has not: an overflow, or 0/0."
     a, b = a[a.isfinite()], b[a.isfinite()]
     if len(a) > 2 and a.any():
         factor = float(a @ b / (a @ a))
-        if values.peak(b - factor * a) < 0.02 * values.peak(b - a):
+        if max_abs(b - factor * a) < 0.02 * max_abs(b - a):
             count = 1 / (1 - min(factor, 1 / factor) ** 2) if 0 < factor != 1 else math.inf
             why = ""
             if 1.5 < count < 5000 and abs(count - round(count)) < 1e-3 * count**0.5:
                 why = f" A standard deviation of {round(count)} values does that, if one side "
                 why += "divides by n and the other by n - 1."
             return f"The candidate's is {factor:.4g} times the reference's.{why}"
-        if values.gap(a.sort().values, b.sort().values).absolute < 1e-3 * values.peak(b - a):
+        if measure_gap(a.sort().values, b.sort().values).absolute < 1e-3 * max_abs(b - a):
             return "The same numbers are there in another order: look at the layout."
-    return None
+    return ""
 
 
-def of_call(
-    ours: Call,
-    theirs: Call,
-    worst: pairing.Part,
-    weights: list[tuple[Weight, Weight]],
-    rewrite: Facts,
-    allowed: float,
-) -> str:
-    """For a pair whose inputs agree and whose results do not."""
-    a, b = ours.layer, theirs.layer
-    if a.training != b.training and (a.group in _MODAL or drops(a) or drops(b)):
-        return of_modes(a, b, rewrite)
-    idle = telling_settings(a, b)[1]
-    same_shape = worst.ours and worst.theirs and worst.ours.data.shape == worst.theirs.data.shape
-    if same_shape and _plain(a.settings.get("stride")) == 1:
-        idle.append("padding")  # without a stride, "same" is just another way to write it
-    keys = [key for key in changed_settings(a, b) if key not in idle]
-    unequal = of_weights(a, b, weights, rewrite, allowed)
-    if reasons := f"{of_settings(a, b, keys, rewrite)} {unequal or ''}".strip():
-        return reasons
-    if theirs.raised:
-        return f"The candidate raised {theirs.raised}"
-    if drops(a) and drops(b):
-        return (
-            "Dropout is active inside this layer, and each side draws its own mask. "
-            "Compare in evaluation mode, or with a rate of 0."
-        )
-    kinds = f"The reference has a {a.kind} here, and the candidate a {b.kind}."
-    if CUSTOM not in (a.family, b.family) and a.group != b.group:
-        return kinds
-    if not worst.ours or not worst.theirs:
-        return f"Only the {'reference' if worst.ours else 'candidate'} returns {worst.name}."
-    if worst.name == STATISTICS:
-        return "The outputs agree, but the running mean or variance is updated differently."
-    numbers = of_numbers(worst.ours.data, worst.theirs.data) or ""
-    if ours.leaf and a.kind != b.kind:
-        return f"{kinds} The inputs and weights agree. {numbers}".strip()
-    if a.training != b.training and a.family == CUSTOM:
-        numbers += f" {of_modes(a, b, rewrite)}"
-    if ours.leaf or theirs.leaf:
-        return f"The inputs and weights agree, so its own code differs. {numbers}".strip()
-    return f"Its inner modules agree, so look at the plain code around them. {numbers}".strip()
+@dataclass
+class CallPair:
+    """A call of the reference, and the candidate's that corresponds to it."""
 
+    reference: ModuleCall
+    candidate: ModuleCall
+    facts: FrameworkFacts
+    """Those of the candidate's framework."""
 
-def of_plain_code(before: Call, twin: Call, alone: list[Call]) -> str:
-    """For a module whose child `before` was handed different inputs."""
-    cause = f"{titled(before.layer.name)} is handed different inputs, so look at the plain code "
-    cause += "that comes before it."
-    for call in alone:
-        if set(call.outputs.values()) & set(before.inputs.values()):
-            return f"{cause} The reference's come from {call.layer.name!r} " + (
-                f"({call.layer.kind}), which has no twin."
+    @property
+    def layers(self) -> tuple[LayerInfo, LayerInfo]:
+        return self.reference.layer, self.candidate.layer
+
+    @property
+    def changed_settings(self) -> list[str]:
+        if not self.reference.layer.is_comparable(self.candidate.layer):
+            return []
+        a, b = (layer.settings for layer in self.layers)
+        return [key for key in a if key in b and _normalize(a[key]) != _normalize(b[key])]
+
+    @property
+    def settings_affecting_output(self) -> list[str]:
+        changed = self.changed_settings
+        keys = [key for key in changed if key in _OUTPUT_SETTINGS]
+        if all(layer.training for layer in self.layers):
+            keys += [k for k in changed if k == _TRAINING_SETTINGS.get(self.reference.layer.group)]
+        return keys
+
+    @property
+    def dormant_settings(self) -> list[str]:
+        """Those that differ, and would act only in training."""
+        key = _TRAINING_SETTINGS.get(self.reference.layer.group, "")
+        is_training = all(layer.training for layer in self.layers)
+        return [key] if key in self.changed_settings and not is_training else []
+
+    def describe_settings(self, keys: list[str]) -> str:
+        sentences = []
+        for key in keys:
+            a, b = (_normalize(layer.settings[key]) for layer in self.layers)
+            effect = "in effect " if self.facts.model and key in _TRAINING_SETTINGS.values() else ""
+            sentences += [f"`{key}` is {a!r} in the reference, and {effect}{b!r} in the candidate."]
+            if self.facts.defaults.get(key, b) == b:
+                sentences.append(self.facts.get_advice(self.reference.layer, key))
+        return join_sentences(*sentences)
+
+    def describe_modes(self) -> str:
+        a, b = ("training" if layer.training else "evaluation" for layer in self.layers)
+        why = self.facts.not_training if self.reference.layer.training else ""
+        return join_sentences(f"The reference is in {a} mode, and the candidate in {b} mode.", why)
+
+    def describe_weights(self, weights: list[tuple[Weight, Weight]], allowed: float) -> str:
+        layer, other = self.layers
+        for a, b in weights:
+            if a.shape != b.shape:
+                return (
+                    f"{a.name} is {format_shape(a.shape)}, but its twin is {format_shape(b.shape)}."
+                )
+        if layer.torch_class == other.torch_class and not layer.is_custom:
+            bias, other_bias = layer.weights.get("bias"), other.weights.get("bias")
+            if bias and not other_bias:
+                return f"The candidate has no bias. {self.facts.get_advice(layer, 'bias')}".strip()
+            if other_bias and other_bias.is_trained and not bias:
+                return "The candidate has a bias, and the reference has none."
+        for a, b in weights:
+            x, y = to_host(a.tensor), to_host(b.tensor).reshape(a.shape)
+            if a.kind is not WeightKind.DERIVED and measure_gap(x, y).relative > allowed:
+                if x.ndim == 2 and measure_gap(x.T, y).relative <= allowed:
+                    return f"{a.name} is transposed in the candidate."
+                why = self.facts.get_advice(layer, "weight") if max_abs(y) < max_abs(x) / 10 else ""
+                return f"The weights differ, first {a.name}. Use copy_weights. {why}".strip()
+        return ""
+
+    def explain_outputs(
+        self, worst: TensorPair, weights: list[tuple[Weight, Weight]], allowed: float
+    ) -> Cause:
+        """Explain a pair whose inputs agree and whose results do not."""
+        a, b = self.layers
+        dropouts = [has_active_dropout(layer) for layer in self.layers]
+        if a.training != b.training and (a.group in _MODE_DEPENDENT_GROUPS or any(dropouts)):
+            return CauseKind.MODE, self.describe_modes()
+        ignored, (_, x, y) = self.dormant_settings, worst
+        if x and y and x.data.shape == y.data.shape and _normalize(a.settings.get("stride")) == 1:
+            ignored.append("padding")  # without a stride, "same" is just another way to write it
+        keys = [key for key in self.changed_settings if key not in ignored]
+        unequal_weights = self.describe_weights(weights, allowed)
+        if keys:
+            return CauseKind.SETTING, join_sentences(self.describe_settings(keys), unequal_weights)
+        if unequal_weights:
+            return CauseKind.WEIGHTS, unequal_weights
+        if self.candidate.exception:
+            return CauseKind.EXCEPTION, f"The candidate raised {self.candidate.exception}"
+        if all(dropouts):
+            return CauseKind.DROPOUT, (
+                "Dropout is active inside this layer, and each side draws its own mask. "
+                "Compare in evaluation mode, or with a rate of 0."
             )
-    first = zip(before.inputs.values(), twin.inputs.values(), strict=False)
-    numbers = next((of_numbers(a.data, b.data) for a, b in first), None)
-    return f"{cause} {numbers or ''}".strip()
+        return self._explain_code(worst)
+
+    def _explain_code(self, worst: TensorPair) -> Cause:
+        """Explain a pair whose modes, settings and weights are not to blame."""
+        a, b = self.layers
+        types = f"The reference has a {a.class_name} here, and the candidate a {b.class_name}."
+        if not a.is_comparable(b):
+            return CauseKind.LAYER_TYPE, types
+        if not worst.expected or not worst.actual:
+            who = "reference" if worst.expected else "candidate"
+            return CauseKind.MISSING_OUTPUT, f"Only the {who} returns {worst.name}."
+        if worst.expected is self.reference.statistics:
+            text = "The outputs agree, but the running mean or variance is updated differently."
+            return CauseKind.STATISTICS, text
+        numbers = describe_numbers(worst.expected.data, worst.actual.data)
+        if self.reference.is_leaf and a.class_name != b.class_name:
+            return CauseKind.LAYER_TYPE, f"{types} The inputs and weights agree. {numbers}".strip()
+        if a.training != b.training and a.is_custom:
+            numbers += f" {self.describe_modes()}"
+        text = "Its inner modules agree, so look at the plain code around them."
+        if self.reference.is_leaf or self.candidate.is_leaf:
+            text = "The inputs and weights agree, so its own code differs."
+        return CauseKind.CODE, join_sentences(text, numbers)
+
+    def describe_inputs(self, unmatched: list[ModuleCall]) -> str:
+        """Describe a pair that the enclosing modules gave different inputs."""
+        inputs = self.reference.inputs.values()
+        text = f"{format_name(self.reference.layer.name)} is handed different inputs, so look at "
+        text += "the plain code that comes before it."
+        for call in unmatched:
+            if set(call.outputs.values()) & set(inputs):
+                source = f"{call.layer.name!r} ({call.layer.class_name})"
+                return f"{text} The reference's come from {source}, which has no twin."
+        pairs = zip(inputs, self.candidate.inputs.values(), strict=False)
+        return join_sentences(text, next((describe_numbers(a.data, b.data) for a, b in pairs), ""))

@@ -1,19 +1,100 @@
-"""What is known of a model and of one run of it, in terms that suit both frameworks."""
+"""What is known of a model and of one run of it, in terms that suit both frameworks.
+
+A saved reference stores these records. To rename an attribute, keep its key with `field(name=...)`.
+"""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Callable
 from typing import Any
 
 import torch
+from msgspec import Struct, field
 
 from labutils import targets
-from labutils.parity.values import Noise, Value
+from labutils.parity.tensors import Gap, measure_gap
+from labutils.system.enums import StrEnum
 
 CUSTOM = "custom"
+UserFunction = Callable[[Any], Any]
+"""A `loss`, from a model's output; or an `optimizer`, from a list of parameters."""
 
 
-@dataclass(eq=False)
-class Weight:
+class Arithmetic(StrEnum):
+    """How a run rounds, coarsest first."""
+
+    BFLOAT16 = "bfloat16"
+    FLOAT16 = "float16"
+    FLOAT32 = "float32"
+    ROUGH_TANH = "float32 with a rough tanh"
+
+
+HALF_PRECISIONS = (Arithmetic.BFLOAT16, Arithmetic.FLOAT16)
+Noise = dict[Arithmetic, tuple[float, float]]
+"""The largest and the mean absolute gap that rounding alone makes, in each arithmetic."""
+
+
+class WeightKind(StrEnum):
+    TRAINED = "trained"
+    FROZEN = "frozen"
+    BUFFER = "buffer"
+    DERIVED = "derived"  # a checkpoint does not need it
+
+
+class FrameworkFacts(Struct, frozen=True, forbid_unknown_fields=True):
+    """How a framework differs from PyTorch. Its table, `layers`, explains each key."""
+
+    source: str = ""
+    model: str = ""
+    classes: dict[str, str] = {}
+    names: dict[str, dict[str, str]] = {}
+    defaults: dict[str, str | float] = {}
+    advice: dict[str, dict[str, str]] = {}
+    not_training: str = ""
+    rough_tanh_on: tuple[str, ...] = ()
+    no_bias_correction: str = ""
+    undecayed: tuple[str, ...] = ()
+    undecayed_note: str = ""
+
+    def get_advice(self, layer: "LayerInfo", topic: str) -> str:
+        return self.advice.get(layer.group, {}).get(topic, "")
+
+
+def load_framework_facts(title: str) -> FrameworkFacts:
+    """Return the framework's table. PyTorch's is empty."""
+    stacks = (stack for stack in targets.STACKS.values() if stack.title == title)
+    return next((stack.load_facts("layers", FrameworkFacts) for stack in stacks), FrameworkFacts())
+
+
+class PassSpec(Struct, frozen=True):
+    """The inputs of a forward pass, and whether a backward pass follows."""
+
+    args: tuple[object, ...]
+    kwargs: dict[str, object]
+    gradients: bool = False
+    loss: UserFunction | None = None
+    loss_scale: float = 1.0
+    """The loss is multiplied by it, and the gradients that are kept are divided by it."""
+
+
+class TensorRecord(Struct, eq=False, forbid_unknown_fields=True):
+    """A tensor as it was at one moment of a run."""
+
+    data: torch.Tensor
+    dtype: str
+    gradient: torch.Tensor | None = None
+    known_gap: "tuple[TensorRecord, Gap] | None" = field(default=None, name="measured")
+    """Its gap from a tensor of the reference, taken while the run went on."""
+    noise: Noise = {}
+    """That of the code that made it."""
+    gradient_noise: Noise = {}
+
+    def measure_gap_from(self, expected: "TensorRecord") -> Gap:
+        if self.known_gap and self.known_gap[0].data is expected.data:
+            return self.known_gap[1]
+        return measure_gap(expected.data, self.data)
+
+
+class Weight(Struct, eq=False, forbid_unknown_fields=True):
     """A parameter or a buffer."""
 
     name: str
@@ -22,111 +103,109 @@ class Weight:
     """The framework's own. Tied weights hold the same one."""
     shape: tuple[int, ...]
     """As PyTorch would have it."""
-    use: str
-    """`trained`, `frozen`, `buffer`, or `derived` for what a checkpoint does not need."""
+    kind: WeightKind = field(name="use")
+
+    @property
+    def is_trained(self) -> bool:
+        return self.kind is WeightKind.TRAINED
 
 
-@dataclass(eq=False)
-class Layer:
+class LayerInfo(Struct, eq=False, forbid_unknown_fields=True):
     name: str
-    alias: str
+    torch_name: str = field(name="alias")
     """The name that PyTorch would give it."""
-    kind: str
-    """Its class's name."""
-    family: str
+    class_name: str = field(name="kind")
+    torch_class: str = field(name="family")
     """The PyTorch class that it is or stands for, or `CUSTOM`."""
     training: bool
-    settings: dict[str, Any] = field(default_factory=dict)
-    weights: dict[str, Weight] = field(default_factory=dict)
+    settings: dict[str, Any] = {}
+    weights: dict[str, Weight] = {}
     """Its own, by PyTorch's name for each."""
-    code: str = ""
+    forward_name: str = field(default="", name="code")
     """The name of the function that it runs."""
 
     @property
     def group(self) -> str:
-        return group_of(self.family)
+        """`BatchNorm` for BatchNorm2d and SyncBatchNorm, and so on."""
+        return re.sub(r"^Sync|^(Feature)?Alpha|\dd$", "", self.torch_class)
+
+    @property
+    def is_custom(self) -> bool:
+        return self.torch_class == CUSTOM
+
+    def is_comparable(self, other: "LayerInfo") -> bool:
+        return self.is_custom or other.is_custom or self.group == other.group
 
 
-def group_of(family: str) -> str:
-    """`BatchNorm` for BatchNorm2d and SyncBatchNorm, and so on."""
-    return re.sub(r"^Sync|^(Feature)?Alpha|\dd$", "", family)
-
-
-@dataclass(eq=False)
-class Call:
+class ModuleCall(Struct, eq=False, forbid_unknown_fields=True):
     """One call of a module. A reused module has several."""
 
-    layer: Layer
-    turn: int
-    parent: "Call | None"
-    inputs: dict[str, Value]
-    outputs: dict[str, Value] = field(default_factory=dict)
-    statistics: Value | None = None
+    layer: LayerInfo
+    index: int = field(name="turn")
+    """How many calls of this module came before."""
+    parent: "ModuleCall | None"
+    inputs: dict[str, TensorRecord]
+    outputs: dict[str, TensorRecord] = {}
+    statistics: TensorRecord | None = None
     """A normalising layer's running mean and variance, after a call in training mode."""
-    leaf: bool = True
-    raised: str | None = None
-    cached: dict[str, Value] = field(default_factory=dict)
+    is_leaf: bool = field(default=True, name="leaf")
+    exception: str | None = field(default=None, name="raised")
+    cache: dict[str, TensorRecord] = field(default_factory=dict, name="cached")
     """What the caches in the model's own output hold."""
 
     @property
     def key(self) -> tuple[str, int]:
-        return self.layer.alias, self.turn
+        return self.layer.torch_name, self.index
 
-    def ancestors(self) -> list["Call"]:
-        return [self.parent, *self.parent.ancestors()] if self.parent else []
+    @property
+    def ancestors(self) -> list["ModuleCall"]:
+        return [self.parent, *self.parent.ancestors] if self.parent else []
 
 
-@dataclass(eq=False)
-class Recording:
+class Recording(Struct, eq=False, forbid_unknown_fields=True):
     framework: str
     target: str
-    mode: str
-    layers: list[Layer]
-    calls: list[Call] = field(default_factory=list)
+    mode: targets.Mode
+    layers: list[LayerInfo]
+    calls: list[ModuleCall] = []
     """In the order that they ended, so the innermost come first and the model itself last."""
-    loss: Value | None = None
+    loss: TensorRecord | None = None
     gradients: dict[str, torch.Tensor] | None = None
-    weight_noise: dict[str, dict[str, Noise]] = field(default_factory=dict)
-    """That of each weight's gradient, by arithmetic."""
-    roughly_measured: bool = False
+    weight_noise: dict[str, Noise] = {}
+    """That of each weight's gradient."""
+    has_coarse_noise: bool = field(default=False, name="roughly_measured")
     """It is from a file whose noise is that of whole runs, not of single modules."""
-    steps: list[dict[str, torch.Tensor]] = field(default_factory=list)
+    steps: list[dict[str, torch.Tensor]] = []
     """How far each weight had moved after each step of the optimizer."""
-    notes: list[str] = field(default_factory=list)
+    notes: list[str] = []
+
+    @property
+    def root(self) -> ModuleCall:
+        return self.calls[-1]
 
     @property
     def label(self) -> str:
         return f"{self.framework} on {self.target} ({self.mode})"
 
     @property
-    def dtype(self) -> str:
-        """The coarsest that a module put out, as the table of tolerances names it."""
+    def dtype(self) -> Arithmetic:
+        """The coarsest that a module put out."""
         seen = {value.dtype for call in self.calls for value in call.outputs.values()}
-        return next((name for name in ("bfloat16", "float16") if name in seen), "float32")
+        return next((half for half in HALF_PRECISIONS if half in seen), Arithmetic.FLOAT32)
 
 
-def weights_of(layers: list[Layer]) -> list[Weight]:
+def list_weights(layers: list[LayerInfo]) -> list[Weight]:
     return [weight for layer in layers for weight in layer.weights.values()]
 
 
-def trained(layers: list[Layer]) -> list[Weight]:
-    """Each trainable tensor once, under its first name."""
+def list_trained_weights(layers: list[LayerInfo]) -> list[Weight]:
+    """List each trainable tensor once, under its first name."""
     first: dict[int, Weight] = {}
-    for weight in weights_of(layers):
-        if weight.use == "trained":
+    for weight in list_weights(layers):
+        if weight.is_trained:
             first.setdefault(id(weight.tensor), weight)
     return list(first.values())
 
 
-def joined(*names: str) -> str:
+def join_names(*names: str) -> str:
     return ".".join(name for name in names if name)
-
-
-def titled(name: str) -> str:
-    return repr(name) if name else "the model itself"
-
-
-def framework_facts(framework: str) -> dict[str, Any]:
-    """How that framework's layers and optimizers differ from PyTorch's. Empty for PyTorch."""
-    stacks = (stack for stack in targets.STACKS.values() if stack.title == framework)
-    return next((stack.facts("layers") for stack in stacks), {})

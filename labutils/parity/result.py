@@ -5,18 +5,70 @@ import io
 import math
 from dataclasses import dataclass
 from html import escape
-from typing import Any
 
-from labutils.parity.records import titled
+from labutils.system.enums import StrEnum
 
-_SHOWN = 12
-_HEADINGS = ("module", "type", "compared", "shape", "largest gap", "error", "allowed", "")
-_GREEN, _AMBER, _RED = "rgba(46,160,67,0.2)", "rgba(210,153,34,0.2)", "rgba(248,81,73,0.2)"
+_MAX_ROWS = 12
+_COLUMNS = ("module", "type", "compared", "shape", "largest gap", "error", "allowed", "")
 Shape = tuple[int, ...] | None
 
 
+class Stage(StrEnum):
+    OUTPUT = "output"
+    LOSS = "loss"
+    GRADIENT = "gradient"
+    STEP = "step"
+
+
+class ParityVerdict(StrEnum):
+    AGREE = "agree"
+    DIFFER = "differ"
+    UNKNOWN = "unknown"
+
+
+class CauseKind(StrEnum):
+    MODE = "mode"  # training against evaluation
+    SETTING = "setting"
+    WEIGHTS = "weights"
+    EXCEPTION = "exception"
+    DROPOUT = "dropout"
+    LAYER_TYPE = "layer type"
+    MISSING_OUTPUT = "missing output"
+    STATISTICS = "running statistics"
+    CODE = "code"
+    LOSS = "loss"
+    FROZEN_WEIGHT = "frozen weight"
+    BACKWARD = "backward"
+    OPTIMIZER = "optimizer"
+    NOT_FINITE = "not finite"
+    ROUNDING = "rounding"
+
+
+_HEADINGS = {
+    CauseKind.OPTIMIZER: "The optimizers differ",
+    CauseKind.NOT_FINITE: "Nothing could be compared",
+    CauseKind.ROUNDING: "Unknown: rounding is too large",
+}
+_GREEN, _AMBER, _RED = "rgba(46,160,67,0.2)", "rgba(210,153,34,0.2)", "rgba(248,81,73,0.2)"
+_TINTS = {ParityVerdict.AGREE: _GREEN, ParityVerdict.UNKNOWN: _AMBER, ParityVerdict.DIFFER: _RED}
+
+
+def format_name(name: str | None) -> str:
+    return repr(name) if name else "the model itself"
+
+
+def format_names(names: list[str]) -> str:
+    names = list(dict.fromkeys(names))
+    shown = ", ".join(map(format_name, names[:4]))
+    return f"{shown} and {len(names) - 4} more" if len(names) > 4 else shown
+
+
+def format_shape(shape: Shape) -> str:
+    return "none" if shape is None else "x".join(map(str, shape)) or "scalar"
+
+
 @dataclass(frozen=True)
-class Row:
+class ComparisonRow:
     """One comparison: of a call's outputs, a gradient, or a weight's move."""
 
     name: str
@@ -30,25 +82,25 @@ class Row:
     """`gap` over the largest magnitude in the reference's tensor."""
     allowed: float
     ok: bool
-    unclear: bool = False
+    unclear: bool
     """Rounding may explain the error, but it is too large to rule out a fault."""
+    stage: Stage
 
     @property
     def shapes(self) -> str:
-        both = (self.reference_shape, self.candidate_shape)
-        words = ("none" if s is None else "x".join(map(str, s)) or "scalar" for s in both)
+        words = map(format_shape, (self.reference_shape, self.candidate_shape))
         return " against ".join(dict.fromkeys(words))
 
 
 @dataclass(frozen=True)
-class Finding:
+class Divergence:
     name: str | None
-    kind: str
-    row: Row
+    """The module to blame. With None, the answer is unknown."""
+    class_name: str
+    row: ComparisonRow
     """Where it first shows, which may be inside the module that is to blame."""
+    cause_kind: CauseKind
     cause: str
-    heading: str = ""
-    """For a verdict that blames no module's own code."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,71 +108,73 @@ class Comparison:
     reference: str
     candidate: str
     """What each ran on, such as `PyTorch on hpu (rehearsal)`."""
-    rows: list[Row]
+    rows: list[ComparisonRow]
     notes: list[str]
-    _finding: Finding | None
+    divergence: Divergence | None
+
+    @property
+    def verdict(self) -> ParityVerdict:
+        if self.divergence is None:
+            return ParityVerdict.AGREE
+        return ParityVerdict.UNKNOWN if self.divergence.name is None else ParityVerdict.DIFFER
 
     @property
     def ok(self) -> bool:
-        return self._finding is None
+        return self.divergence is None
 
     @property
     def first_divergence(self) -> str | None:
         """The module's name in the reference. The model itself is named ""."""
-        return self._finding.name if self._finding else None
+        return self.divergence.name if self.divergence else None
 
     @property
     def cause(self) -> str | None:
-        return self._finding.cause if self._finding else None
+        return self.divergence.cause if self.divergence else None
 
     def __bool__(self) -> bool:
         return self.ok
 
-    def _lines(self) -> list[str]:
+    def _format_lines(self) -> list[str]:
         sides = f"{self.candidate} against {self.reference}"
-        if found := self._finding:
+        if found := self.divergence:
             row = found.row
-            blame = f"First divergence: {titled(found.name or '')} ({found.kind})"
-            lines = [found.heading or blame, found.cause]
+            blame = f"First divergence: {format_name(found.name)} ({found.class_name})"
+            lines = [_HEADINGS.get(found.cause_kind, blame), found.cause]
             lines.append(
-                f"Seen in {titled(row.name)}, {row.part}: shape {row.shapes}, "
+                f"Seen in {format_name(row.name)}, {row.part}: shape {row.shapes}, "
                 f"error {row.error:.1e}, allowed {row.allowed:.0e}. {sides}."
             )
         else:
             largest = max(row.error for row in self.rows if row.error <= row.allowed)
-            count = f"{len(self.rows)} comparison{'s' * (len(self.rows) > 1)}"
+            count = f"{len(self.rows)} comparisons" if len(self.rows) > 1 else "1 comparison"
             lines = ["The models agree", f"{count}, largest error {largest:.1e}. {sides}."]
         return lines + [f"Note: {note}" for note in self.notes]
 
     def __repr__(self) -> str:
-        return "\n".join(self._lines())
+        return "\n".join(self._format_lines())
 
-    def _table(self) -> str:
-        place = self.rows.index(self._finding.row) if self._finding else len(self.rows)
-        start = max(0, min(place - _SHOWN * 2 // 3, len(self.rows) - _SHOWN))
-        lines = ["".join(f"<th>{heading}</th>" for heading in _HEADINGS)]
-        lines[0] = f"<tr>{lines[0]}</tr>"
-        for number, row in enumerate(self.rows[start : start + _SHOWN], start):
+    def _format_table(self) -> str:
+        place = self.rows.index(self.divergence.row) if self.divergence else len(self.rows)
+        start = max(0, min(place - _MAX_ROWS * 2 // 3, len(self.rows) - _MAX_ROWS))
+        lines = [f"<tr>{''.join(f'<th>{column}</th>' for column in _COLUMNS)}</tr>"]
+        for number, row in enumerate(self.rows[start : start + _MAX_ROWS], start):
             numbers = f"{row.gap:.1e}", f"{row.error:.1e}", f"{row.allowed:.0e}"
-            verdict = (
-                "differs" if not row.ok else "ok" if row.error <= row.allowed else "other form"
-            )
-            verdict = "unknown" if row.unclear else verdict
-            cells = (row.name or "(the model)", row.kind, row.part, row.shapes, *numbers, verdict)
-            tint = f' style="background-color:{_RED}"' * (number == place)
+            status = "differs" if not row.ok else "ok" if row.error <= row.allowed else "other form"
+            status = "unknown" if row.unclear else status
+            cells = (row.name or "(the model)", row.kind, row.part, row.shapes, *numbers, status)
+            tint = f' style="background-color:{_RED}"' if number == place else ""
             lines.append(f"<tr{tint}>{''.join(f'<td>{escape(c)}</td>' for c in cells)}</tr>")
         table = f"<table>{''.join(lines)}</table>"
-        if len(self.rows) > _SHOWN:
-            table += f"<p>Rows {start + 1} to {start + _SHOWN} of {len(self.rows)}. "
+        if len(self.rows) > _MAX_ROWS:
+            table += f"<p>Rows {start + 1} to {start + _MAX_ROWS} of {len(self.rows)}. "
             table += "All are in <code>.rows</code>.</p>"
         return table
 
     def _repr_html_(self) -> str:
-        heading, *rest = map(escape, self._lines())
-        tint = _GREEN if self.ok else _AMBER if self.first_divergence is None else _RED
+        heading, *rest = map(escape, self._format_lines())
         return (
-            f'<div style="background-color:{tint};padding:8px 12px">'
-            f"<b>{heading}</b><br>{'<br>'.join(rest)}</div>{self._table()}"
+            f'<div style="background-color:{_TINTS[self.verdict]};padding:8px 12px">'
+            f"<b>{heading}</b><br>{'<br>'.join(rest)}</div>{self._format_table()}"
             '<img alt="error by depth" src="data:image/png;base64,'
             f'{base64.b64encode(self._repr_png_()).decode()}">'
         )
@@ -129,12 +183,7 @@ class Comparison:
         from matplotlib.figure import Figure
 
         figure = Figure(figsize=(8.5, 2.6), dpi=90, layout="constrained", facecolor="white")
-        self._draw(figure.subplots())
-        image = io.BytesIO()
-        figure.savefig(image, format="png", metadata={"Software": None})
-        return image.getvalue()
-
-    def _draw(self, plot: Any) -> None:
+        plot = figure.subplots()
         top = max([1.0, *(row.error for row in self.rows if math.isfinite(row.error))]) * 3
         heights = [min(row.error, top) for row in self.rows]
         places = range(len(self.rows))
@@ -151,3 +200,6 @@ class Comparison:
         plot.set(ylabel="error", ylim=(-5e-9, top * 3))
         plot.spines[["top", "right"]].set_visible(False)
         plot.legend(frameon=False, loc="upper left")
+        image = io.BytesIO()
+        figure.savefig(image, format="png", metadata={"Software": None})
+        return image.getvalue()

@@ -57,9 +57,12 @@ advice:
   Embedding:
     weight: MindSpore starts a table at a standard deviation of 0.01, and PyTorch at 1.
 
-model: a MindSpore Cell
+model: a MindSpore Cell  # what to call a model in a message
+
+# What to say when the modes or the optimizers' steps differ.
 not_training: A new Cell is in evaluation mode until set_train().
-rough_tanh_on: [cpu]  # MindSpore 2.10's is off by up to 1e-4 there, near -5 and 5
 no_bias_correction: MindSpore's nn.AdamWeightDecay has none.
-undecayed: [gamma, beta]
+undecayed: [gamma, beta]  # the ends of the names that get no weight decay
 undecayed_note: MindSpore's nn optimizers leave out any name that holds gamma or beta, unless it is in a group.
+
+rough_tanh_on: [cpu]  # MindSpore 2.10's is off by up to 1e-4 there, near -5 and 5

@@ -1,0 +1,284 @@
+"""`compare` and `save_reference`.
+
+Which module is named:
+
+- A module's inputs agree, and its outputs do not: that module. The first to finish is named, so it
+  is the innermost.
+- Its inputs differ already, or its children all agree: the enclosing module, whose own code is at
+  fault.
+- A module returns a tuple, a dict or a dataclass: the parts are matched by key if both have keys,
+  and otherwise by position. An inner module may return extras. The model's key-value cache is
+  compared too.
+- The models have different modules or names: calls are paired by their results, and then by type,
+  name and inputs. A result in another form that the rest of the candidate needs, as with a folded
+  BatchNorm, is only a note.
+- The candidate raises an error: the first difference before that, or else the module that raised
+  it. If the reference raises one, or returns no numbers, `compare` raises `BadInput`.
+- Both have active `Dropout` layers of equal rate: the candidate's use the reference's masks.
+  Dropout inside attention or plain code cannot, and shows as a difference.
+- Gradients differ: the last module whose backward pass goes wrong, and any other that shares its
+  input.
+
+Each call of a reused module is compared. NaN and Inf agree only with themselves, and with no finite
+output the answer is unknown. Gradients are compared only once the outputs agree, and steps once the
+gradients do. Both optimizers get the reference's gradient times 1, 0.5 and -0.75 in turn, so that
+only their own rules can differ. The first module whose weight moves differently is named. No
+scheduler is stepped.
+"""
+
+import dataclasses
+import math
+import os
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import torch
+
+from labutils.errors import BadInput
+from labutils.parity import records, reference_file, rounding, training
+from labutils.parity.adapters import ModelAdapter, TorchAdapter, make_adapter
+from labutils.parity.capture import record_run
+from labutils.parity.forward import ForwardComparison
+from labutils.parity.records import HALF_PRECISIONS, Arithmetic, PassSpec, Recording, UserFunction
+from labutils.parity.result import CauseKind, Comparison, ComparisonRow, Divergence, format_names
+from labutils.parity.tensors import flatten, is_tensor, iter_leaves, measure_gap, to_host
+
+_MAX_ROUNDING_EXCESS = 1000
+"""In float32, a gap of this many tolerances is a fault, and not worth measuring."""
+_EXAMPLES = {
+    "loss": "lambda output: F.cross_entropy(output, labels)",
+    "optimizer": "lambda parameters: torch.optim.AdamW(parameters)",
+}
+
+
+def _split_per_model(name: str, given: object) -> tuple[UserFunction | None, UserFunction | None]:
+    both = tuple(given) if isinstance(given, (tuple, list)) else (given, given)
+    are_functions = all(callable(f) and not hasattr(f, "parameters") for f in both)
+    if given is not None and not (len(both) == 2 and are_functions):
+        example = _EXAMPLES[name]
+        raise BadInput(f"`{name}` takes a function, or one for each model, like `{example}`.")
+    return both[0], both[1]
+
+
+def _adapt_reference(reference: object) -> TorchAdapter:
+    if not isinstance(reference, torch.nn.Module):
+        raise BadInput(
+            f"The reference is a {type(reference).__name__}. The first argument is the PyTorch "
+            "module, or the path of a saved reference."
+        )
+    return TorchAdapter(reference)
+
+
+def _record_reference(
+    adapter: TorchAdapter, spec: PassSpec, optimizer: UserFunction | None, steps: int
+) -> Recording:
+    if not isinstance(steps, int) or steps < 1:
+        raise BadInput(f"`steps` must be a whole number from 1, not {steps!r}.")
+    if spec.gradients and not adapter.trained_weights:
+        raise BadInput("The reference has no trainable weights, and so no gradients to compare.")
+    recording = record_run(adapter, spec)
+    if (scaled := rounding.scale_loss(spec, recording, recording.dtype)).loss_scale != 1:
+        recording = record_run(adapter, scaled)
+    if not any(value.data.numel() for value in recording.root.outputs.values()):
+        raise BadInput("The reference returned no numbers, so there is nothing to compare.")
+    if optimizer:
+        recording.steps = training.take_steps(adapter, optimizer, recording.gradients or {}, steps)
+    return recording
+
+
+def save_reference(
+    path: str | os.PathLike[str],
+    module: torch.nn.Module,
+    *inputs: object,
+    kwargs: Mapping[str, object] | None = None,
+    gradients: bool = False,
+    loss: UserFunction | None = None,
+    optimizer: UserFunction | None = None,
+    steps: int = 3,
+) -> None:
+    """Write the module's inputs, weights and results, for `compare` on another machine."""
+    if not isinstance(path, (str, os.PathLike)):
+        raise BadInput("The path comes first: save_reference(path, module, *inputs).")
+    loss, optimizer = _split_per_model("loss", loss)[0], _split_per_model("optimizer", optimizer)[0]
+    adapter = _adapt_reference(module)
+    spec = PassSpec(inputs, dict(kwargs or {}), bool(gradients or loss or optimizer), loss)
+    recording = _record_reference(adapter, spec, optimizer, steps)
+    for arithmetic, unit in rounding.ROUNDING_UNITS.items():  # the candidate's is not known yet
+        if unit >= rounding.ROUNDING_UNITS[recording.dtype]:
+            rounding.measure_noise(adapter, spec, recording, arithmetic)
+    reference_file.write(Path(path), recording, spec)
+
+
+def _load_reference(path: Path, asked: PassSpec, has_optimizer: bool) -> tuple[Recording, PassSpec]:
+    recording, stored = reference_file.read(path)
+    given, kept = (
+        [to_host(x) for _, x in iter_leaves([w.args, w.kwargs])] for w in (asked, stored)
+    )
+    gaps = map(measure_gap, given, kept)
+    if given and (len(given) != len(kept) or any(gap.absolute for gap in gaps)):
+        raise BadInput(f"{path} was made from other inputs. Give none, and its own are used.")
+    for wanted, held, what in (
+        (asked.gradients, stored.gradients, "gradients=True"),
+        (asked.loss, recording.loss, "a `loss`"),
+        (has_optimizer, recording.steps, "an `optimizer`"),
+    ):
+        if wanted and not held:
+            raise BadInput(f"{path} was saved without {what}. Save it again with that.")
+    if recording.loss and not asked.loss:
+        if asked.gradients:
+            raise BadInput(f"{path} holds the gradients of a `loss`. Give the candidate's too.")
+        recording.notes.append("The file's gradients were not compared: give `loss` for that.")
+        return recording, msgspec.structs.replace(stored, gradients=False)
+    if recording.steps and not has_optimizer:
+        recording.notes.append("The file's steps were not compared: give `optimizer` for that.")
+    return recording, stored
+
+
+def _may_be_rounding(forward: ForwardComparison, gradients: bool, arithmetic: Arithmetic) -> bool:
+    """Is there a gap beyond the tolerance that rounding might explain?"""
+    first = next((check for check, _ in forward.worst.values() if not check.ok), None)
+    if first is None:
+        return gradients and training.compare_gradients(forward)[1] is not None
+    is_small = first.excess < _MAX_ROUNDING_EXCESS
+    return is_small or arithmetic in HALF_PRECISIONS or not forward.has_same_structure
+
+
+def _note_half_precision(forward: ForwardComparison, arithmetic: Arithmetic) -> list[str]:
+    notes = [
+        f"Some outputs are {arithmetic}, so each module was given the reference's inputs, and "
+        "allowed its own measured rounding. Without that, the model's output has error "
+        f"{forward.worst[forward.reference.root][0].error:.1e}."
+    ]
+    if forward.reference.has_coarse_noise:
+        notes.append("An older release made this file. Save it again for a finer check.")
+    return notes
+
+
+def _rerun_candidate(
+    adapter: ModelAdapter,
+    spec: PassSpec,
+    forward: ForwardComparison,
+    tolerance: rounding.Tolerance,
+    forced: Collection[records.TensorRecord] = (),
+) -> ForwardComparison:
+    again = rounding.rerun_on_reference_values(
+        adapter, spec, forward.reference, forward.matches, tolerance, forced
+    )
+    return dataclasses.replace(forward, candidate=again, tolerance=tolerance)
+
+
+def _is_another_form(
+    forward: ForwardComparison, call: records.ModuleCall, rerun: Callable[..., ForwardComparison]
+) -> bool:
+    """Different modules may hold a result in another form: transposed, or with a BatchNorm folded
+    in. That what follows agrees does not show it, since a fault can fade too. The candidate must
+    need that form: given the reference's result instead, it goes wrong."""
+    _, expected, actual = forward.worst[call][1]
+    if forward.has_same_structure or not (expected and actual and forward.agrees_downstream(call)):
+        return False
+    if expected.data.shape != actual.data.shape:
+        a, b = (flatten(value.data).sort().values for value in (expected, actual))
+        return len(a) != len(b) or forward.tolerance.check_tensors(a, b, expected.noise).ok
+    again = rerun(forward, forward.tolerance, call.outputs.values()).worst
+    return any(forward.agrees(c) and check.excess > 2 for c, (check, _) in again.items())
+
+
+def _is_left_padded(mask: object) -> bool:
+    return is_tensor(mask) and (host := to_host(mask)).ndim == 2 and not host[:, :1].all()
+
+
+def _find_unclear(rows: list[ComparisonRow]) -> Divergence | None:
+    unclear = [row for row in rows if row.unclear]
+    if not unclear:
+        return None
+    text = (
+        f"Rounding alone moves {format_names([row.name for row in unclear])} as far as a fault "
+        "would. Nothing else differs. Compare in a finer dtype, or on other inputs."
+    )
+    return Divergence(None, unclear[0].kind, unclear[0], CauseKind.ROUNDING, text)
+
+
+def _compare_stages(
+    forward: ForwardComparison,
+    adapter: ModelAdapter,
+    spec: PassSpec,
+    optimizer: UserFunction | None,
+    notes: list[str],
+) -> Comparison:
+    """Compare the outputs, then the gradients, then the steps, as far as they agree."""
+    rows, found = forward.compare_outputs(notes)
+    if found and _is_left_padded(spec.kwargs.get("attention_mask")):
+        notes.append(
+            "`attention_mask` pads on the left. In a causal model such a position attends to "
+            "nothing, and right kernels differ in what they give it. Pad on the right to compare."
+        )
+    if spec.gradients and not found:
+        more, found = training.compare_gradients(forward)
+        rows += more
+        notes += training.note_unmatched_weights(forward)
+    if optimizer and not found:
+        more, found = training.compare_steps(forward, adapter, optimizer)
+        rows += more
+    labels = forward.reference.label, forward.candidate.label
+    return Comparison(*labels, rows, notes, found or _find_unclear(rows))
+
+
+def compare(
+    reference: torch.nn.Module | str | os.PathLike[str],
+    candidate: object,
+    *inputs: object,
+    kwargs: Mapping[str, object] | None = None,
+    gradients: bool = False,
+    loss: UserFunction | tuple[UserFunction, UserFunction] | None = None,
+    optimizer: UserFunction | tuple[UserFunction, UserFunction] | None = None,
+    steps: int = 3,
+    tolerance: float | None = None,
+    names: Mapping[str, str] | None = None,
+    device: torch.types.Device = None,
+) -> Comparison:
+    """Run both models on the inputs, and find the first innermost module that differs.
+
+    `reference` is a PyTorch module, or the path of a saved one. `candidate` is a module on any
+    device, or a MindSpore Cell. Each runs with its own weights, in the mode that it is in, and is
+    left as it was found.
+
+    `gradients` compares the backward pass too. `loss` turns a model's output into its loss, and
+    `optimizer` makes an optimizer from a list of parameters, to take `steps` with. Each is one
+    function for both models, or a pair. docs/parity.md has the rest.
+    """
+    is_number = isinstance(tolerance, (int, float)) and 0 <= tolerance < math.inf
+    if tolerance is not None and not is_number:
+        raise BadInput(f"`tolerance` must be a number from 0, not {tolerance!r}.")
+    losses, optimizers = _split_per_model("loss", loss), _split_per_model("optimizer", optimizer)
+    spec = PassSpec(inputs, dict(kwargs or {}), bool(gradients or loss or optimizer), losses[0])
+    adapter, reference_adapter = make_adapter(candidate, "candidate", device), None
+    if isinstance(reference, (str, os.PathLike)):
+        expected, spec = _load_reference(Path(reference), spec, bool(optimizer))
+    else:
+        reference_adapter = _adapt_reference(reference)
+        expected = _record_reference(reference_adapter, spec, optimizers[0], steps)
+    candidate_spec = msgspec.structs.replace(spec, loss=losses[1])
+    candidate_spec = rounding.scale_loss(candidate_spec, expected, expected.dtype)
+    actual = record_run(adapter, candidate_spec, expected)
+
+    notes = list(dict.fromkeys(expected.notes + actual.notes))
+    if reference is candidate:
+        notes.append("Both are the same object. Module.to() moves a model, and does not copy it.")
+    arithmetic = rounding.find_coarsest_arithmetic(expected, actual)
+    allowed = rounding.choose_tolerance(expected, actual, tolerance)
+    forward = ForwardComparison(expected, actual, allowed, names or {})
+    del actual  # or two runs' copies would be held at once
+    rerun = partial(_rerun_candidate, adapter, candidate_spec)
+    if tolerance is None and _may_be_rounding(forward, spec.gradients, arithmetic):
+        if arithmetic in HALF_PRECISIONS:
+            notes += _note_half_precision(forward, arithmetic)
+        if reference_adapter:
+            rounding.measure_noise(reference_adapter, spec, expected, arithmetic)
+        forward = rerun(forward, dataclasses.replace(allowed, arithmetic=arithmetic))
+    for call in filter(forward.differs, forward.matches):
+        if not _is_another_form(forward, call, rerun):
+            break
+        forward.other_forms.append(call)
+    return _compare_stages(forward, adapter, spec, optimizers[1], notes)

@@ -1,0 +1,204 @@
+"""Compare two forward passes, and find the module to blame."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from labutils.parity import call_matching, causes, records, result
+from labutils.parity.call_matching import TensorPair, pair_inputs, pair_outputs
+from labutils.parity.records import HALF_PRECISIONS, Arithmetic, ModuleCall, Recording, TensorRecord
+from labutils.parity.result import CauseKind, ComparisonRow, Divergence, Shape, Stage
+from labutils.parity.rounding import MAX_ERROR, ErrorCheck, Tolerance
+from labutils.parity.tensors import INFINITE_GAP, Gap
+from labutils.parity.weights import WeightMatch
+
+
+@dataclass
+class ForwardComparison:
+    """Each `call` here is the reference's."""
+
+    reference: Recording
+    candidate: Recording
+    tolerance: Tolerance
+    names: Mapping[str, str]
+    """The layers and weights that the caller paired by hand."""
+
+    def __post_init__(self) -> None:
+        calls = self.reference.calls, self.candidate.calls
+        self.matches = call_matching.match_calls(*calls, self.tolerance.for_matching)
+        self.unmatched = [call for call in self.reference.calls if call not in self.matches]
+        self.has_same_structure = call_matching.has_same_structure(*calls)
+        names = {**({} if self.has_same_structure else self._match_layers()), **self.names}
+        self.weights = WeightMatch(self.reference.layers, self.candidate.layers, names).pairs
+        self.worst = {call: self._find_worst_output(call) for call in self.matches}
+        self.other_forms: list[ModuleCall] = []
+        """Calls whose results differ, in a way that the rest of the candidate expects."""
+        self.facts = records.load_framework_facts(self.candidate.framework)
+        self.first_calls = {call.layer.name: call for call in reversed(self.reference.calls)}
+        self.consumers: dict[TensorRecord, list[ModuleCall]] = defaultdict(list)
+        for call in self.reference.calls:
+            for value in call.inputs.values():
+                self.consumers[value].append(call)
+
+    def _match_layers(self) -> dict[str, str]:
+        """The run shows which layers correspond better than their names do."""
+        return {
+            a.layer.name: b.layer.name
+            for a, b in reversed(self.matches.items())
+            if a.is_leaf and a.parent and a.layer.weights and b.layer.weights
+            if a.layer.torch_class == b.layer.torch_class
+            and (both := pair_inputs(a, b)) is not None
+            if all(y.measure_gap_from(x).relative <= self.tolerance.for_matching for x, y in both)
+        }
+
+    def _pair(self, call: ModuleCall) -> causes.CallPair:
+        return causes.CallPair(call, self.matches[call], self.facts)
+
+    def _find_worst_output(self, call: ModuleCall) -> tuple[ErrorCheck, TensorPair]:
+        """Find the part of a call's results that is furthest from what is allowed."""
+
+        def check(pair: TensorPair) -> tuple[ErrorCheck, TensorPair]:
+            if pair.expected and pair.actual:
+                return self.tolerance.check(pair.expected, pair.actual), pair
+            return ErrorCheck(*INFINITE_GAP, self.tolerance.base), pair
+
+        other = self.matches[call]
+        found = [check(pair) for pair in pair_outputs(call, other)]
+        if call.statistics and other.statistics and all(c.ok for c, _ in found):
+            found.append(check(TensorPair("running statistics", call.statistics, other.statistics)))
+        if call.is_leaf and call.parent and self.tolerance.arithmetic in HALF_PRECISIONS:
+            # The layer's own rounding could hide a small fault of the plain code before it.
+            inputs = [check(TensorPair("input", *p)) for p in (pair_inputs(call, other) or [])[:1]]
+            found += [(c, pair) for c, pair in inputs if c.allowed < c.error < MAX_ERROR]
+        gap = INFINITE_GAP if other.exception else Gap(0, 0)
+        nothing = ErrorCheck(*gap, self.tolerance.base), TensorPair("output", None, None)
+        return max(found, key=lambda x: (not x[0].ok, x[0].unclear, x[0].excess), default=nothing)
+
+    def agrees(self, call: ModuleCall) -> bool:
+        return call in self.worst and self.worst[call][0].ok
+
+    def agrees_downstream(self, call: ModuleCall) -> bool:
+        """Does anything that is made from this call's results agree?"""
+        queue, seen = [call], {call}
+        for producer in queue:  # it grows as we go
+            fresh = {c for value in producer.outputs.values() for c in self.consumers[value]} - seen
+            queue += fresh
+            seen |= fresh
+        return any(map(self.agrees, [*queue, *call.ancestors]))
+
+    def differs(self, call: ModuleCall) -> bool:
+        return not self.agrees(call) and call not in self.other_forms
+
+    def make_row(
+        self, stage: Stage, call: ModuleCall, part: str, shapes: Sequence[Shape], check: ErrorCheck
+    ) -> ComparisonRow:
+        ok = check.ok
+        if stage is Stage.OUTPUT:
+            settings = not self.tolerance.is_explicit and self._pair(call).settings_affecting_output
+            ok = not (self.differs(call) or settings)
+        unclear = check.unclear and not self.tolerance.is_explicit
+        part += ", on average" if check.is_mean else ""
+        names = call.layer.name, call.layer.class_name, part
+        return ComparisonRow(*names, shapes[0], shapes[1], *check[:3], ok, unclear, stage)
+
+    def _make_output_row(self, call: ModuleCall) -> ComparisonRow:
+        check, (part, *both) = self.worst[call]
+        if check.ok:  # which part is worst is then a matter of chance
+            part = "output"
+            _, *both = next(iter(pair_outputs(call, self.matches[call])), ("", None, None))
+        if call.index:
+            part += f", call {call.index + 1}"
+        shapes = [None if value is None else tuple(value.data.shape) for value in both]
+        return self.make_row(Stage.OUTPUT, call, part, shapes, check)
+
+    def compare_outputs(self, notes: list[str]) -> tuple[list[ComparisonRow], Divergence | None]:
+        """Return a row for each pair of calls, and the first divergence. Add to `notes`."""
+        rows = {call: self._make_output_row(call) for call in self.matches}
+        first = next((call for call, row in rows.items() if not row.ok), None)
+        if first is None:
+            found = self._check_finite(rows[self.reference.root], notes)
+        else:
+            culprit, cause = self._find_culprit(first)
+            found = Divergence(culprit.layer.name, culprit.layer.class_name, rows[first], *cause)
+        notes += [*self._note_layers(), *self._note_coverage()]
+        return list(rows.values()), found
+
+    def _check_finite(self, row: ComparisonRow, notes: list[str]) -> Divergence | None:
+        """NaN agrees with NaN, but that proves nothing."""
+
+        def is_finite(call: ModuleCall) -> bool:
+            return all(value.data.isfinite().all() for value in call.outputs.values())
+
+        if is_finite(self.reference.root):
+            return None
+        first = next(call.layer.name for call in self.reference.calls if not is_finite(call))
+        text = (
+            f"Both models give NaN or Inf in the same places, first in {result.format_name(first)}."
+        )
+        if any(value.data.isfinite().any() for value in self.reference.root.outputs.values()):
+            notes.append(text)
+            return None
+        text += " No output is a finite number."
+        return Divergence(None, row.kind, row, CauseKind.NOT_FINITE, text)
+
+    def _has_different_inputs(self, call: ModuleCall) -> bool:
+        both = pair_inputs(call, self.matches[call])
+        return both is None or not all(self.tolerance.check(*pair).ok for pair in both)
+
+    def find_owner(self, weight: records.Weight) -> ModuleCall:
+        """A module that is never called on its own, like attention's projection, is its owner's."""
+        name = weight.layer
+        while name not in self.first_calls:
+            name = name.rpartition(".")[0]
+        return self.first_calls[name]
+
+    def _find_culprit(self, first: ModuleCall) -> tuple[ModuleCall, causes.Cause]:
+        pair = self._pair(first)
+        if not self.differs(first):
+            text = pair.describe_settings(pair.settings_affecting_output)
+            text += " These inputs barely show it, but others will."
+            return first, (CauseKind.SETTING, text)
+
+        culprit, child = first, None
+        for outer in first.ancestors:
+            if outer in self.matches and self._has_different_inputs(culprit):
+                culprit, child = outer, culprit
+        weights = [(a, b) for a, b in self.weights if self.find_owner(a).layer is culprit.layer]
+        if child:
+            unequal_weights = self._pair(culprit).describe_weights(weights, 1e-2)
+            kind, text = CauseKind.CODE, self._pair(child).describe_inputs(self.unmatched)
+            text = causes.join_sentences(text, unequal_weights)
+        else:
+            is_exact = self.candidate.dtype is self.reference.dtype is Arithmetic.FLOAT32
+            allowed = 1e-6 if is_exact else 1e-2
+            kind, text = pair.explain_outputs(self.worst[first][1], weights, allowed)
+        if pair.candidate.exception and kind is not CauseKind.EXCEPTION:
+            text += f" The candidate raised {pair.candidate.exception}"
+        return culprit, (kind, text)
+
+    def _note_layers(self) -> Iterator[str]:
+        pairs = {call.layer: self._pair(call) for call in reversed(self.matches)}
+        for layer, pair in pairs.items():
+            if layer.training != pair.candidate.layer.training:
+                yield (f"In {layer.name!r}: " if layer.name else "") + pair.describe_modes()
+                break
+        for who, run in (("reference", self.reference), ("candidate", self.candidate)):
+            if active := [layer.name for layer in run.layers if causes.has_active_dropout(layer)]:
+                yield f"Dropout is active in the {who}: {result.format_names(active)}."
+        for layer, pair in reversed(pairs.items()):
+            keys = pair.dormant_settings
+            when = " It will matter in training." if keys else ""
+            if self.tolerance.is_explicit:
+                keys += pair.settings_affecting_output
+            if keys:
+                yield f"In {result.format_name(layer.name)}: {pair.describe_settings(keys)}{when}"
+                break
+
+    def _note_coverage(self) -> Iterator[str]:
+        if names := result.format_names([call.layer.name for call in self.other_forms]):
+            yield f"In another form, though what follows agrees: {names}."
+        if self.reference.root.cache.keys() - self.candidate.root.cache.keys():
+            yield "The candidate's output lacks some of the reference's cache."
+        if self.unmatched and not self.candidate.root.exception:
+            names = result.format_names([call.layer.name for call in self.unmatched])
+            yield f"No twin, so checked only through what follows: {names}."
