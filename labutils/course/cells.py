@@ -8,24 +8,26 @@ from labutils.course.lessons import Lesson
 from labutils.system import files
 
 
-def _first(lesson: Lesson, is_it: Callable[[str], object]) -> str | None:
+def _describe_first_cell(lesson: Lesson, matches: Callable[[str], object]) -> str | None:
     heading = ""
     for cell in files.read_json(lesson.path)["cells"]:
         source = "".join(cell["source"])
         if cell["cell_type"] == "markdown":
             heading = [heading, *re.findall(r"^#+ (.*)", source, re.M)][-1]
-        elif is_it(source):
+        elif matches(source):
             return f'the cell under "{heading}" that begins `{source.splitlines()[0][:70]}`'
     return None
 
 
-def making(lesson: Lesson, file: str) -> str | None:
+def find_cell_that_makes(lesson: Lesson, file: str) -> str | None:
     """A lesson names a file first where it makes it."""
-    return _first(lesson, re.compile(rf"(?<![\w.-]){re.escape(file)}(?![\w.-])").search)
+    return _describe_first_cell(
+        lesson, re.compile(rf"(?<![\w.-]){re.escape(file)}(?![\w.-])").search
+    )
 
 
-def names_defined(source: str) -> set[str]:
-    """What a cell's own statements assign, import or define. A loop's variables are left out."""
+def list_defined_names(source: str) -> set[str]:
+    """List what a cell's own statements assign, import or define, but for a loop's variables."""
     names: set[str] = set()
     for statement in [] if source.startswith("%%") else ast.parse(source).body:
         if isinstance(statement, (ast.FunctionDef, ast.ClassDef)):
@@ -42,5 +44,8 @@ def _is_stored(name: ast.Name) -> bool:
     return isinstance(name.ctx, ast.Store)
 
 
-def defining(lesson: Lesson, name: str | None) -> str | None:
-    return _first(lesson, lambda source: name in names_defined(source))
+def find_cell_that_defines(lesson: Lesson, name: str | None) -> str | None:
+    return _describe_first_cell(lesson, lambda source: name in list_defined_names(source))
+
+
+making, defining = find_cell_that_makes, find_cell_that_defines  # TRANSITION

@@ -5,14 +5,15 @@ import warnings
 from importlib import util
 
 from labutils import doctor, targets
-from labutils.course import front_end, lessons, tasks
-from labutils.course.lab import Lab
-from labutils.course.lab.base import NO_MINDSPORE, card_locks
+from labutils.course import front_end, lessons
+from labutils.course.checks import registry
+from labutils.course.lab import Lab, editing
 from labutils.course.reader import store, workspace
+from labutils.course.runner import NO_MINDSPORE, get_card_locks_folder
 from labutils.course.views import display
 from labutils.errors import Unusable
 from labutils.rehearsal import session, settings
-from labutils.targets import Target
+from labutils.targets import Mode, Target
 
 # As the kernel had it, before any lesson changed it.
 _FIRST_AUTOLOAD = os.environ.get(targets.AUTOLOAD, "1")
@@ -28,33 +29,33 @@ def missing_extra(lesson: lessons.Lesson) -> str | None:
     return f"Lesson {lesson.number} needs {NO_MINDSPORE}"
 
 
-def _default_target(mode: str) -> Target:
+def _choose_default_target(mode: str) -> Target:
     name = store.chosen_target() or doctor.found()
-    if name is None or (mode == "rehearsal" and name not in targets.REHEARSABLE):
+    if name is None or (mode == Mode.REHEARSAL and name not in targets.REHEARSABLE):
         name = targets.REHEARSABLE[0]
     return targets.get(name)
 
 
 def _decide(lesson: lessons.Lesson, target: Target, mode: str) -> tuple[Target, doctor.Decision]:
     decision = doctor.decide(target, mode, lesson.framework)
-    if decision.mode == "rehearsal" or not target.pci_vendor or decision.cards >= lesson.cards:
+    if decision.mode == Mode.REHEARSAL or not target.pci_vendor or decision.cards >= lesson.cards:
         return target, decision
     why = f"this lesson needs {lesson.cards} cards, and found {decision.why}"
-    if mode == "hardware":
+    if mode == Mode.HARDWARE:
         raise Unusable(f"Hardware mode never falls back: {why}. Use mode auto.")
     if target.stand_in:
         try:
             settings.require_torch()
-            return target, doctor.Decision("rehearsal", why, 0)
+            return target, doctor.Decision(Mode.REHEARSAL, why, 0)
         except Unusable:  # a vendor's image may pin such a torch
             why += ". This torch is too old to rehearse"
     if lesson.needs_vendor:
         raise Unusable(f"Lesson {lesson.number} cannot run here: {why}.")
-    return targets.get("cpu"), doctor.Decision("hardware", f"{why}, so it runs on the CPU", 1)
+    return targets.get("cpu"), doctor.Decision(Mode.HARDWARE, f"{why}, so it runs on the CPU", 1)
 
 
 def _show_warning(message: object, category: type, *_: object, **__: object) -> None:
-    """As a child's are shown: in order with the cell's output, and without a path."""
+    """Show it as a child's is shown: in order with the cell's output, and without a path."""
     print(f"{category.__name__}: {message}")
 
 
@@ -64,7 +65,7 @@ def start(number: str, asked: str | None, mode: str) -> Lab:
     if reason := missing_extra(lesson):
         raise Unusable(reason)
     name = lesson.always if asked is None else asked
-    wanted = _default_target(mode) if name is None else targets.get(name)
+    wanted = _choose_default_target(mode) if name is None else targets.get(name)
     target, mode = lesson.runs_on(wanted, mode)
     try:
         target, decision = _decide(lesson, target, mode)
@@ -73,22 +74,22 @@ def start(number: str, asked: str | None, mode: str) -> Lab:
             raise Unusable(f"{error}\n{_CHOOSE_AGAIN.format(target.name)}") from None
         raise
 
-    folder = workspace.of_lesson(lesson.number)
-    if decision.mode == "rehearsal" and lesson.framework == "torch":
-        session.enter(settings.environment(target.name, lesson.cards, card_locks()))
+    space = workspace.open_workspace(lesson)
+    if decision.mode == Mode.REHEARSAL and lesson.framework == "torch":
+        session.enter(settings.environment(target.name, lesson.cards, get_card_locks_folder()))
     else:
         session.leave()
     # A vendor's plugin may be broken, or take the card: keep it out of lessons that don't use it.
     uses_plugin = target.plugin and lesson.framework == "torch"
     os.environ[targets.AUTOLOAD] = _FIRST_AUTOLOAD if uses_plugin else "0"
-    os.chdir(folder.folder)
+    os.chdir(space.folder)
     warnings.showwarning = _show_warning
 
-    lab = Lab(target, decision.mode, folder, lesson)
-    lab._reader = wanted
-    for task in tasks.by_lesson().get(lesson.number, []):
-        task.give_beside(lab)
-    lab._register_magics()
+    lab = Lab(target, decision.mode, space, readers_target=wanted)
+    for task in registry.list_tasks(lesson):
+        space.give_copies(lesson.files, task.support_files)
+    editing.register_magics(space, lab.run)
+    editing.give_scripts_that_cells_name(space)
     front_end.shorten_errors(lesson)
     display.banner(lesson, target, decision)
     return lab

@@ -8,7 +8,9 @@ import nbformat
 import pytest
 import yaml
 
-from labutils.course import exercises, lessons
+from labutils.course import lessons
+from labutils.course.checks import registry
+from labutils.course.checks.result import MARKS, Grade
 
 # For each exercise, a slip: a piece of its solution, and what a reader might write instead.
 SLIPS = {
@@ -18,6 +20,10 @@ SLIPS = {
 }
 # For some, more answers: each is what the check says, and code that defines `f`.
 OTHER_ANSWERS = yaml.safe_load(Path(__file__).with_name("other_answers.yaml").read_text())
+
+
+def evaluate(name, answer):
+    return registry.get_exercise(name).evaluate(answer)
 
 
 def find_exercises():
@@ -40,7 +46,13 @@ IDS = [f"{lesson.number}-{lesson.framework}-{name}" for lesson, name, *_ in FOUN
 def test_every_lesson_has_one_and_every_check_is_used():
     assert {lesson for lesson, *_ in FOUND} == set(lessons.LESSONS.values())
     assert len(FOUND) >= 25
-    assert sorted(name for _, name, *_ in FOUND) == sorted(exercises.CHECKS) == sorted(SLIPS)
+    checked = [
+        (lesson.number, exercise.name)
+        for lesson in lessons.LESSONS.values()
+        for exercise in registry.list_exercises(lesson)
+    ]
+    assert sorted((lesson.number, name) for lesson, name, *_ in FOUND) == sorted(checked)
+    assert sorted(name for _, name in checked) == sorted(SLIPS)
     assert set(OTHER_ANSWERS) <= set(SLIPS)
 
 
@@ -48,15 +60,15 @@ def test_every_lesson_has_one_and_every_check_is_used():
 def test_exercise(lesson, name, stub, solution, check):
     given = "import torch\n" + "from mindspore import nn\n" * (lesson.framework == "mindspore")
 
-    def verdict(answer):
-        names = {"lab": SimpleNamespace(check=exercises.verdict)}
+    def grade(answer):
+        names = {"lab": SimpleNamespace(check=evaluate)}
         exec(f"{given}{stub}\n{answer}\nresult = {check}", names)
-        return names["result"]
+        return names["result"].grade
 
-    assert verdict("")[0] in "○✗"
-    assert verdict(solution) == "✓ Right."
+    assert grade("") is not Grade.RIGHT
+    assert grade(solution) is Grade.RIGHT
     assert SLIPS[name][0] in solution
-    assert verdict(solution.replace(*SLIPS[name])).startswith("✗")
+    assert grade(solution.replace(*SLIPS[name])) is Grade.WRONG
 
 
 OTHERS = [
@@ -70,8 +82,8 @@ OTHERS = [
 def test_an_answer_that_is_not_ours(name, code, says):
     names = {}
     exec(f"import copy, math, re, torch\n{code}", names)
-    verdict = exercises.verdict(name, names["f"])
-    assert verdict[0] == says[0] and says[1:].strip() in verdict, verdict
+    result = evaluate(name, names["f"])
+    assert MARKS[result.grade][0] == says[0] and says[1:].strip() in result.message, result
 
 
 @pytest.mark.parametrize(
@@ -83,8 +95,8 @@ def test_an_answer_that_is_not_ours(name, code, says):
     ],
 )
 def test_a_forgotten_return_is_named(name):
-    assert "gave None" in exercises.verdict(name, lambda *arguments: None)
+    assert "gave None" in evaluate(name, lambda *arguments: None).message
 
 
 def test_an_answer_that_raises_does_not_stop_the_lesson():
-    assert "ZeroDivisionError" in exercises.verdict("busy_time", lambda spans: 1 / 0)
+    assert "ZeroDivisionError" in evaluate("busy_time", lambda spans: 1 / 0).message

@@ -5,7 +5,7 @@ import pytest
 from labutils import parity, targets
 from labutils.course import lessons
 from labutils.course.lab import Lab
-from labutils.course.tasks.lesson06 import FindTheFault
+from labutils.course.lessons.lesson06_check_the_numbers.tasks import FindTheFault
 
 SHOWS = [
     ("norm2", "gradient"),
@@ -20,7 +20,7 @@ SHOWS = [
 @pytest.fixture(params=range(1, FindTheFault.cases + 1))
 def task(request, tmp_path):
     lab = Lab(targets.get("cpu"), "hardware", tmp_path, lessons.get("06"))
-    return FindTheFault(lab, request.param)
+    return lab.task("find_the_fault", request.param)
 
 
 @pytest.mark.parametrize("tolerance", [None, targets.tolerance("hpu", "hardware", "float32")])
@@ -41,6 +41,7 @@ def test_it_is_found_even_at_a_cards_tolerance(task, tolerance):
 
 
 def test_the_check_does_not_give_it_away(task, capsys):
+    capsys.readouterr()
     task.check()
     said = capsys.readouterr().out.partition("Hint 1 of")[0]
     assert said.startswith("○") and "divergence" not in said
@@ -54,3 +55,8 @@ def test_the_port_trains_well(task):
     reference.loss = port.loss
     reference.train(model, port.optimizer(model.parameters()), range(5))
     assert reference.accuracy(model) > 0.96
+
+
+def test_it_is_one_line_from_the_solution(task):
+    pairs = zip(task.read_start().splitlines(), task.read_solution().splitlines(), strict=True)
+    assert sum(start != solved for start, solved in pairs) == 1

@@ -13,13 +13,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labutils import targets
-from labutils.course import jupyter
-from labutils.course.lab import Lab, base, output
-from labutils.course.lab.base import StepFailed
+from labutils.course import jupyter, output, runner
+from labutils.course.lab import Lab
 from labutils.course.reader import store
+from labutils.course.runner import StepFailed
 from labutils.course.views import display, launch_builder, overview
 from labutils.errors import BadInput
-from labutils.parity.curves import Run
+from labutils.run.losses import LossCurve
 
 
 @pytest.fixture(autouse=True)
@@ -114,7 +114,7 @@ def test_format_1_opens_however_it_was_saved(lab, home, encoding):
     run = '{"format": 1, "accuracy": 0.5,\r\n"losses": [2.0, 1]}'
     (lab.scratch / "run.json").write_bytes(run.encode(encoding))
     assert store.chosen_target() == "npu"
-    assert lab.result("run.json") == Run("cpu", "hardware", 0.5, [2.0, 1])
+    assert lab.result("run.json") == LossCurve("cpu", "hardware", 0.5, [2.0, 1])
 
 
 def test_a_reference_holds_only_for_what_made_it(lab):
@@ -122,7 +122,7 @@ def test_a_reference_holds_only_for_what_made_it(lab):
     script = lab.scratch / "train_cpu.py"
     made = {"format": 1, "accuracy": 0.25, "losses": [9.0]}
     script.write_text(f"open('reference.json', 'w').write({json.dumps(made)!r})")
-    stored = Run("cpu", "hardware", 1.0, [1.0])
+    stored = LossCurve("cpu", "hardware", 1.0, [1.0])
     lab.store_reference(stored, 5)
     assert lab.reference(5) == stored
     assert lab.reference(4).losses == [9.0]
@@ -132,17 +132,17 @@ def test_a_reference_holds_only_for_what_made_it(lab):
 
 @pytest.mark.parametrize("wrong", [1.001, math.nan])
 def test_compare_fails_at_the_first_step_that_differs(lab, wrong):
-    reference = Run("cpu", "hardware", 1.0, [2.0, 1.0, 0.5])
+    reference = LossCurve("cpu", "hardware", 1.0, [2.0, 1.0, 0.5])
     with pytest.raises(StepFailed, match="at step 1"):
-        lab.compare(Run("hpu", "rehearsal", 1.0, [2.0, wrong, 0.5]), reference)
+        lab.compare(LossCurve("hpu", "rehearsal", 1.0, [2.0, wrong, 0.5]), reference)
 
 
 def test_a_card_gets_a_wider_tolerance_and_a_short_run_none(lab, capsys):
-    reference = Run("cpu", "hardware", 1.0, [2.0, 1.0])
-    lab.compare(Run("hpu", "hardware", 1.0, [2.0, 1.001]), reference)
+    reference = LossCurve("cpu", "hardware", 1.0, [2.0, 1.0])
+    lab.compare(LossCurve("hpu", "hardware", 1.0, [2.0, 1.001]), reference)
     assert "hpu (hardware) follows" in capsys.readouterr().out
     with pytest.raises(BadInput, match="1 steps"):
-        lab.compare(Run("hpu", "hardware", 1.0, [2.0]), reference)
+        lab.compare(LossCurve("hpu", "hardware", 1.0, [2.0]), reference)
 
 
 def test_run_insists_on_what_the_lesson_expects(lab, capsys):
@@ -185,7 +185,7 @@ def test_an_interrupt_ends_the_child_and_its_children(lab, monkeypatch):
         seen.append(psutil.Process(int(line)))
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(output.Tidier, "__call__", interrupt)
+    monkeypatch.setattr(output.OutputFilter, "__call__", interrupt)
     with pytest.raises(KeyboardInterrupt):
         lab.run("python parent.py")
     alive = psutil.wait_procs(seen, timeout=3)[1]
@@ -193,7 +193,7 @@ def test_an_interrupt_ends_the_child_and_its_children(lab, monkeypatch):
 
 
 def test_a_child_that_hangs_is_stopped(lab, monkeypatch):
-    monkeypatch.setattr(base, "TIME_LIMIT", 0.3)
+    monkeypatch.setattr(runner, "TIME_LIMIT_SECONDS", 0.3)
     with pytest.raises(StepFailed, match="stopped after"):
         lab.run("python -c 'import time; time.sleep(600)'")
 
@@ -212,7 +212,7 @@ def test_edit_shows_text_as_text_and_refuses_what_is_not_there(lab, monkeypatch)
 
 def test_chatter_is_dropped_and_other_errors_are_not():
     kept = []
-    tidy = output.Tidier("/scratch", kept.append)
+    tidy = output.OutputFilter("/scratch", kept.append)
     for line in (
         "USDT:2026 profiler_start",
         "ERROR:2026 x.cpp:50] gpuGetDeviceCount failed",
@@ -230,7 +230,7 @@ WORDS = st.text("abc xyz=.,()", min_size=1).map(lambda text: "w" + text)
 @given(st.lists(st.tuples(st.booleans(), WORDS)), st.booleans())
 def test_tidying_keeps_every_message_and_no_path(lines, coloured):
     kept = []
-    tidy = output.Tidier("/scratch", kept.append)
+    tidy = output.OutputFilter("/scratch", kept.append)
     for is_warning, text in lines:
         text = f"\x1b[31m{text}\x1b[0m" if coloured else text
         tidy(f"/opt/a b/m.py:12: UserWarning: {text}\n" if is_warning else f"/scratch/{text}\n")
@@ -247,8 +247,11 @@ def test_a_failure_shows_the_readers_innermost_line(frames, message):
     )
     text = f"before\nTraceback (most recent call last):\n{trace}Boom: {message}\n"
     place = [f"mine.py, line {n}:\n    raise Boom{n}\n" for n, mine in enumerate(frames) if mine]
-    assert output.failure(text, "Boom", False) == f"before\n{''.join(place[-1:])}Boom: {message}\n"
-    assert output.failure(text, "Other", False) is None
+    assert (
+        output.summarize_failure(text, "Boom", False)
+        == f"before\n{''.join(place[-1:])}Boom: {message}\n"
+    )
+    assert output.summarize_failure(text, "Other", False) is None
 
 
 @given(st.lists(st.booleans(), min_size=1), WORDS, st.booleans())
@@ -268,7 +271,10 @@ def test_a_crash_gives_the_readers_line_and_the_error_that_nothing_caught(frames
         chained = ["", "During handling of the above exception, another exception occurred:", ""]
         lines = [*traceback("Caught", ""), *chained, *traceback(f"Boom: {message}", "")]
     place = [f"mine.py, line {n}:\n    f{n}()\n" for n, mine in enumerate(frames) if mine]
-    assert output.crash("\n".join(["noise", *lines])) == f"{''.join(place[-1:])}Boom: {message}"
+    assert (
+        output.summarize_crash("\n".join(["noise", *lines]))
+        == f"{''.join(place[-1:])}Boom: {message}"
+    )
 
 
 def test_copying_the_lessons_again_keeps_the_readers_work(tmp_path):

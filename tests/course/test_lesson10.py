@@ -9,15 +9,11 @@ import pytest
 from labutils import targets
 from labutils.course import lessons
 from labutils.course.lab import Lab
-from labutils.course.lab.base import StepFailed
-from labutils.course.reader import workspace
-from labutils.parity.curves import Run
+from labutils.course.runner import StepFailed
+from labutils.run.losses import LossCurve
 
 LESSON = lessons.get("10")
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(bool(LESSON.missing_llm()), reason="the llm extra is not installed"),
-]
+needs_llm = pytest.mark.skipif(bool(LESSON.missing_llm()), reason="the llm extra is not installed")
 
 FALLING = [6.0 - step / 10 for step in range(40)]
 
@@ -35,10 +31,12 @@ FALLING = [6.0 - step / 10 for step in range(40)]
 )
 def test_a_run_may_drift_late_but_not_early(tmp_path, monkeypatch, step, gap, dtype, follows):
     task = Lab(targets.get("hpu"), "rehearsal", tmp_path, LESSON).task("port_a_trainer")
-    monkeypatch.setattr(task, "reference", lambda options: Run("cpu", "hardware", 1.0, FALLING))
+    monkeypatch.setattr(
+        task, "reference", lambda options: LossCurve("cpu", "hardware", 1.0, FALLING)
+    )
     losses = [loss + (gap if at == step else 0) for at, loss in enumerate(FALLING)]
     with contextlib.nullcontext() if follows else pytest.raises(StepFailed, match="leaves"):
-        task.compare(Run("hpu", "rehearsal", 1.0, losses), dtype=dtype)
+        task.compare(LossCurve("hpu", "rehearsal", 1.0, losses), dtype=dtype)
 
 
 PLAIN_NORM = "torch.nn.functional.rms_norm(x, weight.shape, weight, eps)"
@@ -104,18 +102,19 @@ with open("proofs.json", "w") as file:
 @pytest.fixture
 def open_task(tmp_path):
     def open_task(target):
-        shutil.copytree(lessons.FOLDER / "scripts", tmp_path, dirs_exist_ok=True)
-        lab = Lab(targets.get(target), "rehearsal", workspace.Workspace(tmp_path), LESSON)
+        lab = Lab(targets.get(target), "rehearsal", tmp_path, LESSON)
         return lab.task("fuse_operators")
 
     return open_task
 
 
+@pytest.mark.slow
+@needs_llm
 @pytest.mark.parametrize("target", ANSWERS)
 def test_the_proof_names_each_trap_and_has_words_for_it(rehearse, open_task, tmp_path, target):
     task = open_task(target)
     for number, (_, edits) in enumerate(ANSWERS[target]):
-        text = task.solved()
+        text = task.read_solution()
         for old, new in edits.items():
             assert old in text
             text = text.replace(old, new)
@@ -125,7 +124,7 @@ def test_the_proof_names_each_trap_and_has_words_for_it(rehearse, open_task, tmp
     assert [proof["fault"] for proof in proofs] == [fault for fault, _ in ANSWERS[target]], proofs
     assert bool(proofs[0]["bool_masks"]) == (target == "hpu")
     assert proofs[3]["module"] == "model.layers.0.input_layernorm"
-    assert all(task.hints(fault) for fault in task.table()["says"])
+    assert all(task.get_hints(fault) for fault in task.table.faults)
 
 
 PRETRAINED = """
@@ -151,6 +150,8 @@ assert after < before - 0.1, (before, after)
 """
 
 
+@pytest.mark.slow
+@needs_llm
 def test_a_pretrained_model_by_name_and_by_folder(rehearse, open_task, tmp_path):
     import huggingface_hub
 

@@ -5,6 +5,8 @@
 `settings` for the check.
 """
 
+import ast
+import inspect
 import os
 import re
 from pathlib import Path
@@ -14,7 +16,8 @@ import pytest
 import yaml
 
 from labutils import targets
-from labutils.course import lessons, tasks
+from labutils.course import lessons
+from labutils.course.checks import registry
 from labutils.course.lab import Lab
 from labutils.course.reader import progress, store, workspace
 from labutils.errors import BadInput
@@ -25,7 +28,7 @@ ANSWERS = {
     for path in sorted(Path(__file__).with_name("answers").glob("*.yaml"))
     for name, answers in yaml.safe_load(path.read_text()).items()
 }
-TASKS = [(lessons.get(n), task) for n, found in tasks.by_lesson().items() for task in found]
+TASKS = [(one, task) for one in lessons.LESSONS.values() for task in registry.list_tasks(one)]
 
 
 @pytest.fixture(scope="module")
@@ -42,14 +45,19 @@ def open_lab(tmp_path, home, monkeypatch):
         (home / "progress.json").unlink(missing_ok=True)
         target = targets.get(lesson.always or name or "cpu")
         if target.stand_in and lesson.framework == "torch":  # for its children alone
-            for variable, value in settings.environment(
-                target.name, lesson.cards, tmp_path
-            ).items():
+            variables = settings.environment(target.name, lesson.cards, tmp_path)
+            for variable, value in variables.items():
                 monkeypatch.setenv(variable, value)
         mode = "rehearsal" if target.stand_in else "hardware"
-        return Lab(target, mode, workspace.of_lesson(lesson.number), lesson)
+        return Lab(target, mode, workspace.open_workspace(lesson))
 
     return open_lab
+
+
+@pytest.fixture(scope="module")
+def opened_tasks():
+    """Answers to one task share it, so that its untouched file runs once."""
+    return {}
 
 
 @pytest.mark.parametrize(("lesson", "task"), TASKS, ids=[task.name for _, task in TASKS])
@@ -72,23 +80,42 @@ def test_a_task_is_in_its_lesson_and_has_a_right_answer_and_a_slip(lesson, task)
         for answer in ANSWERS[task.name]
     ],
 )
-def test_an_answer(open_lab, capsys, lesson, name, answer):
+def test_an_answer(open_lab, opened_tasks, capsys, lesson, name, answer):
     lab = open_lab(lesson, answer.get("target"))
-    task = lab.task(name, answer.get("case", 1))
-    text = getattr(task, answer.get("from", "solved"))()
+    key = name, lab.target, answer.get("case", 1)
+    if key not in opened_tasks:
+        opened_tasks[key] = lab.task(name, answer.get("case", 1))
+    task, folder = opened_tasks[key], opened_tasks[key].workspace.folder
+    text = task.read_start() if answer.get("from") == "start" else task.read_solution()
     for old, new in answer.get("edits", {}).items():
         assert old in text
         text = text.replace(old, new)
     if answer.get("saved_by") == "Notepad":
         text = "\ufeff" + text.replace("\n", "\r\n")
-    (lab.scratch / task.file).write_bytes(text.encode())
+    (folder / task.file).write_bytes(text.encode())
     capsys.readouterr()
     task.check(**answer.get("settings", {}))
     said = capsys.readouterr().out
     mark, words = answer["says"][0], answer["says"][2:]
     assert re.search(rf"(?ms)^{mark} .*{words}", said), said
     assert (name in progress.names()) == (mark == "✓")
-    assert os.fspath(lab.scratch) not in said
+    assert os.fspath(folder) not in said
+
+
+def list_topics(task):
+    """Find the topic of each `Wrong` that the task's module spells out."""
+    nodes = ast.walk(ast.parse(inspect.getsource(inspect.getmodule(task.attempt))))
+    calls = [n for n in nodes if isinstance(n, ast.Call) and ast.unparse(n.func) == "Wrong"]
+    return {n.value for call in calls for n in call.args[1:] if isinstance(n, ast.Constant)}
+
+
+@pytest.mark.parametrize("lesson", {lesson: None for lesson, _ in TASKS}, ids=lambda x: x.number)
+def test_every_topic_has_hints(lesson):
+    tasks = registry.list_tasks(lesson)
+    tables = [yaml.safe_load((lesson.folder / f"{t.name}.yaml").read_text()) for t in tasks]
+    tables += [variant for table in tables for variant in table.get("variants", {}).values()]
+    known = {topic for table in tables for topic in table.get("hints", {})}
+    assert set().union(*map(list_topics, tasks)) <= known
 
 
 def test_a_wrong_name_or_case_and_a_deleted_file(open_lab):
@@ -101,7 +128,8 @@ def test_a_wrong_name_or_case_and_a_deleted_file(open_lab):
         lab.task("port_to_gaudi", 2)
     task = lab.task("port_to_gaudi")
     (lab.scratch / task.file).unlink()
-    assert not lab.task("port_to_gaudi").is_begun() and task.text() == task.start()
+    assert not lab.task("port_to_gaudi").is_edited()
+    assert (lab.scratch / task.file).read_text() == task.read_start()
 
 
 def test_an_unsaved_file_is_pointed_out_and_an_old_result_never_passes(open_lab, capsys):

@@ -16,8 +16,8 @@ from labutils.course import cells, front_end, jupyter, lessons, opening
 from labutils.course.lab import Lab
 from labutils.course.reader import store, workspace
 from labutils.errors import BadInput, Unusable
-from labutils.parity.curves import Run
 from labutils.rehearsal import settings
+from labutils.run.losses import LossCurve
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def course(tmp_path, monkeypatch):
 
 
 def lab_of(number):
-    return Lab(targets.get("cpu"), "hardware", workspace.of_lesson(number), lessons.get(number))
+    return Lab(targets.get("cpu"), "hardware", workspace.open_workspace(lessons.get(number)))
 
 
 def in_a_kernel(course, *sources):
@@ -71,6 +71,52 @@ def test_an_edit_stays_in_its_lesson_and_an_unedited_copy_follows_the_course(cou
     assert capsys.readouterr().out.splitlines()[1::2] == ["mine", "newer", "newer"]
 
 
+def list_scripts(lab):
+    return sorted(path.name for path in lab.scratch.glob("[!.]*.py"))
+
+
+def test_it_starts_with_its_own_lessons_scripts_and_others_come_when_named(course, capsys):
+    assert list_scripts(lab_of("02")) == ["train_cpu.py", "train_cuda.py"]
+    assert "train_ranks.py" in list_scripts(lab_of("11"))  # which its own scripts import
+    for name, text in {"outer": "import inner", "inner": "print('in')", "other": "x = 1"}.items():
+        (course / f"scripts/{name}.py").write_text(text)
+    lab = lab_of("00")
+    assert list_scripts(lab) == []
+    (lab.scratch / "mine.py").write_text("import os, outer")
+    lab.run("python mine.py")
+    assert capsys.readouterr().out.endswith("in\n")
+    lab.show("other.py", "x", "x")
+    lab.restore("train_hpu.py")
+    assert list_scripts(lab) == ["inner.py", "mine.py", "other.py", "outer.py", "train_hpu.py"]
+
+
+def test_a_cell_may_import_or_open_another_lessons_script(course):
+    (course / "scripts/other.py").write_text("print('imported')")
+    start = "from labutils import course; lab = course.start('00', 'cpu')"
+    shown = in_a_kernel(course, start, start, "import other", "print(open('train_npu.py').read())")
+    assert "imported" in shown and "import torch_npu" in shown
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_stored_written_folder_still_tells_a_cells_file_from_the_readers(tmp_path, is_edited):
+    (tmp_path / ".written").mkdir()
+    (tmp_path / ".written/a.py").write_text("cell")
+    (tmp_path / "a.py").write_text("mine" if is_edited else "cell")
+    space = workspace.Workspace(tmp_path, is_kept=True)
+    assert space.read_original("a.py") == b"cell"
+    assert space.write("a.py", b"new") != is_edited
+    assert space.read_text("a.py") == ("mine" if is_edited else "new")
+
+
+def test_a_damaged_record_of_edits_never_costs_an_edit(tmp_path):
+    space = workspace.Workspace(tmp_path, is_kept=True)
+    space.give("a.py", b"ours")
+    (tmp_path / "a.py").write_text("mine")
+    (tmp_path / ".edits.json").write_text("{")
+    space.give("a.py", b"newer")
+    assert not space.write("a.py", b"cell") and space.read_text("a.py") == "mine"
+
+
 def test_restore_loses_nothing(course):
     lab = lab_of("02")
     for version in ("first", "second"):
@@ -79,7 +125,9 @@ def test_restore_loses_nothing(course):
     lab.restore("train_cpu.py")
     kept = sorted(lab.scratch.glob("train_cpu_yours_*.py"))
     assert [path.read_text() for path in kept] == ["first", "second"]
-    assert lab._text("train_cpu.py") == (course / "scripts/train_cpu.py").read_text()
+    assert (lab.scratch / "train_cpu.py").read_text() == (
+        course / "scripts/train_cpu.py"
+    ).read_text()
     for name in ("nothing.py", "../../scripts/train_cpu.py"):
         with pytest.raises(BadInput, match="no original"):
             lab.restore(name)
@@ -105,10 +153,13 @@ def test_edit_runs_twice_and_in_place_and_spares_the_readers_hand(course):
     for rate in ("0.1", "0.2", "0.2"):
         lab.edit("train_cpu.py", "b.py", {"3e-3": rate})
         lab.edit("b.py", "b.py", {"seed=0": "seed=1"})
-        assert f"lr={rate}" in lab._text("b.py") and "seed=1" in lab._text("b.py")
+        assert (
+            f"lr={rate}" in (lab.scratch / "b.py").read_text()
+            and "seed=1" in (lab.scratch / "b.py").read_text()
+        )
     (lab.scratch / "b.py").write_text("by hand")
     lab.edit("train_cpu.py", "b.py", {"3e-3": "0.3"})
-    assert lab._text("b.py") == "by hand"
+    assert (lab.scratch / "b.py").read_text() == "by hand"
 
 
 def test_a_missing_file_names_its_cell_and_an_old_result_is_refused(course):
@@ -138,7 +189,7 @@ def test_an_experiment_never_becomes_a_later_lessons_reference(course):
 
 
 def test_the_readers_own_log_is_the_one_that_is_explained(course):
-    assert cells.making(lessons.get("01"), "job.log") is None
+    assert cells.find_cell_that_makes(lessons.get("01"), "job.log") is None
     (course / "job.log").write_text("ValueError: mine")
     assert lab_of("01").explain("job.log").first_error.text == "ValueError: mine"
 
@@ -162,15 +213,15 @@ def test_a_folder_that_cannot_be_written_gives_a_message_and_a_temporary_one(cou
 
 
 def test_a_full_disk_gives_a_message_and_keeps_the_old_file(course, monkeypatch, capsys):
-    lab, run = lab_of("02"), Run("cpu", "hardware", 1.0, [1.0])
+    lab, run = lab_of("02"), LossCurve("cpu", "hardware", 1.0, [1.0])
 
     def full(_):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(Unusable, match="Cannot write train_hpu.py: No space"):
-        lab.edit("train_cpu.py", "train_hpu.py", {})
-    assert "habana" in lab._text("train_hpu.py")
+    with pytest.raises(Unusable, match="Cannot write train_cuda.py: No space"):
+        lab.edit("train_cpu.py", "train_cuda.py", {})
+    assert "cudnn" in (lab.scratch / "train_cuda.py").read_text()
     lab.store_reference(run, 5)
     assert "Reference not saved" in capsys.readouterr().err and lab.reference(5) == run
 

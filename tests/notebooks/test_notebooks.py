@@ -13,7 +13,8 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from labutils.course import cells, lessons, tasks
+from labutils.course import cells, lessons
+from labutils.course.checks import registry
 
 ROOT = Path(__file__).parents[2]
 each_lesson = pytest.mark.parametrize("lesson", lessons.LESSONS.values(), ids=lambda x: x.number)
@@ -33,6 +34,7 @@ def python_in(cell):
 def test_the_table_lists_every_notebook():
     listed = [lesson.path for lesson in lessons.LESSONS.values()]
     assert sorted(lessons.FOLDER.glob("*.ipynb")) == listed
+    assert all(lesson.folder.is_dir() for lesson in lessons.LESSONS.values())
 
 
 def test_lesson_00_links_to_every_other_lesson():
@@ -91,17 +93,20 @@ def test_no_name_means_two_things(lesson):
     """Running an earlier cell again would change what a later one reads."""
     imports = re.compile(r"^(import|from) .*", re.M)
     sources = [imports.sub("", cell.source) for cell in code_of(lesson)]
-    counts = collections.Counter(name for code in sources for name in cells.names_defined(code))
+    counts = collections.Counter(
+        name for code in sources for name in cells.list_defined_names(code)
+    )
     assert [name for name, count in counts.items() if count > 1] == []
 
 
 @each_lesson
 def test_a_link_opens_the_file_that_runs(lesson):
     text = "\n".join(cell.source for cell in nbformat.read(lesson.path, 4).cells)
-    made = {path.name for path in lessons.FOLDER.glob("scripts/*.py")}
+    made = set(lesson.scripts)
+    assert all((lessons.FOLDER / "scripts" / name).is_file() for name in made)
     made |= set(re.findall(r"^%%writefile (\S+)", text, re.M))
-    for task in tasks.by_lesson().get(lesson.number, []):
-        made |= {task.pattern, *task.beside}
+    for task in registry.list_tasks(lesson):
+        made |= {task.file_pattern, *task.support_files}
     assert "](scripts/" not in text
     for number, name in re.findall(r"\]\(workspace/(\w+)/([^)]+)\)", text):
         assert number == lesson.number and name in made

@@ -5,7 +5,6 @@ import json
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -78,9 +77,9 @@ def test_mindspore_reaches_the_same_accuracy(tmp_path, reference):
 
 def test_every_group_ends_with_a_barrier():
     """Or a rank may abort as it exits: lesson 07 says why."""
-    tasks = Path(lessons.__file__).with_name("tasks")
-    texts = {path.name: path.read_text() for path in [*SCRIPTS.glob("*.py"), *tasks.rglob("*.py")]}
-    del texts["count_memory.py"]  # its group is PyTorch's fake one, which has no threads
+    given = [path for one in lessons.LESSONS.values() for path in one.files.rglob("*.py")]
+    texts = {str(path): path.read_text() for path in [*SCRIPTS.glob("*.py"), *given]}
+    del texts[str(SCRIPTS / "count_memory.py")]  # its group is a fake one, which has no threads
     for lesson in lessons.LESSONS.values():
         cells = json.loads(lesson.path.read_text())["cells"]
         code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]

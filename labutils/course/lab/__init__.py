@@ -1,27 +1,139 @@
-"""The `lab` object of a lesson: it launches, draws and checks."""
+"""The `lab` object of a lesson: it launches, draws and checks. docs/lab.md lists its members."""
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from IPython.display import display
+from IPython.display import display as display_bundle
 
-from labutils.course import exercises, tasks
-from labutils.course.lab.diagnosis import Diagnosis
-from labutils.course.lab.distributed import Distributed
-from labutils.course.lab.files import Files
-from labutils.course.lab.numbers import Numbers
-from labutils.course.lab.porting import Porting
-from labutils.course.lab.profiles import Profiles
-from labutils.course.lab.runs import Runs
-from labutils.course.lab.sharding import Sharding
-from labutils.course.reader import progress
-from labutils.course.views import figures, overview
-from labutils.course.views.display import Code, show, table
+from labutils import targets
+from labutils.course import plots, runner
+from labutils.course.checks import registry, result
+from labutils.course.checks.task import Task
+from labutils.course.lab import comparisons, diagnosis, distributed, editing
+from labutils.course.lessons import Lesson
+from labutils.course.reader.workspace import Workspace
+from labutils.course.references import References
+from labutils.course.views import (
+    clinic,
+    display,
+    figures,
+    launch_builder,
+    overview,
+    timeline,
+    widgets,
+)
+from labutils.doctor.layers import Diagnosis
+from labutils.explain.explain import Explanation
+from labutils.profiling import host, summary, synthetic, text, trace
+from labutils.run.losses import LossCurve
+from labutils.system import files, ports
+from labutils.targets import Mode, Target
 
 if TYPE_CHECKING:
-    from labutils.course.tasks.task import Task
+    import torch
+    from numpy.typing import ArrayLike
+
+    from labutils.course.reader.project import Project
+    from labutils.course.views.memory import Memory
 
 
-class Lab(Files, Diagnosis, Runs, Numbers, Distributed, Profiles, Porting, Sharding):
+class Lab:
+    def __init__(
+        self,
+        target: Target,
+        mode: str,
+        folder: Workspace | Path,
+        lesson: Lesson | None = None,
+        readers_target: Target | None = None,
+    ) -> None:
+        """`readers_target` is the one that the reader is moving to, if not the lesson's."""
+        self._workspace = Workspace(folder, lesson) if isinstance(folder, Path) else folder
+        self._runner = runner.Runner(target, Mode(mode), self._workspace)
+        self._references = References(self._runner)
+        self._readers_target = readers_target or target
+        self.target = target.name
+        self.mode = Mode(mode)
+        self.script = target.script
+        """The name of the training script for this target."""
+        self.backend = target.backend
+        self.scratch = self._workspace.folder
+        self.tolerance = targets.tolerance(target.name, mode, "float32")
+        """How far a float32 result of order one may be from the CPU's."""
+
+    def __repr__(self) -> str:
+        return f"<lab on {self.target}, {self.mode}>"
+
+    # Commands and files.
+
+    def run(self, command: str, *, fails: str | None = None, on: str | None = None) -> None:
+        """Run a `python`, `torchrun` or `msrun` line in a child, and raise unless it succeeds.
+
+        With `fails`, raise unless it fails with an error that matches that pattern. With `on`, a
+        target other than the lesson's, rehearse it there.
+        """
+        self._runner.run(command, fails=fails, on=on)
+
+    def fails(self, pattern: str) -> AbstractContextManager[None]:
+        """Show the error that the block raises, and raise unless there is one that matches."""
+        return runner.expect_error(pattern)
+
+    def show(self, name: str, first: str, last: str) -> None:
+        """Show a file from the line that holds `first` to the next one that holds `last`."""
+        editing.show_lines(self._workspace, name, first, last)
+
+    def diff(self, old: str, new: str) -> None:
+        """Show how two files differ."""
+        display.diff(old, self._workspace.read_text(old), new, self._workspace.read_text(new))
+
+    def edit(self, old: str, new: str, replacements: Mapping[str, str]) -> None:
+        """Write `new` as `old` with each piece of text replaced, and show the change."""
+        editing.write_changed_copy(self._workspace, old, new, replacements)
+
+    def restore(self, name: str) -> None:
+        """Put a file back as the lesson gave it. The reader's version is kept beside it."""
+        kept = self._workspace.restore(name)
+        print(f"{name} is as the lesson gave it.")
+        if kept:
+            print(f"Your version is {kept}. If {name} is open in the editor, close and reopen it.")
+
+    # Checks.
+
+    def check(self, exercise: str, answer: object) -> None:
+        """Try an exercise's answer and say how it did. A wrong one does not stop Run All."""
+        result.report(exercise, registry.get_exercise(exercise).evaluate(answer))
+
+    def task(self, name: str, case: int = 1) -> Task:
+        """Put a task's file in the workspace, unless it is there, and show a link to it."""
+        task = registry.get_task(name, self._workspace.lesson)(self._runner, self._references, case)
+        task.show()
+        return task
+
+    # Training runs.
+
+    def result(self, name: str) -> LossCurve:
+        """Read the losses and accuracy that a script wrote with `--out`."""
+        return self._references.read_result(name)
+
+    def reference(self, epochs: int) -> LossCurve:
+        """Return the stored float32 run, or a new one: on the GPU for `cuda`, else on the CPU."""
+        return self._references.get(epochs)
+
+    def store_reference(self, run: LossCurve, epochs: int) -> None:
+        """Keep a float32 run for later lessons to compare with. An experiment is not passed on."""
+        self._references.store(run, epochs)
+
+    def compare(self, run: LossCurve, reference: LossCurve, dtype: str = "float32") -> None:
+        """Plot two runs, and raise unless every step's loss is within the tolerance."""
+        comparisons.require_same_losses(run, reference, dtype)
+
+    def plot_losses(self, runs: Mapping[str, LossCurve]) -> None:
+        """Plot named runs together."""
+        plots.plot_losses(runs)
+
+    # Lesson 00: the course's map.
+
     def draw_stacks(self) -> None:
         """Draw the three vendors' software stacks."""
         figures.stacks()
@@ -36,33 +148,153 @@ class Lab(Files, Diagnosis, Runs, Numbers, Distributed, Profiles, Porting, Shard
 
     def next_lesson(self) -> None:
         """Show a link to the next lesson on the reader's own path."""
-        overview.show_next(self._lesson, self._reader)
+        overview.show_next(self._workspace.lesson, self._readers_target)
 
     def side_by_side(self) -> None:
         """Show CUDA, Gaudi, torch_npu and MindSpore in one table."""
         from labutils.course.views import side_by_side
 
         rows = [
-            [Code(c.strip("`")) if c[0] == "`" else c for c in row] for row in side_by_side.rows()
+            [display.Code(cell.strip("`")) if cell[0] == "`" else cell for cell in row]
+            for row in side_by_side.rows()
         ]
-        show(*table(side_by_side.HEAD, rows))
+        display.show(*display.table(side_by_side.HEAD, rows))
 
     def glossary(self) -> None:
         """Show the course's terms, folded."""
         from labutils.course.views import side_by_side
 
-        text = f"<details><summary>Glossary</summary>\n\n{side_by_side.glossary()}\n</details>"
-        display({"text/markdown": text, "text/plain": text}, raw=True)
+        terms = f"<details><summary>Glossary</summary>\n\n{side_by_side.glossary()}\n</details>"
+        display_bundle({"text/markdown": terms, "text/plain": terms}, raw=True)
 
-    def check(self, exercise: str, answer: Any) -> None:
-        """Try an exercise's answer and say how it did. A wrong one does not stop Run All."""
-        verdict = exercises.verdict(exercise, answer)
-        print(verdict)
-        if verdict == exercises.RIGHT:
-            progress.add(exercise)
+    # Lesson 01: the machine and its logs.
 
-    def task(self, name: str, case: int = 1) -> "Task":
-        """Put a task's file in the workspace, unless it is there, and show a link to it."""
-        task = tasks.get(name, self._lesson.number if self._lesson else None)(self, case)
-        task.show()
-        return task
+    def doctor(self) -> dict[str, Diagnosis]:
+        """Print and draw `labutils doctor` for the real machine, even in a rehearsal."""
+        return diagnosis.show_this_machine()
+
+    def clinic(self, number: int = 1) -> None:
+        """Show a synthetic machine's evidence, with a choice of machine and of layer."""
+        sheet = clinic.sheet(number)
+        widgets.show(clinic.widget(number), sheet, html=display.block(sheet))
+
+    def name_layer(self, number: int, layer: str) -> None:
+        """Say whether that is the layer at fault. If it is, show the doctor's own report."""
+        diagnosis.judge_named_layer(number, layer)
+
+    def explain(self, name: str, most: int | None = 3) -> Explanation:
+        """Do `labutils explain` on a file in the workspace, or on one of the reader's own."""
+        return diagnosis.explain_log(self._workspace, name, most)
+
+    def explain_box(self, first: str) -> None:
+        """Show a box that explains whatever is pasted into it."""
+        diagnosis.show_explain_box(first)
+
+    # Lesson 06: numbers.
+
+    def torch_device(self) -> "torch.device":
+        """Import the target's plugin, if it has one, and return its `torch.device`."""
+        return self._runner.load_torch_device()
+
+    def rounded(self, numbers: "ArrayLike", format: str) -> "ArrayLike":
+        """Return an array's values as that floating-point format would hold them, in float64."""
+        from labutils.course.views import precision
+
+        return precision.rounded(numbers, format)
+
+    def explore_precision(self, number: float) -> None:
+        """Show sliders for a number and a small change to it, and what each format keeps."""
+        from labutils.course.views import precision
+
+        precision.show_explorer(number)
+
+    def plot_spread(
+        self, seeds: Sequence[Sequence[float]], runs: Mapping[str, Sequence[float]]
+    ) -> None:
+        """Plot named loss curves over the band that the reference's seeds cover."""
+        plots.plot_spread(seeds, runs)
+
+    # Lesson 07: launchers.
+
+    def free_port(self) -> int:
+        """Return a port on 127.0.0.1 that nobody is using."""
+        return ports.free()
+
+    def only_card(self, number: int, on: str | None = None) -> str:
+        """Return the `NAME=value` that leaves a process one of the reader's cards, counted from 0.
+
+        It is empty for the CPU. `on` is as for `run`.
+        """
+        target = targets.get(on or self.target)
+        mode = self.mode if target.name == self.target else Mode.REHEARSAL
+        return distributed.select_card(target, mode, number)
+
+    def run_together(self, *commands: str) -> None:
+        """Run lines at once, as on several nodes. If one fails, end the others and raise."""
+        self._runner.run_together(commands)
+
+    def compare_weights(self, name: str, reference: str, *, draw: bool = True) -> None:
+        """Draw how far two of train_ranks.py's results differ, and raise outside the tolerance."""
+        comparisons.require_same_weights(self._workspace, name, reference, self.tolerance, draw)
+
+    def check_rank_table(self, table: object) -> None:
+        """Raise, naming each fault, unless this is a valid Ascend rank table of version 1.0."""
+        distributed.require_valid_rank_table(table)
+
+    def launch_builder(self, nodes: int = 1, cards: int = 8, line: str = "") -> None:
+        """Show a box that translates the reader's CUDA line, or an example of that size."""
+        # With one card the lesson may run on the CPU, and the line is still for that card.
+        launch_builder.show(nodes, cards, line, self._readers_target.name)
+
+    # Lesson 08: traces.
+
+    def read_profile(self, name: str) -> host.Profile:
+        """Read the host's side of a trace file, or of the newest one in a folder."""
+        return host.read(self._workspace.require_path(name))
+
+    def plot_profiles(self, profiles: Mapping[str, host.Profile]) -> None:
+        """Draw each profile's first steps, and its mean step by phase."""
+        plots.plot_profiles(profiles, self.target)
+
+    def summarize(self, name: str) -> summary.Summary:
+        """Return what `labutils profile --json` gives for a trace, as attributes."""
+        return summary.summarize(trace.read(self._workspace.require_path(name)))
+
+    def profile(self, name: str) -> None:
+        """Print what `labutils profile` does."""
+        print(text.describe(self.summarize(name)))
+
+    def what_changed(self, before: str, after: str) -> None:
+        """Print how two traces differ."""
+        print(text.describe_changes(self.summarize(before), self.summarize(after)))
+
+    def device_trace(self, path: str = "", tuned: bool = False) -> str:
+        """Name the reader's own trace or, with no path, a synthetic one."""
+        if path:
+            return str(self._workspace.resolve_typed_path(path))
+        name = "synthetic_tuned.json" if tuned else "synthetic.json"
+        synthetic.write(self.scratch / name, tuned)
+        return name
+
+    def timeline(self, name: str) -> None:
+        """Draw the host and the device against time, with a slider for the step."""
+        timeline.show(trace.read(self._workspace.require_path(name)))
+
+    def plot_breakdown(self, names: Mapping[str, str]) -> None:
+        """Draw how the device spent its time in each labelled trace."""
+        plots.plot_breakdown({label: self.summarize(name) for label, name in names.items()})
+
+    # Lessons 09 and 11.
+
+    def open_project(self, script: str = "", project: str = "") -> "Project":
+        """Open the reader's script. With none named, open their upload or else our sample."""
+        from labutils.course.lab import porting  # slow to import
+
+        return porting.open_project(self._runner, script, project)
+
+    def memory(self, name: str) -> "Memory":
+        """Read what count_memory.py wrote with `--out`: it has `parts`, `peak` and `explore`."""
+        from labutils.course.views.memory import Memory
+
+        counts = files.read(self._workspace.require_path(name), counts=dict)["counts"]
+        return Memory(counts, self._runner.target.load_facts("memory", dict[str, int]))

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
+import ipywidgets
 import psutil
 
 from labutils import doctor, targets
-from labutils.course.lab.base import Base
+from labutils.course.checks.result import MARKS, Grade
+from labutils.course.reader.workspace import Workspace
 from labutils.course.views import clinic, display, figures, widgets
 from labutils.doctor import layers, text, walk
 from labutils.doctor.machine import Machine
@@ -17,11 +19,14 @@ from labutils.explain.text import explanation
 from labutils.system import paste
 from labutils.system.text import wrap
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 _COLOURS = {"ok": figures.GREEN, "warning": figures.ORANGE, "failed": figures.VERMILION}
 
 
-def _own_variables() -> dict[str, str]:
-    """The environment as the kernel had it, before a lesson switched the plugins' autoload off."""
+def _read_first_environment() -> dict[str, str]:
+    """Return the environment as it was before a lesson switched the plugins' autoload off."""
     variables, first = dict(os.environ), psutil.Process().environ()
     variables.pop(targets.AUTOLOAD, None)
     if targets.AUTOLOAD in first:
@@ -29,7 +34,7 @@ def _own_variables() -> dict[str, str]:
     return variables
 
 
-def picture(diagnoses: Sequence[layers.Diagnosis], title: str) -> Any:
+def draw_layers(diagnoses: Sequence[layers.Diagnosis], title: str) -> "Figure":
     figure, plot = figures.new(4.4)
     for x, diagnosis in enumerate(diagnoses):
         for y, layer in enumerate(diagnosis.layers):
@@ -50,8 +55,8 @@ def picture(diagnoses: Sequence[layers.Diagnosis], title: str) -> Any:
     return figure
 
 
-def _with_layer(found: explain.Explanation) -> str:
-    """The explanation, and where its best match lies among the doctor's layers."""
+def _describe_with_layer(found: explain.Explanation) -> str:
+    """Give the explanation, and where its best match lies among the doctor's layers."""
     if not found.matches:
         return explanation(found)
     best = found.matches[0]
@@ -62,16 +67,14 @@ def _with_layer(found: explain.Explanation) -> str:
     return f"Layer: {layer}\n\n{explanation(found)}"
 
 
-def explainer(first: str) -> Any:
-    import ipywidgets
-
+def make_explain_box(first: str) -> ipywidgets.VBox:
     box = ipywidgets.Textarea(first, rows=5, layout={"width": "98%"})
     answer = ipywidgets.HTML()
 
     def update(_: object = None) -> None:
         try:
             found = explain.explain(paste.of_text(box.value))
-            said = _with_layer(found)
+            said = _describe_with_layer(found)
         except BadInput:  # an exception in a callback would vanish into the log
             said = "Paste a traceback or a log above."
         answer.value = display.block(said)
@@ -81,39 +84,35 @@ def explainer(first: str) -> Any:
     return ipywidgets.VBox([box, answer])
 
 
-class Diagnosis(Base):
-    def doctor(self) -> dict[str, layers.Diagnosis]:
-        """Print and draw `labutils doctor` for the real machine, even in a rehearsal."""
-        found = walk.diagnose(Machine(doctor.ROOT, _own_variables()))
-        print(text.diagnoses(found.values()), flush=True)
-        cards = [diagnosis for name, diagnosis in found.items() if name != "cpu"]
-        figure = picture(cards, "This machine, from the card up")
-        figures.show(figure, "this machine's stacks, with the layer at which each stops")
-        return found
+def show_this_machine() -> dict[str, layers.Diagnosis]:
+    found = walk.diagnose(Machine(doctor.ROOT, _read_first_environment()))
+    print(text.diagnoses(found.values()), flush=True)
+    cards = [diagnosis for name, diagnosis in found.items() if name != "cpu"]
+    figure = draw_layers(cards, "This machine, from the card up")
+    figures.show(figure, "this machine's stacks, with the layer at which each stops")
+    return found
 
-    def clinic(self, number: int = 1) -> None:
-        """Show a synthetic machine's evidence, with a choice of machine and of layer."""
-        sheet = clinic.sheet(number)
-        widgets.show(clinic.widget(number), sheet, html=display.block(sheet))
 
-    def name_layer(self, number: int, layer: str) -> None:
-        """Say whether that is the layer at fault. If it is, show the doctor's own report."""
-        right, why = clinic.judge(number, layer)
-        print("\n".join(wrap("✓ Right. " if right else "✗ ", why)))
-        if right:
-            heading = f"\nlabutils doctor, on synthetic machine {number}"
-            print(text.diagnoses([clinic.patient(number).diagnosis], heading))
+def judge_named_layer(number: int, layer: str) -> None:
+    is_right, why = clinic.judge(number, layer)
+    print("\n".join(wrap(f"{MARKS[Grade.RIGHT if is_right else Grade.WRONG]} ", why)))
+    if is_right:
+        heading = f"\nlabutils doctor, on synthetic machine {number}"
+        print(text.diagnoses([clinic.patient(number).diagnosis], heading))
 
-    def explain(self, name: str, most: int | None = 3) -> explain.Explanation:
-        """`labutils explain`, on a file in the workspace or one of the reader's own."""
-        path = self.scratch / name
-        if not os.path.exists(path):
-            path = self._readers_path(name)
-        found = explain.explain(paste.stream(path), name)
-        print(explanation(found, most, more="most=None"))
-        return found
 
-    def explain_box(self, first: str) -> None:
-        """Show a box that explains whatever is pasted into it."""
-        box = explainer(first)
-        widgets.show(box, _with_layer(explain.of_text(first)), html=box.children[1].value)
+def explain_log(workspace: Workspace, name: str, most: int | None) -> explain.Explanation:
+    path = workspace.folder / name
+    if not os.path.exists(path):
+        path = workspace.resolve_typed_path(name)
+    found = explain.explain(paste.stream(path), name)
+    print(explanation(found, most, more="most=None"))
+    return found
+
+
+def show_explain_box(first: str) -> None:
+    box = make_explain_box(first)
+    widgets.show(box, _describe_with_layer(explain.of_text(first)), html=box.children[1].value)
+
+
+picture, explainer = draw_layers, make_explain_box  # TRANSITION

@@ -2,32 +2,38 @@
 
 import hashlib
 import os
+from collections.abc import Callable
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TypedDict, TypeVar
+
+import ipywidgets
 
 from labutils.course.lab.base import Base
 from labutils.course.reader import store
+from labutils.course.reader.project import SAMPLE, Project
+from labutils.course.reader.source import Source
+from labutils.course.reader.uploads import Uploads
+from labutils.course.runner import Runner
 from labutils.course.views import widgets
 from labutils.errors import BadInput
 from labutils.system import files
 
-if TYPE_CHECKING:
-    from labutils.course.reader.project import Project
-    from labutils.course.reader.source import Source
-    from labutils.course.reader.uploads import Uploads
-
-SAMPLE = "train_transformer_cuda.py"
+T = TypeVar("T")
+_SAMPLE_SCRIPT = "train_transformer_cuda.py"
 
 
-def _named(script: str, project: str) -> "Source":
-    from labutils.course.reader.source import Source
+class _UploadedFile(TypedDict):
+    name: str
+    content: memoryview
 
-    def located(name: str) -> Path:
+
+def _find_named_source(script: str, project: str) -> Source:
+    def locate(name: str) -> Path:
         return (store.FIRST_FOLDER / files.expand_user(name)).resolve()
 
-    path = located(script)
-    root = located(project) if project else path.parent
+    path = locate(script)
+    root = locate(project) if project else path.parent
     if project and not path.is_relative_to(root) and (root / script).is_file():
         path = (root / script).resolve()
     # Two projects whose folders have one name must not share a ported copy.
@@ -35,23 +41,18 @@ def _named(script: str, project: str) -> "Source":
     return Source(path, root if project else None, label)
 
 
-def _chosen(uploads: "Uploads") -> "Source":
-    from labutils.course.reader import project
-    from labutils.course.reader.source import Source
-
+def _find_uploaded_source(uploads: Uploads) -> Source:
     if script := uploads.chosen():
         return Source(uploads.folder / script, uploads.folder, uploads.folder.name)
-    return Source(uploads.folder.with_name(SAMPLE), None, project.SAMPLE)
+    return Source(uploads.folder.with_name(_SAMPLE_SCRIPT), None, SAMPLE)
 
 
-def uploader(project: "Project", uploads: "Uploads") -> Any:
-    import ipywidgets
-
+def make_uploader(project: Project, uploads: Uploads) -> ipywidgets.VBox:
     button = ipywidgets.FileUpload(multiple=True, description="Upload")
     chooser = ipywidgets.Dropdown(description="Run:")
     note = ipywidgets.HTML()
 
-    def state() -> str:
+    def describe() -> str:
         count = len(uploads.names())
         return f"Using {project.script}." + (f" Files uploaded: {count}." if count else "")
 
@@ -60,45 +61,44 @@ def uploader(project: "Project", uploads: "Uploads") -> Any:
         chooser.options = [*((name, name) for name in uploads.scripts()), ("Our sample", "")]
         chooser.value = uploads.chosen()
         chooser.observe(on_choice, "value")
-        project._use(_chosen(uploads))
+        project._use(_find_uploaded_source(uploads))
 
-    def add(new_files: Any) -> None:
+    def add(new_files: list[_UploadedFile]) -> None:
         added = [name for f in new_files for name in uploads.add(f["name"], bytes(f["content"]))]
         if project.is_sample and set(added) & set(uploads.scripts()):
             uploads.choose(None)
 
-    def after(action: Any, value: Any) -> None:
+    def apply(action: Callable[[T], None], value: T) -> None:
         try:
             action(value)
             refresh()
-            note.value = escape(f"{state()} Now run the cells below.")
+            note.value = escape(f"{describe()} Now run the cells below.")
         except (BadInput, OSError) as error:  # an exception in a callback would vanish into the log
             note.value = escape(f"Not used: {error}")
 
-    def on_choice(change: Any) -> None:
-        after(uploads.choose, change["new"])
+    def on_choice(change: dict[str, str]) -> None:
+        apply(uploads.choose, change["new"])
 
     chooser.observe(on_choice, "value")
-    button.observe(lambda change: after(add, change["new"]), "value")
+    button.observe(lambda change: apply(add, change["new"]), "value")
     refresh()
-    note.value = escape(state())
+    note.value = escape(describe())
     return ipywidgets.VBox([ipywidgets.HBox([button, chooser]), note])
 
 
-class Porting(Base):
-    def open_project(self, script: str = "", project: str = "") -> "Project":
-        """Open the reader's script. With none named, open their upload or else our sample."""
-        from labutils.course.reader.project import Project
-        from labutils.course.reader.uploads import Uploads
-
-        if project and not script:
-            raise BadInput("Set `script` too: the file in the project to run.")
-        if script:
-            opened = Project(self, _named(script, project))
-            print(f"Using {opened.script}.")
-            return opened
-        self._workspace.give_scripts()
-        uploads = Uploads(self.scratch)
-        opened = Project(self, _chosen(uploads))
-        widgets.show(uploader(opened, uploads), f"Using {opened.script}.")
+def open_project(runner: Runner, script: str, project: str) -> Project:
+    lab = Base(runner.target, runner.mode, runner.workspace)  # TRANSITION: give it the runner
+    if project and not script:
+        raise BadInput("Set `script` too: the file in the project to run.")
+    if script:
+        opened = Project(lab, _find_named_source(script, project))
+        print(f"Using {opened.script}.")
         return opened
+    runner.workspace.give_scripts(_SAMPLE_SCRIPT)
+    uploads = Uploads(runner.workspace.folder)
+    opened = Project(lab, _find_uploaded_source(uploads))
+    widgets.show(make_uploader(opened, uploads), f"Using {opened.script}.")
+    return opened
+
+
+uploader = make_uploader  # TRANSITION

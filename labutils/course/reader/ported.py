@@ -1,39 +1,36 @@
-"""A ported copy in the workspace. A new port never replaces a file that the reader has edited.
-
-A hidden file beside the copy holds a hash of each file as the port last wrote it.
-"""
+"""A ported copy in the workspace. A new port never replaces a file that the reader has edited."""
 
 import contextlib
-import hashlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
 
-from labutils.course.reader import source, store
+from labutils.course.reader import source
+from labutils.course.reader.edits import EditTracker, hash_file
 from labutils.errors import BadInput, Unusable
 from labutils.porting import document, walk
 from labutils.system import files
 
 
 def read_text(path: Path) -> tuple[str, str]:
-    """With its encoding."""
+    """Return a file's text and its encoding."""
     return document.decode(path.read_bytes(), str(walk.kind(path)))
 
 
 def hashes(folder: Path) -> dict[str, str]:
-    found = {}
-    for path, problem in walk.entries(folder):
-        if not problem:
-            content = os.fsencode(os.readlink(path)) if path.is_symlink() else path.read_bytes()
-            found[str(path.relative_to(folder))] = hashlib.sha256(content).hexdigest()
-    return found
+    paths = (path for path, problem in walk.entries(folder) if not problem)
+    return {str(path.relative_to(folder)): found for path in paths if (found := hash_file(path))}
 
 
-def _replaced(text: str, piece: str, replacement: str) -> str:
-    """A second time it changes nothing, even where the replacement holds the piece."""
+def _replace_once(text: str, piece: str, replacement: str) -> str:
+    """Replace so that a second call changes nothing, even if the replacement holds the piece."""
     if piece not in replacement:
         return text.replace(piece, replacement)
     return replacement.join(part.replace(piece, replacement) for part in text.split(replacement))
+
+
+def _match_newlines(piece: str, text: str) -> str:
+    return piece.replace("\n", "\r\n") if "\r\n" in text else piece
 
 
 class PortedCopy:
@@ -45,41 +42,36 @@ class PortedCopy:
         """False if a link leads out of the copy, to files that are not ours to change."""
         return Path(os.path.realpath(self.folder / name)).is_relative_to(self.folder.resolve())
 
-    def _read_record(self) -> tuple[dict[str, str], list[list[str]]]:
-        """The hashes, and each file and piece of text that `replace` has been through."""
-        if os.path.exists(self._record):
-            try:
-                content = files.read(self._record, hashes=dict, replaced=list)
-                return content["hashes"], content["replaced"]
-            except BadInput as error:
-                store.set_aside(self._record, error)
-        return {}, []
-
     def update(self, port: Path, keep_edits: bool) -> tuple[list[str], list[str]]:
-        """Follow a new port. Returns the edited files, and those of them whose port has changed."""
-        given, replaced = self._read_record()
-        edited, behind = [], []
+        """Follow a new port. Return the edited files, and those of them whose port has changed."""
         try:
-            new, now = hashes(port), hashes(self.folder)
+            tracker, new = EditTracker(self.folder, self._record), hashes(port)
+            given, edited = tracker.hashes, []
             for name in sorted({*new, *given}):
-                if keep_edits and now.get(name) not in (None, given.get(name), new.get(name)):
+                if not self._holds(Path(name).parent):
+                    continue
+                if keep_edits and tracker.is_edited(name, new.get(name)):
                     edited.append(name)
-                    if new.get(name) != given.get(name):
-                        behind.append(name)
-                elif now.get(name) != new.get(name) and self._holds(Path(name).parent):
+                elif hash_file(self.folder / name) != new.get(name):
                     (self.folder / name).unlink(missing_ok=True)
                     source.copy_file(port / name, port, self.folder / name)
-            for inner in (path.relative_to(port) for path in walk.folders(port)):
-                if self._holds(inner) and not os.path.lexists(self.folder / inner):
-                    (self.folder / inner).mkdir(parents=True)
-            written = {**new, **{name: given.get(name, "") for name in behind}}
-            files.write(self._record, {"hashes": written, "replaced": replaced if edited else []})
+            self._make_folders(port)
+            behind = [name for name in edited if new.get(name) != given.get(name)]
+            tracker.hashes = new | {name: given.get(name, "") for name in behind}
+            if not edited:
+                tracker.replaced = []
+            tracker.save()
         except OSError as error:
             raise Unusable(f"Cannot write the ported copy: {error.strerror}.") from None
         return edited, behind
 
-    def _texts(self, name: str) -> dict[str, tuple[str, str]]:
-        """The text and the encoding of that file, or with no name of each that a scan reads."""
+    def _make_folders(self, port: Path) -> None:
+        for inner in (path.relative_to(port) for path in walk.folders(port)):
+            if self._holds(inner) and not os.path.lexists(self.folder / inner):
+                (self.folder / inner).mkdir(parents=True)
+
+    def _read_texts(self, name: str) -> dict[str, tuple[str, str]]:
+        """Read that file's text and encoding or, with no name, each file's that a scan reads."""
         if name and not (self.folder / name).is_file():
             raise BadInput(f"The ported copy has no {name}.")
         if not self._holds(name):
@@ -87,7 +79,7 @@ class PortedCopy:
         paths = [self.folder / name] if name else [p for p, _ in walk.entries(self.folder)]
         texts = {}
         for path in paths:
-            if name or walk.kind(path) and path.is_file():
+            if name or (walk.kind(path) and path.is_file()):
                 with contextlib.suppress(*document.UNREADABLE):  # the scan names it
                     texts[str(path.relative_to(self.folder))] = read_text(path)
         return texts
@@ -97,30 +89,29 @@ class PortedCopy:
 
         Returns the text of each file that it reached, now or in an earlier call.
         """
-        given, replaced = self._read_record()
-        before = self._texts(name)
+        tracker = EditTracker(self.folder, self._record)
+        before = self._read_texts(name)
         after = {file: text for file, (text, _) in before.items()}
         reached = set()
-
-        def as_in(file: str, text: str) -> str:
-            return text.replace("\n", "\r\n") if "\r\n" in after[file] else text
 
         for piece, replacement in replacements.items():
             holders = [
                 file
                 for file in after
-                if piece and as_in(file, piece) in after[file] or [file, piece] in replaced
+                if (piece and _match_newlines(piece, after[file]) in after[file])
+                or (file, piece) in tracker.replaced
             ]
             if not holders:
                 raise BadInput(f"{name or 'The ported copy'} does not contain {piece!r}.")
             for file in [first] if first in holders else holders:
-                after[file] = _replaced(after[file], as_in(file, piece), as_in(file, replacement))
+                old, new = (_match_newlines(text, after[file]) for text in (piece, replacement))
+                after[file] = _replace_once(after[file], old, new)
                 reached.add(file)
-                if [file, piece] not in replaced:
-                    replaced.append([file, piece])
+                if (file, piece) not in tracker.replaced:
+                    tracker.replaced.append((file, piece))
         for file, (text, encoding) in before.items():
             if after[file] != text:
                 with files.replacing(self.folder / file, like=self.folder / file) as draft:
                     draft.write(after[file].encode(encoding, "surrogateescape"))
-        files.write(self._record, {"hashes": given, "replaced": replaced})
+        tracker.save()
         return {file: after[file] for file in sorted(reached)}

@@ -1,30 +1,31 @@
 """Which exercises the reader has solved. Running a stub again never takes one back."""
 
 import fcntl
-import os
 import sys
 from collections.abc import Callable
 from datetime import datetime, timezone
-from typing import Any
+
+import msgspec
 
 from labutils.course.reader import store
-from labutils.errors import BadInput
 from labutils.system import files
 
 on_change: list[Callable[[], None]] = []
 
 
-def _read() -> dict[str, Any]:
+class _Progress(msgspec.Struct):
+    solved: dict[str, str]
+    """When each check was first passed."""
+
+
+def _read() -> dict[str, str]:
     path = store.home() / "progress.json"
-    try:
-        return files.read(path, solved=dict) if os.path.exists(path) else {"solved": {}}
-    except BadInput as error:
-        store.set_aside(path, error)
-        return {"solved": {}}
+    stored = store.load_or_set_aside(path, lambda path: files.load(path, _Progress))
+    return stored.solved if stored else {}
 
 
 def names() -> set[str]:
-    return set(_read()["solved"])
+    return set(_read())
 
 
 def add(exercise: str) -> None:
@@ -32,10 +33,8 @@ def add(exercise: str) -> None:
         store.home().mkdir(parents=True, exist_ok=True)
         with (store.home() / "progress.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # each open lesson has a kernel of its own
-            content = _read()
             now = datetime.now(timezone.utc).isoformat(timespec="seconds")
-            content["solved"].setdefault(exercise, now)
-            files.write(store.home() / "progress.json", content)
+            files.write(store.home() / "progress.json", {"solved": {exercise: now} | _read()})
     except OSError as error:
         print(store.not_saved("Progress", error), file=sys.stderr)
     for refresh in on_change:

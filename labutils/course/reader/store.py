@@ -6,17 +6,27 @@ import os
 import re
 import sys
 import time
+from collections.abc import Callable
 from importlib import metadata
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
 
 from labutils import targets
 from labutils.errors import BadInput
-from labutils.parity import curves
+from labutils.run import losses
 from labutils.system import files
+from labutils.targets import Mode
 
+T = TypeVar("T")
 HOME = "LABUTILS_HOME"
 # Resolved now, since a lesson moves to its scratch folder.
 FIRST_FOLDER = Path.cwd()
+
+
+class _Choice(msgspec.Struct):
+    target: str
 
 
 def home() -> Path:
@@ -40,22 +50,27 @@ def set_aside(path: Path, error: BadInput) -> None:
     print(f"{error} {fate}, and the lesson goes on without it.", file=sys.stderr)
 
 
-def chosen_target() -> str | None:
-    path = home() / "choice.json"
+def load_or_set_aside(path: Path, load: Callable[[Path], T]) -> T | None:
+    """Load a stored file. Return None if it is missing, or is unreadable and so set aside."""
     try:
-        if not os.path.exists(path):
-            return None
-        return targets.get(files.read(path, target=str)["target"]).name
+        return load(path) if os.path.exists(path) else None
     except BadInput as error:
         set_aside(path, error)
         return None
+
+
+def chosen_target() -> str | None:
+    def load(path: Path) -> str:
+        return targets.get(files.load(path, _Choice).target).name
+
+    return load_or_set_aside(home() / "choice.json", load)
 
 
 def choose_target(name: str) -> None:
     files.write(home() / "choice.json", {"target": targets.get(name).name})
 
 
-def _reference_path(script: Path, epochs: int) -> Path:
+def _find_reference_path(script: Path, epochs: int) -> Path:
     """A reference holds only for the script, length and torch that made it.
 
     A barrier changes no loss, so a reference that was made without that line still holds.
@@ -65,20 +80,16 @@ def _reference_path(script: Path, epochs: int) -> Path:
     return home() / f"reference-{hashlib.sha256(made_by.encode()).hexdigest()[:12]}.json"
 
 
-def save_reference(run: curves.Run, script: Path, epochs: int) -> bool:
+def save_reference(run: losses.LossCurve, script: Path, epochs: int) -> bool:
     made_by = {"script": script.name, "epochs": epochs, "torch": metadata.version("torch")}
     try:
-        files.write(_reference_path(script, epochs), {**made_by, **dataclasses.asdict(run)})
+        files.write(_find_reference_path(script, epochs), {**made_by, **dataclasses.asdict(run)})
     except OSError as error:
         print(not_saved("Reference", error), file=sys.stderr)
         return False
     return True
 
 
-def load_reference(target: str, script: Path, epochs: int) -> curves.Run | None:
-    path = _reference_path(script, epochs)
-    try:
-        return curves.load(path, target, "hardware") if os.path.exists(path) else None
-    except BadInput as error:
-        set_aside(path, error)
-        return None
+def load_reference(target: str, script: Path, epochs: int) -> losses.LossCurve | None:
+    path = _find_reference_path(script, epochs)
+    return load_or_set_aside(path, lambda path: losses.load(path, target, Mode.HARDWARE))

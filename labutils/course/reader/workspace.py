@@ -1,129 +1,237 @@
 """A lesson's folder. Nothing here replaces what the reader has changed.
 
-Two hidden folders tell the reader's changes from ours: `.originals` has each file as the course
-gave it, and `.written` has each file as a cell last wrote it.
+The hidden folder `.originals` has each file as the course or a cell gave it, for `restore`.
 """
 
 import atexit
 import contextlib
 import itertools
 import os
+import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from labutils.course import lessons, record
+from labutils.course import cells, lessons, record
 from labutils.course.reader import store
+from labutils.course.reader.edits import EditTracker, hash_content
 from labutils.errors import BadInput, Unusable
-from labutils.system import files
+from labutils.system import files, text
 
 NAME = "workspace"
 ELSEWHERE = "LABUTILS_WORKSPACE"
 """Names another folder in place of that one, for the tests and for refreshing stored outputs."""
-_ROOM = 2**18
-"""Bytes: enough for the course's checkpoint and its losses."""
+_ROOM_BYTES = 2**18
+"""Enough for the course's checkpoint and its losses."""
+_USE_OF_A_MODULE = re.compile(r"""(?:\bfrom|\bimport|-m) +([\w, ]+)|["'](\w+)\.py["']""")
 
 
 @contextlib.contextmanager
-def _writing(what: object) -> Iterator[None]:
+def _explain_write_errors(what: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise Unusable(f"Cannot write {what}: {error.strerror}.") from None
 
 
-def _content(path: Path) -> bytes | None:
+def _read_if_present(path: Path) -> bytes | None:
     return path.read_bytes() if path.is_file() else None
 
 
-def _put(path: Path, content: bytes) -> None:
-    if _content(path) != content:  # an editor that has the file open notices any write
+def _write_if_changed(path: Path, content: bytes) -> None:
+    if _read_if_present(path) != content:  # an editor that has the file open notices any write
         with files.replacing(path, like=path if path.exists() else None) as file:
             file.write(content)
 
 
+def _get_modified_ns(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.is_file() else None
+
+
+def _is_inside(name: str) -> bool:
+    return not os.path.isabs(name) and ".." not in Path(name).parts
+
+
+def _find_used_files(source: str) -> set[str]:
+    """Name the Python files that some code may import or run."""
+    uses = " ".join(itertools.chain(*_USE_OF_A_MODULE.findall(source)))
+    return {f"{name}.py" for name in re.findall(r"\w+", uses)}
+
+
+def _find_scripts_folder() -> Path:
+    beside = store.FIRST_FOLDER / "scripts"  # the reader's own copy of the course, if this is one
+    return beside if os.path.isfile(beside / "train_cuda.py") else lessons.FOLDER / "scripts"
+
+
 class Workspace:
-    def __init__(self, folder: Path, *, is_kept: bool = False, scripts: Path | None = None) -> None:
-        self.folder = folder
+    def __init__(
+        self, folder: Path, lesson: lessons.Lesson | None = None, *, is_kept: bool = False
+    ) -> None:
+        self.folder, self.lesson = folder, lesson
         self.is_kept = is_kept
         """Whether it outlives the kernel. A temporary one is a program's, and not a reader's."""
-        self._scripts = scripts
+        self.scripts = _find_scripts_folder()
+        self._originals = folder / ".originals"
+        self._given: set[str] = set()
+        self._stale: dict[str, int | None] = {}
+        self._upgrade_written_folder()
 
-    def _copies(self, name: str) -> tuple[Path, Path]:
-        return self.folder / ".originals" / name, self.folder / ".written" / name
+    # Reading.
 
-    def holds(self, name: str) -> bool:
-        return not os.path.isabs(name) and ".." not in Path(name).parts
+    def require_path(self, name: str) -> Path:
+        """Return a file or folder that must be there, and be no leftover."""
+        self.give_scripts(name)
+        path = self.folder / name
+        if not os.path.exists(path):
+            cell = self.lesson and cells.find_cell_that_makes(self.lesson, name)
+            advice = f"It is made by {cell}." if cell else "Run the cell that makes it."
+            raise BadInput(f"There is no {name} yet. {advice}")
+        if self._stale.get(name) and self._stale[name] == _get_modified_ns(path):
+            raise BadInput(f"{name} is from an earlier run: the last command did not write it.")
+        return path
 
-    def original(self, name: str) -> bytes | None:
-        given, written = map(_content, self._copies(name))
-        return written if given is None else given
+    def mark_stale(self, name: str) -> None:
+        """Have `require_path` refuse a file until it is written again."""
+        self._stale[name] = _get_modified_ns(self.folder / name)
 
-    def is_edited(self, name: str) -> bool:
-        return _content(self.folder / name) not in (None, self.original(name))
+    def resolve_typed_path(self, name: str) -> Path:
+        """Find a path that the reader typed: from where the kernel started, or else here."""
+        theirs = store.FIRST_FOLDER / files.expand_user(name)
+        if os.path.exists(theirs) or not os.path.exists(self.folder / name):
+            return theirs
+        return self.folder / name
+
+    def read_text(self, name: str) -> str:
+        try:
+            content = self.require_path(name).read_bytes()
+        except OSError as error:
+            raise BadInput(f"Cannot read {name}: {error.strerror}.") from None
+        return text.decode(content).replace("\r\n", "\n")
+
+    def read_original(self, name: str) -> bytes | None:
+        self.give_scripts(name)
+        return _read_if_present(self._originals / name) if _is_inside(name) else None
+
+    def differs_from_original(self, name: str) -> bool:
+        original = self.read_original(name)
+        return original is not None and _read_if_present(self.folder / name) not in (None, original)
+
+    def describe_edits(self, name: str) -> str:
+        """Return a sentence to end an error with, where the reader's edit may be the cause."""
+        if self.differs_from_original(name):
+            return f' {name} has edits of yours; lab.restore("{name}") brings the original back.'
+        return ""
+
+    # Writing.
 
     def require_room(self) -> None:
         """Refuse now, in one line, what a script would meet only when it saves its result."""
-        with _writing("in the workspace"), tempfile.TemporaryFile(dir=self.folder) as trial:
-            trial.write(bytes(_ROOM))
+        folder = self.folder
+        with _explain_write_errors("in the workspace"), tempfile.TemporaryFile(dir=folder) as trial:
+            trial.write(bytes(_ROOM_BYTES))
 
     def give(self, name: str, content: bytes) -> None:
         """Hand over a file of the course's. A copy that the reader has not changed follows it."""
-        original = self._copies(name)[0]
-        with _writing(name):
-            if _content(self.folder / name) in (None, _content(original)):
-                _put(self.folder / name, content)
-            _put(original, content)
+        self._given.add(name)
+        with _explain_write_errors(name):
+            is_new = _read_if_present(self._originals / name) != content
+            if not (self.folder / name).exists() or (is_new and not self._has_edits(name, content)):
+                self._write_and_track(name, content)
+            _write_if_changed(self._originals / name, content)
 
-    def give_scripts(self) -> None:
-        for script in self._scripts.glob("*.py") if self._scripts else ():
-            self.give(script.name, script.read_bytes())
+    def give_copies(self, folder: Path, names: Iterable[str]) -> None:
+        for name in names:
+            self.give(name, (folder / name).read_bytes())
+
+    def give_scripts(self, mention: str = "") -> None:
+        """Hand over the lesson's scripts, and any other that `mention` or a file here uses."""
+        if not self.lesson:
+            return
+        left = {path.name for path in self.scripts.glob("*.py")}
+        wanted = {*self.lesson.scripts, *re.findall(r"\w+\.py", mention)}
+        wanted |= _find_used_files(mention)
+        for path in self.folder.glob("*.py"):
+            with contextlib.suppress(OSError):  # running it will say that it cannot be read
+                wanted |= {path.name, *_find_used_files(text.decode(path.read_bytes()))}
+        while wanted := wanted & left:
+            name = wanted.pop()
+            left.remove(name)
+            content = (self.scripts / name).read_bytes()
+            self.give(name, content)
+            wanted |= _find_used_files(text.decode(content))
 
     def write(self, name: str, content: bytes, *, builds_on_it: bool = False) -> bool:
-        """Write a cell's file. False, with nothing changed, if it holds the reader's edits.
+        """Write a cell's file. Return False, with nothing changed, if it has the reader's edits.
 
         With `builds_on_it`, the content was made from the file itself, so no edit is lost.
         """
-        path = self.folder / name
-        with _writing(name):
-            if not self.holds(name):
-                _put(path, content)
-                return True
-            known = [None, content, *map(_content, self._copies(name))]
-            has_edits = self.is_kept and _content(path) not in known
-            if has_edits and not builds_on_it:
-                return False
-            _put(path, content)
-            if not has_edits:
-                _put(self._copies(name)[1], content)
+        self.give_scripts(name)
+        with _explain_write_errors(name):
+            if not _is_inside(name):
+                _write_if_changed(self.folder / name, content)
+            elif self.is_kept and self._has_edits(name, content):
+                if not builds_on_it:
+                    return False
+                _write_if_changed(self.folder / name, content)
+            else:
+                self._write_and_track(name, content)
+                if name not in self._given:
+                    _write_if_changed(self._originals / name, content)
         return True
 
     def restore(self, name: str) -> str | None:
-        """Put the original back. Returns the name under which the reader's version is kept."""
-        original = self.original(name) if self.holds(name) else None
+        """Put the original back. Return the name under which the reader's version is kept."""
+        original = self.read_original(name)
         if original is None:
             raise BadInput(f"This lesson made no file called {name!r}, so it has no original.")
         path, kept = self.folder / name, None
-        with _writing(name):
-            if self.is_edited(name):
+        with _explain_write_errors(name):
+            if self.differs_from_original(name):
                 names = (path.with_stem(f"{path.stem}_yours_{n}") for n in itertools.count(1))
                 kept = next(candidate for candidate in names if not candidate.exists())
                 shutil.copy2(path, kept)
-            _put(path, original)
+            self._write_and_track(name, original)
         return kept.name if kept else None
 
+    def _open_tracker(self) -> EditTracker:
+        return EditTracker(self.folder, self.folder / ".edits.json")
 
-def temporary_folder(label: str) -> Path:
-    """A new folder, which is removed when the kernel ends."""
-    with _writing("a temporary folder"):
+    def _has_edits(self, name: str, new_content: bytes) -> bool:
+        ours = [new_content, _read_if_present(self._originals / name)]
+        hashes = (hash_content(content) for content in ours if content is not None)
+        return self._open_tracker().is_edited(name, *hashes)
+
+    def _write_and_track(self, name: str, content: bytes) -> None:
+        _write_if_changed(self.folder / name, content)
+        self._track(name, content)
+
+    def _track(self, name: str, content: bytes) -> None:
+        tracker = self._open_tracker()
+        tracker.hashes[name] = hash_content(content)
+        tracker.save()
+
+    def _upgrade_written_folder(self) -> None:
+        """Take in `.written`, where a stored workspace may have each file as a cell wrote it."""
+        written = self.folder / ".written"
+        for path in filter(Path.is_file, list(written.rglob("*"))):
+            name = str(path.relative_to(written))
+            self._track(name, path.read_bytes())
+            if not (self._originals / name).exists():
+                _write_if_changed(self._originals / name, path.read_bytes())
+        shutil.rmtree(written, ignore_errors=True)
+
+
+def make_temporary_folder(label: str) -> Path:
+    """Make a folder that is removed when the kernel ends."""
+    with _explain_write_errors("a temporary folder"):
         folder = Path(tempfile.mkdtemp(prefix=f"labutils-{label}-")).resolve()
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return folder
 
 
-def _root() -> Path | None:
+def _find_root() -> Path | None:
     if os.environ.get(record.FILE):  # `labutils run` always starts clean
         return None
     if elsewhere := os.environ.get(ELSEWHERE):
@@ -132,24 +240,23 @@ def _root() -> Path | None:
     return store.FIRST_FOLDER / NAME if any(map(os.path.isfile, beside)) else None
 
 
-def _kept(root: Path, number: str, scripts: Path) -> Workspace:
-    workspace = Workspace((root / number).resolve(), is_kept=True, scripts=scripts)
-    with _writing(f"in {root}"):
-        workspace.folder.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=workspace.folder).close()
+def _open_kept(root: Path, lesson: lessons.Lesson) -> Workspace:
+    folder = (root / lesson.number).resolve()
+    with _explain_write_errors(f"in {root}"):
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
         if not (root / ".gitignore").exists():
             files.write_text(root / ".gitignore", "*\n")
+        workspace = Workspace(folder, lesson, is_kept=True)
     workspace.give_scripts()
     return workspace
 
 
-def of_lesson(number: str) -> Workspace:
-    """Beside the lessons if the kernel started there, and otherwise a new temporary folder."""
-    beside = store.FIRST_FOLDER / "scripts"  # the reader's own copy of the course, if this is one
-    scripts = beside if os.path.isfile(beside / "train_cuda.py") else lessons.FOLDER / "scripts"
-    if root := _root():
+def open_workspace(lesson: lessons.Lesson) -> Workspace:
+    """Open it beside the lessons if the kernel started there, or else in a temporary folder."""
+    if root := _find_root():
         try:
-            return _kept(root, number, scripts)
+            return _open_kept(root, lesson)
         except Unusable as error:
             print(
                 f"{error} The lesson goes on in a temporary folder: its links will not open, and "
@@ -157,7 +264,7 @@ def of_lesson(number: str) -> Workspace:
                 "that you can work in.",
                 file=sys.stderr,
             )
-    workspace = Workspace(temporary_folder(number), scripts=scripts)
+    workspace = Workspace(make_temporary_folder(lesson.number), lesson)
     atexit.register(os.chdir, workspace.folder.parent)  # IPython cannot end in a deleted folder
     workspace.give_scripts()
     return workspace

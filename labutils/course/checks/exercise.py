@@ -1,0 +1,81 @@
+"""An exercise: a small answer in a cell, which its check tries.
+
+A check accepts any right answer. It raises `Wrong` for a wrong one, and `NotImplementedError` for
+a stub.
+"""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from labutils.course.checks.result import CheckResult, Grade, Wrong
+
+_MAX_ARGUMENT_CHARACTERS = 80
+"""Arguments that are worth showing are no longer. A model or a tensor is."""
+_UNSOLVED = "Not solved yet. Edit the cell and run it again; a hint is folded below."
+
+
+class WrongBehaviour(Wrong):
+    """The fault is in what the answer did, so a missing `return` is not to blame."""
+
+
+def expect(call: str, got: object, wanted: object, why: str = "") -> None:
+    if got != wanted:
+        raise Wrong(f"{call} gave {got!r}, where {wanted!r} is right. {why}".strip())
+
+
+def require_pair(got: object, what: str) -> None:
+    if not isinstance(got, (tuple, list)) or len(got) != 2:
+        raise Wrong(f"Return two things: {what}.")
+
+
+class _CallRecorder:
+    """The reader's function, which remembers whether its last call gave nothing, or raised."""
+
+    def __init__(self, function: Callable[..., object]) -> None:
+        self._function, self._gave_none = function, False
+        self._raised_on: tuple[object, ...] = ()
+
+    def __call__(self, *args: object, **kwargs: object) -> object:
+        self._gave_none, self._raised_on = False, args
+        result = self._function(*args, **kwargs)
+        self._gave_none, self._raised_on = result is None, ()
+        return result
+
+    def explain(self, error: BaseException) -> str:
+        if self._gave_none and not isinstance(error, WrongBehaviour):
+            name = self._function.__name__
+            return f"{name} gave None. Does every path through it return a value?"
+        given = ", ".join(map(repr, self._raised_on))
+        if isinstance(error, Wrong) or not 0 < len(given) <= _MAX_ARGUMENT_CHARACTERS:
+            return _describe(error)
+        return f"{_describe(error)}\nIt was given {given}."
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, Wrong):
+        return str(error)
+    return f"Trying your answer raised {type(error).__name__}: {error}"
+
+
+@dataclass(frozen=True)
+class Exercise:
+    check: Callable[..., None]
+    """A function called `check_NAME`. Progress is saved under NAME, so that never changes."""
+    only_for: str | None = None
+    """In a lesson that everyone takes, the one target whose path has this exercise."""
+
+    @property
+    def name(self) -> str:
+        return self.check.__name__.removeprefix("check_")
+
+    def evaluate(self, answer: object) -> CheckResult:
+        recorder = _CallRecorder(answer) if inspect.isfunction(answer) else None
+        try:
+            self.check(recorder or answer)
+        except NotImplementedError:
+            return CheckResult(Grade.UNSOLVED, _UNSOLVED)
+        except (Exception, SystemExit) as error:
+            message = recorder.explain(error) if recorder else _describe(error)
+            return CheckResult(Grade.WRONG, message)
+        return CheckResult(Grade.RIGHT)

@@ -1,0 +1,130 @@
+"""The lessons. Each has a folder here, beside its notebook in `notebooks/`, which holds:
+
+- `__init__.py`: its `LESSON`, which says what it runs on
+- `exercises.py` and `tasks.py`: its checks
+- a YAML file of hints for each task
+- `files/`: the scripts that the reader is given, with each task's `start/` and `solution/`
+"""
+
+import importlib
+import pkgutil
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from labutils import doctor, targets
+from labutils.doctor import pairing
+from labutils.errors import BadInput, one_of
+from labutils.system import files
+from labutils.targets import Mode, Target
+
+_PACKAGE = Path(__file__).parents[2]
+# Inside the package when installed from a wheel, beside it in a checkout.
+FOLDER = (_PACKAGE if (_PACKAGE / "notebooks").is_dir() else _PACKAGE.parent) / "notebooks"
+LLM = {"accelerate": "1.12", "peft": "0.18", "transformers": "5.0"}
+"""The oldest releases that the extra `llm` allows. A test holds this to pyproject.toml."""
+_LLM_TORCH = "2.6"  # the first in which `fully_shard` is public
+
+
+def _describe_shortfall(name: str, oldest: str) -> str | None:
+    try:
+        found = metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return f"{name} is not installed"
+    if pairing.numbers(found, 2) < pairing.numbers(oldest, 2):
+        return f"{name} is {found}, older than {oldest}"
+    return None
+
+
+@dataclass(frozen=True)
+class Lesson:
+    name: str
+    always: str | None = None
+    """The vendor's target that it teaches, whatever the reader's is."""
+    cuda_or_cpu: bool = False
+    needs_vendor: bool = False
+    """For `cpu` and `cuda` it rehearses a vendor's card: there is nothing to port to."""
+    framework: str = "torch"
+    cards: int = 1
+    needs_llm: bool = False
+    """It needs the extra `llm`. A plain `labutils run` passes where such a lesson cannot run."""
+    scripts: tuple[str, ...] = ()
+    """The course's scripts that its workspace starts with, along with those that they import."""
+
+    @property
+    def package(self) -> str:
+        return f"{__name__}.lesson{self.name}"
+
+    @property
+    def folder(self) -> Path:
+        return Path(__file__).with_name(f"lesson{self.name}")
+
+    @property
+    def files(self) -> Path:
+        return self.folder / "files"
+
+    @property
+    def number(self) -> str:
+        return self.name[:2]
+
+    @property
+    def path(self) -> Path:
+        return FOLDER / f"{self.name}.ipynb"
+
+    @property
+    def title(self) -> str:
+        """The notebook's own first heading."""
+        opening = "".join(files.read_json(self.path)["cells"][0]["source"])
+        return opening.partition("\n")[0].removeprefix("# ")
+
+    def missing_llm(self) -> str | None:
+        """Say what the lesson lacks of the extra `llm`, and how to get it. Import none of it."""
+        if not self.needs_llm:
+            return None
+        if old_torch := _describe_shortfall("torch", _LLM_TORCH):
+            return f"Lesson {self.number} cannot run here: {old_torch}."
+        lacking = list(filter(None, map(_describe_shortfall, LLM, LLM.values())))
+        if not lacking:
+            return None
+        wanted = " ".join(f'"{name}>={oldest}"' for name, oldest in LLM.items())
+        return (
+            f"Lesson {self.number} needs the extra llm, but {'; '.join(lacking)}. "
+            f"Run: pip install {wanted}\n"
+            "On a vendor's stack, run `make setup` instead, which keeps the vendor's versions."
+        )
+
+    def runs_on(self, target: Target, mode: str) -> tuple[Target, str]:
+        """Return the target and mode that the lesson takes, given the reader's."""
+        one_of("mode", mode, targets.MODES)
+        if self.always:
+            if target.name != self.always and mode == Mode.HARDWARE:
+                raise BadInput(
+                    f"Lesson {self.number} runs on {self.always}, so it cannot run on "
+                    f"{target.name} hardware. Use mode auto to rehearse it."
+                )
+            return targets.get(self.always), mode
+        doctor.check_mode(target, mode)
+        if self.cuda_or_cpu and target.stand_in:
+            return targets.get("cpu"), Mode.HARDWARE
+        if self.needs_vendor and not target.stand_in:
+            return targets.get(targets.REHEARSABLE[0]), Mode.REHEARSAL
+        return target, mode
+
+
+_FOUND = [
+    importlib.import_module(f"{__name__}.{one.name}") for one in pkgutil.iter_modules(__path__)
+]
+LESSONS: dict[str, Lesson] = {module.LESSON.number: module.LESSON for module in _FOUND}
+
+
+def get(given: object) -> Lesson:
+    """Find a lesson by number or name: 3, "03", "03_port_to_gaudi" or its file name."""
+    text = str(given).removesuffix(".ipynb")
+    if text.isdecimal():
+        return LESSONS[one_of("lesson", text.zfill(2), LESSONS)]
+    return LESSONS[one_of("lesson", text, [lesson.name for lesson in LESSONS.values()])[:2]]
+
+
+def path_of(target: Target) -> list[Lesson]:
+    """List every lesson but the other vendors'."""
+    return [lesson for lesson in LESSONS.values() if lesson.always in (None, target.name)]

@@ -1,0 +1,30 @@
+"""The checks of the exercises of lesson 00."""
+
+from labutils.course.checks.exercise import Exercise
+from labutils.course.checks.result import Wrong
+
+
+def check_what_a_rehearsal_proves(answer: dict[str, bool | None]) -> None:
+    truth = {
+        "a .cuda() is left in the script": (True, "It fails in a rehearsal, as on the card."),
+        "the model fits in the card's memory": (
+            False,
+            "A card needs more than the bytes of the tensors.",
+        ),
+        "two ranks find each other": (True, "The ranks and the launcher are real."),
+        "a step is faster than on my GPU": (False, "Every time in a rehearsal is the CPU's."),
+        "every operator has a kernel on the card": (
+            False,
+            "A rehearsal only predicts that, from the lists of one release.",
+        ),
+    }
+    if any(answer.get(question) is None for question in truth):
+        raise NotImplementedError
+    for question, (right, why) in truth.items():
+        if answer[question] not in (True, False):
+            raise Wrong(f"Answer {question!r} with True or False, and no quotes.")
+        if answer[question] != right:
+            raise Wrong(f"Think again about {question!r}. {why}")
+
+
+CHECKS = [Exercise(check_what_a_rehearsal_proves)]

@@ -1,0 +1,224 @@
+"""The tasks of lesson 07: take a script to two ranks, and read a failed job's log."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+import numpy as np
+
+from labutils import launch, targets
+from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
+from labutils.course.checks.task import NOT_SOLVED, Task, TaskTable, require_device
+from labutils.course.lessons.lesson07_launch_distributed import LESSON
+from labutils.course.runner import NO_PLUGIN, ChildCommand, Notes, StepFailed, WatchedRun
+from labutils.errors import BadInput
+from labutils.run import losses
+from labutils.system import files, text
+from labutils.targets import Mode, Target
+
+_SAVED = "saved the weights"
+_SCRIPT_CHOOSES_ITS_CARD = ("cuda", "npu")
+_OUT = "my_ranks.json"
+
+
+@dataclass(frozen=True)
+class WeightsRun:
+    run: WatchedRun
+    weights: np.ndarray | None
+    """All that it saved, in one row. None if its file holds something else."""
+
+
+def _require_one_group(ranks: list[Notes], target: Target) -> None:
+    first, second = ranks
+    if first.backend is None or second.backend is None:
+        raise Wrong(
+            "Both ranks ran to the end, but each trained alone: they never joined a group.", "group"
+        )
+    if first.backend == "gloo" != target.backend:
+        raise Wrong(
+            "The ranks joined through gloo, which sends every tensor by way of the CPU.", "backend"
+        )
+    if target.name in _SCRIPT_CHOOSES_ITS_CARD and first.devices == second.devices:
+        raise Wrong(f"Both ranks trained on one card, {first.devices[0]}.", "card")
+
+
+def require_two_ranks(run: WatchedRun, target: Target) -> None:
+    if len(run.notes) != 2:
+        raise Wrong(
+            f"It ran, but {len(run.notes)} of the 2 ranks took an optimizer's step.", "differs"
+        )
+    require_device(run, target.name)
+    _require_one_group(run.notes, target)
+
+
+def _require_shared_work(ranks: list[Notes], alone: Notes) -> None:
+    if all(rank.rows == alone.rows for rank in ranks):
+        raise Wrong(
+            f"The ranks are in one group, but each read all {alone.rows} images, so the "
+            "second card saved no time.",
+            "share",
+        )
+    for rank in ranks:
+        if rank.steps != alone.steps:
+            raise Wrong(
+                f"Rank {rank.rank} took {rank.steps} steps, on {rank.rows} images. The "
+                f"one-card script takes {alone.steps} steps, on {alone.rows}.",
+                "batch",
+            )
+    if abs(ranks[0].weights - ranks[1].weights) > 1e-6 * ranks[0].weights:
+        raise Wrong("The ranks share the images, but they end with different weights.", "gradients")
+
+
+@catch_wrong
+def judge_two_ranks(ranks: WeightsRun, alone: WeightsRun, target: str, mode: Mode) -> CheckResult:
+    """Judge two ranks that are in one group, beside the one-card script."""
+    _require_shared_work(ranks.run.notes, alone.run.notes[0])
+    if ranks.run.output.count(_SAVED) > 1:
+        raise Wrong(
+            f'The ranks train together, but both say "{_SAVED}". Two processes that write '
+            "one file can spoil it.",
+            "saves",
+        )
+    if ranks.weights is None or alone.weights is None:
+        raise Wrong(f"{_OUT} does not hold the weights as the one-card script saves them.", "saves")
+    if ranks.weights.size != alone.weights.size:
+        raise Wrong(
+            f"It saved {ranks.weights.size} weights, and the one-card script saves "
+            f"{alone.weights.size}.",
+            "differs",
+        )
+    gap = np.abs(ranks.weights - alone.weights).max()
+    allowed = targets.tolerance(target, mode, "float32")
+    verdict = losses.describe_gap(gap, allowed)
+    if not gap <= allowed:  # a NaN fails too
+        raise Wrong(
+            f"The ranks agree with each other, but not with the one-card script: {verdict}.",
+            "differs",
+        )
+    return CheckResult(
+        Grade.RIGHT,
+        f"Two ranks on {target} ({mode}) shared {alone.run.notes[0].rows} images, and "
+        f"ended with the weights of the one-card script: {verdict}.",
+    )
+
+
+class TwoRanks(Task):
+    lesson = LESSON
+    name = "two_ranks"
+    file_pattern = "my_ranks.py"
+    start_file = "start/{target}/my_ranks.py"
+    solution_file = "solution/{target}/my_ranks.py"
+
+    def attempt(self, epochs: int = 5) -> CheckResult:
+        line = f"torchrun --nproc_per_node 2 {self.file} --epochs {epochs} --out {_OUT}"
+        run = self.run(line, probes=["rows", "weights"])
+        require_two_ranks(run, self.runner.target)
+        if epochs not in self._one_card_runs:
+            alone = self.run_untouched(f"--epochs {epochs} --out .one_card.json", probes=["rows"])
+            self._one_card_runs[epochs] = WeightsRun(alone, self.read_weights(".one_card.json"))
+        ranks = WeightsRun(run, self.read_weights(_OUT))
+        return judge_two_ranks(ranks, self._one_card_runs[epochs], self.target, self.mode)
+
+    @cached_property
+    def _one_card_runs(self) -> dict[int, WeightsRun]:
+        return {}
+
+    def read_weights(self, name: str) -> np.ndarray | None:
+        """Read them in the file's order, since a wrapper puts `module.` before each name."""
+        try:
+            saved = files.read(self.workspace.folder / name, weights=dict)["weights"]
+            return np.concatenate([np.ravel(values) for values in saved.values()], dtype=float)
+        except (BadInput, TypeError, ValueError):
+            return None
+
+
+class _PlannedFault(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    rank: int
+    step: int
+    cause: str
+
+
+class _FailureCause(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    if_not: str
+    signs: list[str]
+
+
+class _FailureTable(TaskTable, frozen=True):
+    faults: list[_PlannedFault]
+    causes: dict[str, _FailureCause]
+
+
+def _explain_victim(log: str, rank: int) -> str:
+    reason = f"Rank {rank} is a victim: it was well until another rank failed."
+    if f"[rank{rank}] ERROR" in log:
+        reason += " It logs the first error, but catches that one and goes on training."
+    if re.search(rf"Root Cause[^=]*?rank +: {rank} ", log):
+        reason += ' torchrun calls it the "Root Cause" only because it saw this one end first.'
+    return reason
+
+
+class FirstFailedRank(Task):
+    lesson = LESSON
+    name = "first_failed_rank"
+    file_pattern = "four_ranks_{case}.log"
+    cases = 3
+    instruction = "Four ranks wrote it on this machine's CPU. Search it with Ctrl+F."
+
+    @cached_property
+    def table(self) -> _FailureTable:
+        return self.read_table(_FailureTable)
+
+    @property
+    def _fault(self) -> _PlannedFault:
+        return self.table.faults[self.case - 1]
+
+    def read_start(self) -> str:
+        """Return the log that the reader already has, or else a new job's."""
+        kept = self.workspace.read_original(self.file)
+        return text.decode(kept) if kept else self._run_failing_job()
+
+    def attempt(self, rank: int | None = None, cause: str | None = None) -> CheckResult:
+        if rank is None:
+            return NOT_SOLVED
+        log, causes = self.read_start(), self.table.causes
+        if str(rank) not in ("0", "1", "2", "3"):
+            raise Wrong(f"The job's ranks are 0, 1, 2 and 3, and you gave {rank!r}.")
+        if int(rank) != self._fault.rank:
+            raise Wrong(_explain_victim(log, rank), "start")
+        cause = str(cause).strip().lower()
+        if cause not in causes:
+            choices = ", ".join(f'"{name}"' for name in causes)
+            raise Wrong(f"Rank {rank} is right. Now give its cause as one of {choices}.")
+        if cause != self._fault.cause:
+            raise Wrong(f"Rank {rank} is right, but {causes[cause].if_not}", "cause")
+        lines = enumerate(log.splitlines(), 1)
+        last = max(number for number, line in lines if f"[rank{rank}] INFO" in line)
+        return CheckResult(
+            Grade.RIGHT,
+            f"{self.explain_solution()[0]} Its last progress line is line {last}. "
+            f"There are {self.cases} logs: try case={self.case % self.cases + 1}.",
+        )
+
+    def explain_solution(self) -> list[str]:
+        signs = self.table.causes[self._fault.cause].signs
+        return [sign.format(rank=self._fault.rank, step=self._fault.step) for sign in signs]
+
+    def _run_failing_job(self) -> str:
+        fault = self._fault
+        variables = {"FAULT": f"{fault.rank} {fault.step} {fault.cause}", launch.FULL_REPORT: "1"}
+        argv = launch.torchrun("--nproc_per_node=4", str(LESSON.files / "four_ranks.py"))
+        lines: list[str] = []
+        command = ChildCommand("", argv, variables | NO_PLUGIN, has_ranks=True)
+        self.runner.execute(command, lines.append, seconds=300)
+        log = "".join(lines).replace(f"{LESSON.files}/", "")
+        steps = re.findall(rf"\[rank{fault.rank}\] INFO step (\d+)", log)
+        if steps[-1:] != [str(fault.step)] or "Root Cause" not in log:
+            raise StepFailed(
+                "The job did not get as far as its planned fault, so its log is no use. Run the "
+                f"cell again. The log ended with:\n{''.join(lines[-10:])}"
+            )
+        return log
+
+
+CHECKS = [TwoRanks, FirstFailedRank]

@@ -1,0 +1,195 @@
+"""The tasks of lesson 08: speed a script up, and diagnose a device's trace.
+
+A script is judged by counts and by its results. A rehearsal's times say nothing about a card.
+"""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+
+from labutils.course import plots
+from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
+from labutils.course.checks.task import NOT_SOLVED, Task, TaskTable, require_device
+from labutils.course.lessons.lesson08_profile import LESSON
+from labutils.course.runner import WatchedRun
+from labutils.course.views import display, timeline
+from labutils.errors import BadInput
+from labutils.profiling import advice, host, summary, synthetic, trace
+from labutils.run import losses
+from labutils.run.losses import Agreement, LossCurve
+
+_MIN_STEPS = 10
+_ACCURACY_SLACK = 0.002
+"""Two near ties may turn."""
+
+
+class _Goal(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    count: str
+    at_most: int | float
+
+
+class _GoalTable(TaskTable, frozen=True):
+    goals: dict[str, _Goal]
+    """By the topic of their hints."""
+
+
+@dataclass(frozen=True)
+class _ProfiledRun:
+    curve: LossCurve
+    profile: host.Profile
+    counts: dict[str, float]
+
+
+@catch_wrong
+def judge_speed_up(run: LossCurve, given: LossCurve, met: Mapping[str, bool]) -> CheckResult:
+    """Judge a script's results beside the untouched script's, and the goals that it meets."""
+    found = losses.compare(run, given)
+    if found.agreement is Agreement.OTHER_LENGTH:
+        raise Wrong(
+            f"It reports {len(run.losses)} losses, and as given it reports {len(given.losses)}.",
+            "differs",
+        )
+    if found.agreement is Agreement.LEAVES:
+        step = found.first_step_outside
+        raise Wrong(f"Its losses have changed, from step {step} on: {found.gap}.", "differs")
+    if not abs(run.accuracy - given.accuracy) <= max(found.gap.allowed, _ACCURACY_SLACK):
+        raise Wrong(
+            f"Its losses are the same, but it reports an accuracy of {run.accuracy:.3f}, "
+            f"and as given it reports {given.accuracy:.3f}.",
+            "reports",
+        )
+    if missed := [goal for goal in met if not met[goal]]:
+        raise Wrong(
+            f"It misses {len(missed)} of the {len(met)} goals. The hints are for the first "
+            "of those.",
+            missed[0],
+        )
+    evidence = f"It meets every goal on {run.label}, with the same results: {found.gap}."
+    return CheckResult(Grade.RIGHT, evidence)
+
+
+class SpeedUpAScript(Task):
+    lesson = LESSON
+    name = "speed_up_a_script"
+    file_pattern = "my_reviews.py"
+    start_file = "start/{target}/my_reviews.py"
+    solution_file = "solution/{target}/my_reviews.py"
+    support_files = ("tracing.py",)
+
+    @cached_property
+    def table(self) -> _GoalTable:
+        return self.read_table(_GoalTable)
+
+    def attempt(self) -> CheckResult:
+        self._remove_trace("my_reviews")
+        run = self.run(f"python {self.file} --out my_reviews.json", probes=["reads"])
+        theirs = self._measure(run, "my_reviews")
+        given = self._as_given if self.is_edited() else theirs
+        met = {key: theirs.counts[key] <= goal.at_most for key, goal in self.table.goals.items()}
+        self._show_counts(given, theirs, met)
+        return judge_speed_up(theirs.curve, given.curve, met)
+
+    @cached_property
+    def _as_given(self) -> _ProfiledRun:
+        self._remove_trace(".as_given")
+        run = self.run_untouched("--out .as_given.json", probes=["reads"])
+        return self._measure(run, ".as_given")
+
+    def _remove_trace(self, name: str) -> None:
+        shutil.rmtree(self.workspace.folder / name, ignore_errors=True)
+
+    def _measure(self, run: WatchedRun, name: str) -> _ProfiledRun:
+        if not run.notes:
+            raise Wrong("It ran, but no optimizer took a step.", "differs")
+        require_device(run, self.target)
+        try:
+            recorded = trace.read(self.workspace.folder / name)
+            profile = host.from_trace(recorded)
+        except BadInput:
+            raise Wrong("It left no trace with steps in it.", "profiler") from None
+        new_shapes = advice.new_shapes(recorded)
+        if len(profile.steps) < _MIN_STEPS or new_shapes is None:
+            raise Wrong(
+                f"Its trace must hold {_MIN_STEPS} steps or more, with their input shapes.",
+                "profiler",
+            )
+        # A trace shows no `.tolist()` or `.cpu()` as a read, and the watch sees no library's.
+        watched = run.notes[0].reads / run.notes[0].steps
+        counts = {
+            "loader": profile.loader_operators,
+            "operators": profile.operators,
+            "reads": round(max(profile.reads, watched), 1),
+            "shapes": new_shapes,
+        }
+        return _ProfiledRun(self.read_curve(f"{name}.json"), profile, counts)
+
+    def _show_counts(self, given: _ProfiledRun, theirs: _ProfiledRun, met: dict[str, bool]) -> None:
+        profiles = {"as given": given.profile}
+        if theirs is not given:
+            profiles["yours"] = theirs.profile
+        plots.plot_profiles(profiles, self.target)
+        rows = [
+            [
+                goal.count,
+                *(f"{one.counts[key]:.3g}" for one in (given, theirs)),
+                f"{goal.at_most} or less",
+                "met" if met[key] else "not yet",
+            ]
+            for key, goal in self.table.goals.items()
+        ]
+        display.show(*display.table(["Count", "As given", "Yours", "Goal", ""], rows))
+
+
+class _TraceTable(TaskTable, frozen=True):
+    causes: dict[str, str]
+    """A hint for whoever names each one wrongly."""
+    jobs: list[synthetic.Job]
+
+
+class DiagnoseATrace(Task):
+    lesson = LESSON
+    name = "diagnose_a_trace"
+    file_pattern = "synthetic_case_{case}.json"
+    cases = 4
+
+    @cached_property
+    def table(self) -> _TraceTable:
+        return self.read_table(_TraceTable)
+
+    def read_start(self) -> str:
+        return synthetic.text(self.table.jobs[self.case - 1])
+
+    def show(self) -> None:
+        timeline.show(trace.read(self.workspace.folder / self.file))
+
+    def get_hints(self, topic: str) -> list[str]:
+        first = [self.table.causes[topic]] if topic in self.table.causes else []
+        return first + super().get_hints("start")
+
+    def measure_costs_ms(self) -> dict[str, float]:
+        """Return what each cause costs, the largest first, as `labutils profile` says."""
+        found = summary.summarize(trace.read(self.workspace.folder / self.file)).advice
+        return {one.kind.replace("_", " "): (one.at_stake_us or 0) / 1000 for one in found}
+
+    def attempt(self, cause: str | None = None) -> CheckResult:
+        if cause is None:
+            return NOT_SOLVED
+        causes = self.table.causes
+        words = str(cause).strip().lower().replace("_", " ").replace("-", " ")
+        named = [name for name in causes if words and name.startswith(words.replace("iz", "is"))]
+        if len(named) != 1:
+            choices = ", ".join(f'"{name}"' for name in causes)
+            raise Wrong(f"Give one of {choices}. You gave {cause!r}.")
+        (guess,), costs = named, self.measure_costs_ms()
+        cost = f"{costs[guess]:.1f} ms" if costs.get(guess) else "next to nothing"
+        opening = f"Over this trace, the cost of {guess} is {cost}."
+        if guess != next(iter(costs), None):
+            raise Wrong(f"{opening} Another cause costs more.", guess)
+        more = f"There are {self.cases} traces: try case={self.case % self.cases + 1}."
+        return CheckResult(Grade.RIGHT, f"{opening} {more}")
+
+
+CHECKS = [SpeedUpAScript, DiagnoseATrace]

@@ -1,0 +1,53 @@
+"""The checks of the exercises of lesson 09."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from labutils.course.checks.exercise import Exercise, expect
+from labutils.course.checks.result import Wrong
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+def check_autocast_settings(answer: Callable[[str], dict[str, object]]) -> None:
+    for device, kind, why in (
+        ("hpu", "hpu", "Autocast would be off on a Gaudi."),
+        ("npu:3", "npu", "Autocast takes a type, with no index."),
+        ("cuda:0", "cuda", "It must still work on a GPU."),
+        ("cpu", "cpu", ""),
+        ("xpu:1", "xpu", "A list of the cards that you know will go out of date."),
+    ):
+        right = {"device_type": kind, "enabled": kind != "cpu"}
+        expect(f"autocast_settings({device!r})", dict(answer(device)), right, why)
+
+
+def check_to_bucket(answer: Callable[..., Tensor]) -> None:
+    import torch
+
+    for length, size, why in ((3, 4, ""), (4, 4, "It fits exactly."), (5, 8, ""), (9, 16, "")):
+        tokens = torch.arange(2 * length).reshape(2, length)
+        padded = answer(tokens.clone(), [4, 8, 16], -1)
+        expect(
+            f"For length {length} and buckets 4, 8, 16, the shape",
+            tuple(padded.shape),
+            (2, size),
+            why,
+        )
+        right = [row + [-1] * (size - length) for row in tokens.tolist()]
+        expect("With pad=-1, to_bucket", padded.tolist(), right)
+        expect("The dtype", padded.dtype, tokens.dtype, "Tokens must stay integers.")
+
+
+def check_speed_up(answer: Callable[[float, float], float]) -> None:
+    for share, factor in ((0.5, 2.0), (0.05, 10.0), (1.0, 3.0), (0.0, 100.0)):
+        after = (1 - share) + share / factor
+        if abs((got := answer(share, factor)) * after - 1) > 1e-6:
+            raise Wrong(
+                f"speed_up({share}, {factor}) gave {got:.3g}, but 1 s would become {after:.3g} s."
+            )
+
+
+CHECKS = [Exercise(check_autocast_settings), Exercise(check_to_bucket), Exercise(check_speed_up)]

@@ -1,0 +1,182 @@
+"""The tasks of lesson 10: port a script that uses Trainer, and swap in fused operators."""
+
+import shlex
+from functools import cached_property
+
+import msgspec
+
+from labutils.course import output, plots, record
+from labutils.course.checks.port import require_native_training
+from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
+from labutils.course.checks.task import Task, TaskTable
+from labutils.course.lessons.lesson10_fine_tune_a_language_model import LESSON
+from labutils.course.runner import StepFailed
+from labutils.run import losses
+from labutils.run.losses import Agreement, LossComparison, LossCurve
+from labutils.system import files
+from labutils.targets import Mode
+
+_DTYPES = {"bf16": "bfloat16", "fp16": "float16"}
+_OUT = "my_finetune.json"
+
+
+class TrainerSettings(msgspec.Struct):
+    """What the script says that its Trainer used."""
+
+    autocast: str | None = None
+    optimizer: str | None = None
+
+
+def _describe(found: LossComparison) -> str:
+    verb = "follows" if found.agreement is Agreement.FOLLOWS else "leaves"
+    lines = [f"  Over {gap.steps} steps: {gap}" for gap in found.gaps]
+    return "\n".join([f"{found.run.label} {verb} the CPU's run, in {found.dtype}.", *lines])
+
+
+def _record_gaps(found: LossComparison) -> None:
+    for gap in found.gaps:
+        record.add("parity", dtype=found.dtype, gap=gap.largest, allowed=gap.allowed)
+
+
+def require_mixed_precision(used: TrainerSettings, target: str) -> str:
+    """Return the dtype of a run that is safe in mixed precision."""
+    if used.autocast not in _DTYPES:
+        raise Wrong("It runs, but with no mixed precision.", "float32")
+    if (used.optimizer, used.autocast, target) == ("adamw_torch_fused", "fp16", "npu"):
+        raise Wrong(
+            "It runs. But an Ascend's fused AdamW ignores the gradient scaler that float16 "
+            "needs, so on a card it would step on gradients that overflowed.",
+            "scaler",
+        )
+    return _DTYPES[used.autocast]
+
+
+@catch_wrong
+def judge_trainer(
+    exact: LossCurve, mixed: LossCurve, dtype: str, reference: LossCurve
+) -> CheckResult:
+    both = [
+        losses.compare(exact, reference, "float32", may_drift=True),
+        losses.compare(mixed, reference, dtype, may_drift=True),
+    ]
+    if any(found.agreement is Agreement.OTHER_LENGTH for found in both):
+        raise Wrong("It takes another number of steps than the CPU.", "differs")
+    for count, found in enumerate(both, 1):
+        if found.agreement is Agreement.LEAVES:
+            raise Wrong(_describe(found), "differs", comparisons=both[:count])
+    evidence = [f"Your script took every step on {exact.target}.", *map(_describe, both)]
+    return CheckResult(Grade.RIGHT, "\n".join(evidence), comparisons=both)
+
+
+class PortATrainer(Task):
+    lesson = LESSON
+    name = "port_a_trainer"
+    file_pattern = "my_finetune.py"
+    start_file = "finetune_cuda.py"
+    solution_file = "finetune.py"
+
+    @cached_property
+    def _references_by_options(self) -> dict[str, LossCurve]:
+        return {}
+
+    def reference(self, options: str = "") -> LossCurve:
+        """Return the worked solution's float32 run on the CPU, whatever was done to its copy."""
+        if options not in self._references_by_options:
+            script, out = ".reference_finetune.py", "reference.json"
+            self.workspace.give(script, self.read_solution().encode())
+            arguments = [*shlex.split(options), "--cpu", "--fp32", "--out", out]
+            done = self.runner.execute_without_plugin(script, *arguments)
+            if done.status != 0:
+                error = output.summarize_crash(done.output)
+                raise StepFailed(f"The reference run failed.\n{error}")
+            path = self.workspace.require_path(out)
+            self._references_by_options[options] = losses.load(path, "cpu", Mode.HARDWARE)
+        return self._references_by_options[options]
+
+    def compare(self, run: LossCurve, options: str = "", dtype: str = "float32") -> None:
+        """Plot a run beside the CPU's, and raise unless it follows it."""
+        found = losses.compare(run, self.reference(options), dtype, may_drift=True)
+        losses.require_same_length(found)
+        _record_gaps(found)
+        if found.agreement is Agreement.FOLLOWS:
+            print(_describe(found), flush=True)
+        plots.plot_losses({"reference": found.reference, "this run": run})
+        if found.agreement is Agreement.LEAVES:
+            raise StepFailed(_describe(found))
+
+    def attempt(self, options: str = "") -> CheckResult:
+        mixed = self._fine_tune(options)  # first, since most of CUDA's settings are here
+        used = files.load(self.workspace.folder / _OUT, TrainerSettings)
+        dtype = require_mixed_precision(used, self.target)
+        exact = self._fine_tune(f"{options} --fp32")
+        return judge_trainer(exact, mixed, dtype, self.reference(options))
+
+    def show_evidence(self, result: CheckResult) -> None:
+        for found in result.comparisons:
+            _record_gaps(found)
+            if found.agreement is Agreement.LEAVES:
+                plots.plot_losses({"reference": found.reference, "this run": found.run})
+
+    def _fine_tune(self, options: str) -> LossCurve:
+        words = ["python", self.file, *shlex.split(options), "--out", _OUT]
+        run = self.run(shlex.join(words), probes=["shim"])
+        curve = self.read_curve(_OUT)
+        require_native_training(run, curve)
+        return curve
+
+
+class FusionProof(msgspec.Struct):
+    """What prove_fused.py found."""
+
+    fault: str | None
+    module: str = ""
+    report: str = ""
+    comparisons: int = 0
+    bool_masks: int = 0
+
+
+class _FusionTable(TaskTable, frozen=True):
+    faults: dict[str, str]
+    """What to say of each fault that the proof may name."""
+    bool_mask: str
+
+
+@catch_wrong
+def judge_fusion(proof: FusionProof, table: _FusionTable, where: str) -> CheckResult:
+    if proof.fault and proof.module.endswith("norm"):
+        raise Wrong(f"Your rms_norm gives other numbers than the original {proof.module}.", "norm")
+    if proof.fault:
+        raise Wrong(f"{table.faults[proof.fault]}\n{proof.report}", proof.fault)
+    caution = f"\n{table.bool_mask}" if proof.bool_masks else ""
+    return CheckResult(
+        Grade.RIGHT,
+        f"Every attention and every norm ran through the fused operator on {where}. All "
+        f"{proof.comparisons} comparisons with the CPU agree, gradients included, and dropout "
+        f"drops its share.{caution}",
+    )
+
+
+class FuseOperators(Task):
+    lesson = LESSON
+    name = "fuse_operators"
+    # One workspace serves both targets, and a file for one card cannot run on the other.
+    file_pattern = "my_fused_{target}.py"
+    start_file = "start/my_fused_{target}.py"
+    solution_file = "solution/my_fused_{target}.py"
+    support_files = ("prove_fused.py",)
+
+    @cached_property
+    def table(self) -> _FusionTable:
+        return self.read_table(_FusionTable)
+
+    def give_files(self) -> None:
+        super().give_files()
+        self.workspace.give("fused_solved.py", self.read_solution().encode())
+
+    def attempt(self) -> CheckResult:
+        self.run(f"python prove_fused.py {self.file} --device {self.target} --out proof.json")
+        proof = files.load(self.workspace.folder / "proof.json", FusionProof)
+        return judge_fusion(proof, self.table, f"{self.target} ({self.mode})")
+
+
+CHECKS = [PortATrainer, FuseOperators]

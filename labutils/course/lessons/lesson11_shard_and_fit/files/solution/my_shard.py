@@ -1,0 +1,48 @@
+"""Train the small Llama on several ranks, and save its weights for a computer with no card.
+
+Every rank holds the whole model. Shard it, so that none does while it trains.
+"""
+
+import argparse
+from pathlib import Path
+
+from train_ranks import BACKENDS, RANK, WORLD_SIZE, take_device  # first: it sets up the ranks
+
+# isort: split
+import torch
+import torch.distributed as dist
+from llama_steps import LEARNING_RATE, STEPS, Steps
+from small_llama import make_model
+from torch.distributed.checkpoint.state_dict import StateDictOptions, get_model_state_dict
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.fsdp import fully_shard
+
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("device", choices=BACKENDS)
+parser.add_argument("--weights", type=Path, required=True, help="save the weights here")
+parser.add_argument("--out", type=Path, required=True, help="write the losses here")
+args = parser.parse_args()
+
+device = take_device(args.device)
+dist.init_process_group(BACKENDS[args.device])
+
+llama = make_model()
+mesh = init_device_mesh(device.type, (WORLD_SIZE,))
+for layer in llama.model.layers:
+    fully_shard(layer, mesh=mesh)
+fully_shard(llama, mesh=mesh)
+optimizer = torch.optim.AdamW(llama.parameters(), LEARNING_RATE)
+
+steps = Steps(device, RANK, WORLD_SIZE)
+for step in range(STEPS):
+    steps.loss(llama, step).backward()
+    optimizer.step()
+    optimizer.zero_grad()
+steps.write(args.out)
+
+whole = StateDictOptions(full_state_dict=True, cpu_offload=True)
+weights = get_model_state_dict(llama, options=whole)
+if RANK == 0:
+    torch.save(weights, args.weights, pickle_protocol=2)
+dist.barrier()  # let the last collective finish before Python exits
+dist.destroy_process_group()
