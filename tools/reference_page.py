@@ -14,7 +14,7 @@ def text() -> str:
         '`ms` is MindSpore, and "none" means that we know of no twin. `labutils scan` gives the '
         "source for each. [Lesson 00](../notebooks/00_start_here.ipynb) has a glossary. "
         "`tools/reference_page.py` writes this page.\n\n"
-        f"{side_by_side.side_by_side()}"
+        f"{side_by_side.format_comparison()}"
     )
 
 

@@ -91,5 +91,5 @@ def start(number: str, asked: str | None, mode: str) -> Lab:
     editing.register_magics(space, lab.run)
     editing.give_scripts_that_cells_name(space)
     front_end.shorten_errors(lesson)
-    display.banner(lesson, target, decision)
+    display.show_banner(lesson, target, decision)
     return lab

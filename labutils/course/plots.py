@@ -21,13 +21,13 @@ def _add_curves(plot: "Axes", runs: Mapping[str, LossCurve]) -> None:
 
 
 def plot_losses(runs: Mapping[str, LossCurve]) -> None:
-    figure, plot = figures.new(2.8)
+    figure, plot = figures.make_figure(2.8)
     _add_curves(plot, runs)
     figures.show(figure, f"loss by step for {' and '.join(runs)}")
 
 
 def plot_agreement(comparison: LossComparison) -> None:
-    figure, (left, right) = figures.new(2.8, columns=2)
+    figure, (left, right) = figures.make_figure(2.8, columns=2)
     gap = comparison.gap
     _add_curves(left, {"reference": comparison.reference, "this run": comparison.run})
     right.plot(comparison.distances, color=figures.ORANGE, label="gap to the reference")
@@ -42,7 +42,7 @@ def plot_agreement(comparison: LossComparison) -> None:
 def plot_spread(seeds: Sequence[Sequence[float]], runs: Mapping[str, Sequence[float]]) -> None:
     if len(seeds) < 2 or len({len(losses) for losses in [*seeds, *runs.values()]}) != 1:
         raise BadInput("Give two seeds or more, and the same number of steps in every run.")
-    figure, plot = figures.new(3)
+    figure, plot = figures.make_figure(3)
     steps = list(zip(*seeds, strict=True))
     low, high = [*map(min, steps)], [*map(max, steps)]
     label = f"the original, {len(seeds)} seeds"
@@ -56,7 +56,7 @@ def plot_spread(seeds: Sequence[Sequence[float]], runs: Mapping[str, Sequence[fl
 
 
 def plot_weight_gaps(gaps: Mapping[str, float], allowed: float) -> None:
-    figure, plot = figures.new(0.9 + 0.25 * len(gaps))
+    figure, plot = figures.make_figure(0.9 + 0.25 * len(gaps))
     colours = [figures.BLUE if gap <= allowed else figures.VERMILION for gap in gaps.values()]
     plot.barh(list(gaps), [min(gap, 10) for gap in gaps.values()], 0.6, color=colours)
     plot.axvline(allowed, color="black", linestyle="--", linewidth=1)
@@ -66,7 +66,7 @@ def plot_weight_gaps(gaps: Mapping[str, float], allowed: float) -> None:
 
 
 def plot_profiles(named: Mapping[str, host.Profile], target: str) -> None:
-    figure, (first, mean) = figures.new(2.9 + 0.8 * len(named), rows=2)
+    figure, (first, mean) = figures.make_figure(2.9 + 0.8 * len(named), rows=2)
     # The two faults are the warm colours.
     shades = (
         figures.VERMILION,
@@ -105,4 +105,4 @@ def plot_breakdown(summaries: Mapping[str, summary.Summary]) -> None:
         if label not in drawn:
             print(f"{label} has no device events, so there is no breakdown of them.")
     if drawn:
-        timeline.breakdown(drawn)
+        timeline.show_breakdown(drawn)

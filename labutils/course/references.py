@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from labutils import targets
-from labutils.course import record
+from labutils.course import measurements
 from labutils.course.reader import store
 from labutils.course.runner import ChildCommand, Runner, StepFailed
 from labutils.run import losses
@@ -38,7 +38,7 @@ class References:
     def read_result(self, name: str) -> LossCurve:
         """Read an `--out` file, and remember which command wrote it."""
         run = losses.load(self._workspace.require_path(name), self._target.name, self._runner.mode)
-        record.add("runs", name=Path(name).stem, accuracy=run.accuracy, losses=run.losses)
+        measurements.add(measurements.TrainingCurve(Path(name).stem, run.accuracy, [*run.losses]))
         if command := self._runner.last_writers.get(name):
             self._origins.append((run, command))
         return run

@@ -18,9 +18,9 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from labutils import launch, targets
-from labutils.course import front_end, output, record, watch
+from labutils.course import front_end, measurements, output, watch
 from labutils.course.reader.workspace import Workspace, make_temporary_folder
-from labutils.course.views.ticker import Ticker
+from labutils.course.views.status_line import StatusLine
 from labutils.errors import BadInput, LabError, Unusable
 from labutils.rehearsal import settings
 from labutils.system import children, ports, shell
@@ -190,8 +190,8 @@ class Runner:
             return max((notes.steps for notes in watch.read(folder)), default=0)
 
         try:
-            with Ticker(count_steps, shown=is_live) as ticker:
-                done = self._start(command, write or ticker.write, seconds=seconds)
+            with StatusLine(count_steps, shown=is_live) as status:
+                done = self._start(command, write or status.write, seconds=seconds)
             return WatchedRun(watch.read(folder), done.output, done.status, done.timed_out)
         finally:
             shutil.rmtree(folder, ignore_errors=True)
@@ -206,7 +206,7 @@ class Runner:
         try:
             command = self.parse(line, on)
         except Unusable as error:  # a side trip, which the rest of the lesson does not need
-            record.add("skipped", command=line, reason=str(error))
+            measurements.add(measurements.SkippedStep(command=line, reason=str(error)))
             print(f"Not run: {line}\n{error}")
             return
         print(command.heading, flush=True)
@@ -230,8 +230,8 @@ class Runner:
         for command in commands:
             print(command.heading, flush=True)
         stop, failed = threading.Event(), None
-        ticker = Ticker(lambda: 0, shown=front_end.is_live())
-        with ticker, futures.ThreadPoolExecutor(len(commands) or 1) as pool:
+        status = StatusLine(lambda: 0, shown=front_end.is_live())
+        with status, futures.ThreadPoolExecutor(len(commands) or 1) as pool:
             try:
                 running = [
                     pool.submit(self._start, command, printed.append, stop)

@@ -43,7 +43,7 @@ class Agreement(StrEnum):
 
 
 @dataclass(frozen=True)
-class LossGap:
+class MeasuredGap:
     """The largest gap over a run's first `steps` steps, and the largest that is allowed."""
 
     steps: int
@@ -62,12 +62,12 @@ class LossComparison:
     agreement: Agreement
     distances: list[float]
     """Between the losses, at each step that both runs took. A NaN is infinitely far away."""
-    gaps: list[LossGap]
+    gaps: list[MeasuredGap]
     """One for each tolerance. The last covers the whole run."""
     first_step_outside: int | None
 
     @property
-    def gap(self) -> LossGap:
+    def gap(self) -> MeasuredGap:
         return self.gaps[-1]
 
 
@@ -95,7 +95,7 @@ def compare(
         limits = {min(len(distances), _EARLY_STEPS): tolerance * scale}
         limits.setdefault(len(distances), max(tolerance, _LATE_DRIFT_SHARE) * scale)
 
-    gaps = [LossGap(n, max(distances[:n], default=0.0), limit) for n, limit in limits.items()]
+    gaps = [MeasuredGap(n, max(distances[:n], default=0.0), limit) for n, limit in limits.items()]
     outside = (step for gap in gaps for step in range(gap.steps) if distances[step] > gap.allowed)
     first_outside = min(outside, default=None)
     if len(run.losses) != len(reference.losses):

@@ -59,14 +59,14 @@ def test_where_a_lesson_runs(arguments, expected):
 
 
 def test_the_choice_from_lesson_00_is_the_default():
-    picker = overview.picker("hpu")
+    picker = overview.build_picker("hpu")
     picker.children[0].value = "npu"
     assert "04, 05" in picker.children[1].value
     assert kernel("print(course.start('01'))") == "<lab on npu, rehearsal>"
 
 
 def test_a_choice_that_needs_a_missing_card_says_how_to_choose_again():
-    picker = overview.picker("hpu")
+    picker = overview.build_picker("hpu")
     picker.children[0].value = "cuda"
     assert "only on a machine with the card" in picker.children[1].value
     assert "cuda is your saved choice" in kernel("course.start('00')")
@@ -75,13 +75,13 @@ def test_a_choice_that_needs_a_missing_card_says_how_to_choose_again():
 
 
 def test_the_launch_builder_takes_the_readers_line_for_their_target():
-    sliders, answer, box = launch_builder.builder(1, 8, target="npu").children
+    sliders, answer, box = launch_builder.build_widget(1, 8, target="npu").children
     box.value = """CUDA_VISIBLE_DEVICES=1,0 python t.py --config '{"lr":0.1}' '<b>'"""
     own = html.unescape(answer.value.partition("<details")[0])
     assert """ASCEND_RT_VISIBLE_DEVICES=0,1 python t.py --config '{"lr":0.1}'""" in own
     assert "HABANA" not in own and "'<b>" not in answer.value and sliders.children[0].disabled
     box.value = "python 'unclosed"
-    assert "quot" in answer.value.lower() and display.TINTS["-"] in answer.value
+    assert "quot" in answer.value.lower() and display.RED in answer.value
 
 
 def test_the_target_can_change_until_torch_is_imported():

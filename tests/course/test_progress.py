@@ -19,7 +19,7 @@ def lab(tmp_path, monkeypatch):
 
 
 def test_a_right_answer_counts_for_good_and_a_wrong_one_never(lab):
-    shown = overview.progress_table("hpu").children[0]
+    shown = overview.build_progress_table("hpu").children[0]
     lab.check("speed_up", lambda share, factor: factor)
     assert "0 of" in shown.value
     lab.check("speed_up", lambda share, factor: 1 / (1 - share + share / factor))

@@ -244,11 +244,11 @@ def test_a_home_of_nobodys(monkeypatch):
 
 def test_an_interrupt_is_one_line_and_another_error_is_left_alone():
     lesson = lessons.get("02")
-    assert "\n" not in front_end._one_line(lesson, KeyboardInterrupt())
-    assert front_end._one_line(lesson, NameError("a typo", name="refrence")) is None
+    assert "\n" not in front_end._explain_in_one_line(lesson, KeyboardInterrupt())
+    assert front_end._explain_in_one_line(lesson, NameError("a typo", name="refrence")) is None
     for name, is_ours in (("my_run.json", True), ("my_data.csv", False)):
         missing = FileNotFoundError(errno.ENOENT, "No such file", name)
-        assert bool(front_end._one_line(lesson, missing)) == is_ours
+        assert bool(front_end._explain_in_one_line(lesson, missing)) == is_ours
 
 
 @pytest.mark.parametrize(

@@ -69,6 +69,6 @@ def catch_wrong(judge: Callable[P, CheckResult]) -> Callable[P, CheckResult]:
 def report(name: str, result: CheckResult, hints: Sequence[str] = ()) -> None:
     """Print a check's result and its hints, and save a right one as progress."""
     print(result, flush=True)
-    display.hints(hints)
+    display.show_hints(hints)
     if result.grade is Grade.RIGHT:
         progress.add(name)

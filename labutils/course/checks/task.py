@@ -29,7 +29,7 @@ from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
 from labutils.course.lessons import Lesson
 from labutils.course.references import References
 from labutils.course.runner import Runner, WatchedRun
-from labutils.course.views import display, links
+from labutils.course.views import display, widgets
 from labutils.errors import BadInput, LabError
 from labutils.run import losses
 from labutils.system import tables, text
@@ -100,11 +100,11 @@ class Task:
         else:
             state = self.instruction
         if self.workspace.is_kept:
-            place = links.editor(self.workspace.folder, self.file)
+            place = widgets.render_editor_link(self.workspace.folder, self.file)
         else:
             place = f"<code>{escape(self.file)}</code>, in the folder <code>lab.scratch</code>"
-        html = f"<p><b>Your file:</b> {place}</p><div>{display.inline(state)}</div>"
-        display.show(display.panel(html, display.BLUE), f"Your file: {self.file}\n{state}")
+        html = f"<p><b>Your file:</b> {place}</p><div>{display.render_sentence(state)}</div>"
+        display.show(display.render_panel(html, display.BLUE), f"Your file: {self.file}\n{state}")
 
     def check(self, *settings: object, **named: object) -> None:
         """Run the file, and say what is still wrong. A wrong one does not stop Run All."""
@@ -128,11 +128,11 @@ class Task:
 
     def solution(self) -> None:
         """Show the worked solution, folded."""
-        html = display.paragraphs(self.explain_solution())
+        html = display.render_paragraphs(self.explain_solution())
         if self.solution_file:
             title = f"{self.file}, solved"
-            html += display.changes(title, self.read_start(), self.read_solution())[0]
-        display.folded("Worked solution", html)
+            html += display.render_diff(title, self.read_start(), self.read_solution()).html
+        display.show_folded("Worked solution", html)
 
     def load(self, name: str | None = None, *, original: bool = False) -> types.ModuleType:
         """Import a file into this process, as it is now or as it was given."""

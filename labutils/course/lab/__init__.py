@@ -5,7 +5,9 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 from IPython.display import display as display_bundle
+from numpy.typing import ArrayLike
 
 from labutils import targets
 from labutils.course import plots, runner
@@ -16,27 +18,27 @@ from labutils.course.lessons import Lesson
 from labutils.course.reader.workspace import Workspace
 from labutils.course.references import References
 from labutils.course.views import (
-    clinic,
+    broken_machines,
     display,
     figures,
     launch_builder,
+    memory,
     overview,
+    precision,
     timeline,
-    widgets,
 )
+from labutils.course.views.memory import MemoryEstimate
 from labutils.doctor.layers import Diagnosis
 from labutils.explain.explain import Explanation
 from labutils.profiling import host, summary, synthetic, text, trace
 from labutils.run.losses import LossCurve
-from labutils.system import files, ports
+from labutils.system import ports
 from labutils.targets import Mode, Target
 
 if TYPE_CHECKING:
     import torch
-    from numpy.typing import ArrayLike
 
     from labutils.course.reader.project import Project
-    from labutils.course.views.memory import Memory
 
 
 class Lab:
@@ -85,7 +87,7 @@ class Lab:
 
     def diff(self, old: str, new: str) -> None:
         """Show how two files differ."""
-        display.diff(old, self._workspace.read_text(old), new, self._workspace.read_text(new))
+        display.show_diff(old, self._workspace.read_text(old), new, self._workspace.read_text(new))
 
     def edit(self, old: str, new: str, replacements: Mapping[str, str]) -> None:
         """Write `new` as `old` with each piece of text replaced, and show the change."""
@@ -136,7 +138,7 @@ class Lab:
 
     def draw_stacks(self) -> None:
         """Draw the three vendors' software stacks."""
-        figures.stacks()
+        figures.show_stacks()
 
     def pick_target(self) -> None:
         """Show buttons that store the reader's target for every later lesson."""
@@ -148,7 +150,7 @@ class Lab:
 
     def next_lesson(self) -> None:
         """Show a link to the next lesson on the reader's own path."""
-        overview.show_next(self._workspace.lesson, self._readers_target)
+        overview.show_next_lesson(self._workspace.lesson, self._readers_target)
 
     def side_by_side(self) -> None:
         """Show CUDA, Gaudi, torch_npu and MindSpore in one table."""
@@ -156,15 +158,17 @@ class Lab:
 
         rows = [
             [display.Code(cell.strip("`")) if cell[0] == "`" else cell for cell in row]
-            for row in side_by_side.rows()
+            for row in side_by_side.build_rows()
         ]
-        display.show(*display.table(side_by_side.HEAD, rows))
+        display.show(*display.render_table(side_by_side.HEAD, rows))
 
     def glossary(self) -> None:
         """Show the course's terms, folded."""
         from labutils.course.views import side_by_side
 
-        terms = f"<details><summary>Glossary</summary>\n\n{side_by_side.glossary()}\n</details>"
+        terms = (
+            f"<details><summary>Glossary</summary>\n\n{side_by_side.format_glossary()}\n</details>"
+        )
         display_bundle({"text/markdown": terms, "text/plain": terms}, raw=True)
 
     # Lesson 01: the machine and its logs.
@@ -175,8 +179,7 @@ class Lab:
 
     def clinic(self, number: int = 1) -> None:
         """Show a synthetic machine's evidence, with a choice of machine and of layer."""
-        sheet = clinic.sheet(number)
-        widgets.show(clinic.widget(number), sheet, html=display.block(sheet))
+        broken_machines.show(number)
 
     def name_layer(self, number: int, layer: str) -> None:
         """Say whether that is the layer at fault. If it is, show the doctor's own report."""
@@ -196,17 +199,13 @@ class Lab:
         """Import the target's plugin, if it has one, and return its `torch.device`."""
         return self._runner.load_torch_device()
 
-    def rounded(self, numbers: "ArrayLike", format: str) -> "ArrayLike":
+    def rounded(self, numbers: ArrayLike, format: str) -> np.ndarray:
         """Return an array's values as that floating-point format would hold them, in float64."""
-        from labutils.course.views import precision
-
-        return precision.rounded(numbers, format)
+        return precision.round_to_format(numbers, format)
 
     def explore_precision(self, number: float) -> None:
         """Show sliders for a number and a small change to it, and what each format keeps."""
-        from labutils.course.views import precision
-
-        precision.show_explorer(number)
+        precision.show(number)
 
     def plot_spread(
         self, seeds: Sequence[Sequence[float]], runs: Mapping[str, Sequence[float]]
@@ -292,9 +291,6 @@ class Lab:
 
         return porting.open_project(self._runner, script, project)
 
-    def memory(self, name: str) -> "Memory":
+    def memory(self, name: str) -> MemoryEstimate:
         """Read what count_memory.py wrote with `--out`: it has `parts`, `peak` and `explore`."""
-        from labutils.course.views.memory import Memory
-
-        counts = files.read(self._workspace.require_path(name), counts=dict)["counts"]
-        return Memory(counts, self._runner.target.load_facts("memory", dict[str, int]))
+        return memory.load_estimate(self._workspace.require_path(name), self._runner.target)

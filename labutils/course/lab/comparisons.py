@@ -3,7 +3,7 @@
 import msgspec
 import numpy as np
 
-from labutils.course import plots, record
+from labutils.course import measurements, plots
 from labutils.course.reader.workspace import Workspace
 from labutils.course.runner import StepFailed
 from labutils.errors import BadInput
@@ -19,7 +19,9 @@ class _SavedWeights(msgspec.Struct):
 def require_same_losses(run: LossCurve, reference: LossCurve, dtype: str) -> None:
     found = losses.compare(run, reference, dtype)
     losses.require_same_length(found)
-    record.add("parity", dtype=dtype, gap=found.gap.largest, allowed=found.gap.allowed)
+    measurements.add(
+        measurements.LossGap(dtype=dtype, gap=found.gap.largest, allowed=found.gap.allowed)
+    )
     verdict = f"{found.gap} in {dtype}"
     if found.agreement is Agreement.FOLLOWS:
         print(f"{run.label} follows the reference on {reference.label}: {verdict}", flush=True)

@@ -10,7 +10,7 @@ import psutil
 from labutils import doctor, targets
 from labutils.course.checks.result import MARKS, Grade
 from labutils.course.reader.workspace import Workspace
-from labutils.course.views import clinic, display, figures, widgets
+from labutils.course.views import broken_machines, display, figures, widgets
 from labutils.doctor import layers, text, walk
 from labutils.doctor.machine import Machine
 from labutils.errors import BadInput
@@ -35,7 +35,7 @@ def _read_first_environment() -> dict[str, str]:
 
 
 def draw_layers(diagnoses: Sequence[layers.Diagnosis], title: str) -> "Figure":
-    figure, plot = figures.new(4.4)
+    figure, plot = figures.make_figure(4.4)
     for x, diagnosis in enumerate(diagnoses):
         for y, layer in enumerate(diagnosis.layers):
             stop = layer is diagnosis.stops_at
@@ -77,7 +77,7 @@ def make_explain_box(first: str) -> ipywidgets.VBox:
             said = _describe_with_layer(found)
         except BadInput:  # an exception in a callback would vanish into the log
             said = "Paste a traceback or a log above."
-        answer.value = display.block(said)
+        answer.value = display.render_block(said)
 
     update()
     box.observe(update, "value")
@@ -94,11 +94,11 @@ def show_this_machine() -> dict[str, layers.Diagnosis]:
 
 
 def judge_named_layer(number: int, layer: str) -> None:
-    is_right, why = clinic.judge(number, layer)
+    is_right, why = broken_machines.check_guess(number, layer)
     print("\n".join(wrap(f"{MARKS[Grade.RIGHT if is_right else Grade.WRONG]} ", why)))
     if is_right:
         heading = f"\nlabutils doctor, on synthetic machine {number}"
-        print(text.diagnoses([clinic.patient(number).diagnosis], heading))
+        print(text.diagnoses([broken_machines.get_machine(number).diagnosis], heading))
 
 
 def explain_log(workspace: Workspace, name: str, most: int | None) -> explain.Explanation:

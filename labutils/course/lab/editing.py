@@ -24,7 +24,7 @@ def show_lines(workspace: Workspace, name: str, first: str, last: str) -> None:
     if end is None:
         edits = workspace.describe_edits(name)
         raise BadInput(f"{name} has no lines that run from {first!r} to {last!r}.{edits}")
-    display.code(name, lines[start : end + 1], start + 1)
+    display.show_code(name, lines[start : end + 1], start + 1)
 
 
 def write_changed_copy(
@@ -36,7 +36,7 @@ def write_changed_copy(
             raise BadInput(f"{old} does not contain {piece!r}.{workspace.describe_edits(old)}")
         text = text.replace(piece, replacement)
     if _write(workspace, new, text, builds_on_it=old == new):
-        display.diff(old, before, new, text)
+        display.show_diff(old, before, new, text)
 
 
 def _write(workspace: Workspace, name: str, text: str, *, builds_on_it: bool = False) -> bool:

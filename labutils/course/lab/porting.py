@@ -42,7 +42,7 @@ def _find_named_source(script: str, project: str) -> Source:
 
 
 def _find_uploaded_source(uploads: Uploads) -> Source:
-    if script := uploads.chosen():
+    if script := uploads.read_choice():
         return Source(uploads.folder / script, uploads.folder, uploads.folder.name)
     return Source(uploads.folder.with_name(_SAMPLE_SCRIPT), None, SAMPLE)
 
@@ -53,19 +53,19 @@ def make_uploader(project: Project, uploads: Uploads) -> ipywidgets.VBox:
     note = ipywidgets.HTML()
 
     def describe() -> str:
-        count = len(uploads.names())
+        count = len(uploads.list_files())
         return f"Using {project.script}." + (f" Files uploaded: {count}." if count else "")
 
     def refresh() -> None:
         chooser.unobserve(on_choice, "value")
-        chooser.options = [*((name, name) for name in uploads.scripts()), ("Our sample", "")]
-        chooser.value = uploads.chosen()
+        chooser.options = [*((name, name) for name in uploads.list_scripts()), ("Our sample", "")]
+        chooser.value = uploads.read_choice()
         chooser.observe(on_choice, "value")
         project._use(_find_uploaded_source(uploads))
 
     def add(new_files: list[_UploadedFile]) -> None:
         added = [name for f in new_files for name in uploads.add(f["name"], bytes(f["content"]))]
-        if project.is_sample and set(added) & set(uploads.scripts()):
+        if project.is_sample and set(added) & set(uploads.list_scripts()):
             uploads.choose(None)
 
     def apply(action: Callable[[T], None], value: T) -> None:

@@ -14,7 +14,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from labutils.course import cells, lessons, record
+from labutils.course import cells, lessons, measurements
 from labutils.course.reader import store
 from labutils.course.reader.edits import EditTracker, hash_content
 from labutils.errors import BadInput, Unusable
@@ -232,7 +232,7 @@ def make_temporary_folder(label: str) -> Path:
 
 
 def _find_root() -> Path | None:
-    if os.environ.get(record.FILE):  # `labutils run` always starts clean
+    if os.environ.get(measurements.FILE_VARIABLE):  # `labutils run` always starts clean
         return None
     if elsewhere := os.environ.get(ELSEWHERE):
         return store.FIRST_FOLDER / elsewhere

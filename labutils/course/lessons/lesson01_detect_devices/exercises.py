@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from labutils.course.checks.exercise import Exercise, WrongBehaviour, expect
 from labutils.course.checks.result import Wrong
-from labutils.course.views import clinic
+from labutils.course.views import broken_machines
 from labutils.errors import BadInput
 
 
@@ -33,7 +33,7 @@ def check_layers_at_fault(answer: dict[int, str]) -> None:
         if not answer.get(number):
             raise Wrong(f"Machine {number} has no answer yet.")
         try:
-            right, why = clinic.judge(number, answer[number])
+            right, why = broken_machines.check_guess(number, answer[number])
         except BadInput as error:
             raise Wrong(f"Machine {number}: {error}") from None
         if not right:

@@ -140,7 +140,7 @@ class SpeedUpAScript(Task):
             ]
             for key, goal in self.table.goals.items()
         ]
-        display.show(*display.table(["Count", "As given", "Yours", "Goal", ""], rows))
+        display.show(*display.render_table(["Count", "As given", "Yours", "Goal", ""], rows))
 
 
 class _TraceTable(TaskTable, frozen=True):

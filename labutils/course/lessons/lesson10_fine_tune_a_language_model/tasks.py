@@ -5,7 +5,7 @@ from functools import cached_property
 
 import msgspec
 
-from labutils.course import output, plots, record
+from labutils.course import measurements, output, plots
 from labutils.course.checks.port import require_native_training
 from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
 from labutils.course.checks.task import Task, TaskTable
@@ -35,7 +35,9 @@ def _describe(found: LossComparison) -> str:
 
 def _record_gaps(found: LossComparison) -> None:
     for gap in found.gaps:
-        record.add("parity", dtype=found.dtype, gap=gap.largest, allowed=gap.allowed)
+        measurements.add(
+            measurements.LossGap(dtype=found.dtype, gap=gap.largest, allowed=gap.allowed)
+        )
 
 
 def require_mixed_precision(used: TrainerSettings, target: str) -> str:
