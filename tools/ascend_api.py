@@ -10,8 +10,8 @@ import sys
 import zipfile
 from functools import cache
 from pathlib import Path
-from typing import Any
 
+from labutils.rehearsal.schemas import ApiFacts
 from labutils.vendors.ascend import stand_in
 
 Definition = ast.FunctionDef | ast.ClassDef
@@ -34,7 +34,7 @@ class Wheel:
         self.names = cache(self._names)
 
     def _names(self, module: str) -> dict[str, Definition | None]:
-        """What the module defines or takes from its own package, with each definition."""
+        """Find what the module defines or takes from its own package, with each definition."""
         file = self.modules[module]
         package = module if file.endswith("__init__.py") else module.rpartition(".")[0]
         found: dict[str, Definition | None] = {}
@@ -73,12 +73,12 @@ class Wheel:
         return sorted(name for name in names if not name.isupper())
 
 
-def _parameters(definition: Definition) -> str | None:
-    """None for a class that takes its arguments from a base class."""
+def _format_parameters(definition: Definition) -> str | None:
+    """Return None for a class that takes its arguments from a base class."""
     if isinstance(definition, ast.ClassDef):
         methods = (node for node in definition.body if isinstance(node, ast.FunctionDef))
         maker = next((m for m in methods if m.name in ("__new__", "__init__")), None)
-        return _parameters(maker) if maker else None
+        return _format_parameters(maker) if maker else None
     given = definition.args
     names = [a.arg for a in given.posonlyargs + given.args if a.arg not in ("self", "cls")]
     names += [f"*{given.vararg.arg}"] if given.vararg else []
@@ -87,8 +87,8 @@ def _parameters(definition: Definition) -> str | None:
     return ", ".join(names)
 
 
-def parameters(wheel: Wheel) -> dict[str, str]:
-    """The signatures of the calls that a port can write."""
+def read_signatures(wheel: Wheel) -> dict[str, str]:
+    """Read the signatures of the calls that a port can write."""
     definitions: dict[str, Definition | None] = {}
     for module in ("npu", "npu.amp", "profiler"):
         offered = wheel.names(f"torch_npu.{module}")
@@ -98,12 +98,12 @@ def parameters(wheel: Wheel) -> dict[str, str]:
     for method in marks.body if marks else ():
         if isinstance(method, ast.FunctionDef):
             definitions[f"npu.mstx.{method.name}"] = method
-    found = {name: _parameters(d) for name, d in sorted(definitions.items()) if d}
+    found = {name: _format_parameters(d) for name, d in sorted(definitions.items()) if d}
     return {name: text for name, text in found.items() if text is not None}
 
 
-def api(wheel: Wheel) -> dict[str, Any]:
-    """The names of the modules that we model, and of the modules right below them."""
+def read_api(wheel: Wheel) -> ApiFacts:
+    """Read the names of the modules that we model, and of the modules right below them."""
     modules = [
         module
         for module in sorted(wheel.modules)
@@ -116,9 +116,9 @@ def api(wheel: Wheel) -> dict[str, Any]:
         "release": wheel.release,
         "modules": modules,
         "names": {m: wheel.public(m) for m in stand_in.MODELS if not m.endswith("transfer_to_npu")},
-        "parameters": parameters(wheel),
+        "parameters": read_signatures(wheel),
     }
 
 
 if __name__ == "__main__":
-    print(json.dumps(api(Wheel(Path(sys.argv[1]))), indent=1))
+    print(json.dumps(read_api(Wheel(Path(sys.argv[1]))), indent=1))

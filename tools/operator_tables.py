@@ -22,6 +22,7 @@ import torchgen
 import yaml
 
 from labutils import targets, vendors
+from labutils.rehearsal.schemas import OperatorFacts
 from labutils.system import files
 
 _INTEL_COLUMNS = {
@@ -42,7 +43,7 @@ _HUAWEI_RANK = re.compile(r"(?:输入最大支持|`input`[仅只]支持\d-)(\d)�
 
 
 @dataclass
-class Listed:
+class VendorLists:
     """What a vendor publishes. `kernels` are overloads; the limits go by an operator's name."""
 
     release: str
@@ -52,11 +53,11 @@ class Listed:
     ranks: dict[str, int] = field(default_factory=dict)
 
 
-def _load(text: str | bytes) -> Any:
+def _load_yaml(text: str | bytes) -> Any:
     return yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
 
 
-def _registered_by_hand(bridge: Path) -> Iterator[str]:
+def _find_manual_registrations(bridge: Path) -> Iterator[str]:
     for folder in ("habana_eager", "habana_kernels"):
         for path in (bridge / folder).rglob("*.cpp"):
             text = path.read_text(encoding="utf-8", errors="replace")
@@ -64,11 +65,11 @@ def _registered_by_hand(bridge: Path) -> Iterator[str]:
                 yield from re.findall(r'impl\(\s*"([\w.]+)"', block)
 
 
-def read_intel(bridge: Path, release: str) -> Listed:
-    entries = _load((bridge / "scripts/hpu_op.yaml").read_bytes())
+def read_intel(bridge: Path, release: str) -> VendorLists:
+    entries = _load_yaml((bridge / "scripts/hpu_op.yaml").read_bytes())
     generated = {name for name, entry in entries.items() if "custom_op_schema" not in entry}
     source = "HabanaAI/gaudi-pytorch-bridge: scripts/hpu_op.yaml and docs/Pytorch_Operators.rst"
-    listed = Listed(release, source, generated | set(_registered_by_hand(bridge)))
+    listed = VendorLists(release, source, generated | set(_find_manual_registrations(bridge)))
 
     columns: list[str] = []
     for line in (bridge / "docs/Pytorch_Operators.rst").read_text(encoding="utf-8").splitlines():
@@ -82,18 +83,18 @@ def read_intel(bridge: Path, release: str) -> Listed:
     return listed
 
 
-def huawei_kernels(wheel: Path) -> set[str]:
+def read_huawei_kernels(wheel: Path) -> set[str]:
     with zipfile.ZipFile(wheel) as archive:
-        lists = _load(archive.read("torch_npu/csrc/aten/npu_native_functions_by_codegen.yaml"))
+        lists = _load_yaml(archive.read("torch_npu/csrc/aten/npu_native_functions_by_codegen.yaml"))
     entries = [*lists["supported"], *lists["autograd"]]
     return {(e if isinstance(e, str) else e["func"]).partition("(")[0] for e in entries}
 
 
-def read_huawei(wheel: Path, checkout: Path) -> Listed:
+def read_huawei(wheel: Path, checkout: Path) -> VendorLists:
     release = wheel.name.split("-")[1]
     pages = f"docs/zh/api/native_api/pytorch_{release.partition('.post')[0].replace('.', '-')}"
     source = f"The torch-npu wheel's list of operators, and Ascend/pytorch: {pages} (CC BY 4.0)"
-    listed = Listed(release, source, huawei_kernels(wheel))
+    listed = VendorLists(release, source, read_huawei_kernels(wheel))
 
     for page in _HUAWEI_PAGES:
         text = (checkout / pages / f"{page}.md").read_text(encoding="utf-8")
@@ -111,11 +112,11 @@ def read_huawei(wheel: Path, checkout: Path) -> Listed:
     return listed
 
 
-def routes(kernels: set[str]) -> dict[str, dict[str, str]]:
-    """Where PyTorch's dispatcher sends each overload, on a device that has these kernels."""
+def find_routes(kernels: set[str]) -> dict[str, dict[str, str]]:
+    """Find where PyTorch's dispatcher sends each overload, on a device that has these kernels."""
     path = Path(torchgen.__file__).parent / "packaged/ATen/native/native_functions.yaml"
     found: dict[str, dict[str, str]] = defaultdict(dict)
-    for function in _load(path.read_bytes()):
+    for function in _load_yaml(path.read_bytes()):
         generated = [name.strip() for name in function.get("autogen", "").split(",") if name]
         operator = function["func"].partition("(")[0]
         dispatch = " ".join(function.get("dispatch", ()))
@@ -132,8 +133,8 @@ def routes(kernels: set[str]) -> dict[str, dict[str, str]]:
     return dict(found)
 
 
-def table(listed: Listed) -> dict[str, Any]:
-    operators = routes(listed.kernels)
+def build_table(listed: VendorLists) -> OperatorFacts:
+    operators = find_routes(listed.kernels)
     if not any("kernel" in overloads.values() for overloads in operators.values()):
         raise SystemExit("The vendor's list names no operator of PyTorch's. Has its form changed?")
     dtypes: dict[str, set[str]] = defaultdict(set)
@@ -151,8 +152,8 @@ def table(listed: Listed) -> dict[str, Any]:
     }
 
 
-def as_text(content: dict[str, Any]) -> str:
-    """A line for each operator, so that a refresh makes a readable diff."""
+def format_table(content: OperatorFacts) -> str:
+    """Write a line for each operator, so that a refresh makes a readable diff."""
     parts = []
     for key, value in content.items():
         text = json.dumps(value)
@@ -175,7 +176,7 @@ def main(arguments: list[str]) -> None:
     except OSError as error:
         raise SystemExit(f"Cannot read {error.filename}: {error.strerror}.") from None
     path = Path(vendors.__file__).parent / str(targets.get(target).folder) / "operators.json"
-    files.write_text(path, as_text(table(listed)))
+    files.write_text(path, format_table(build_table(listed)))
     print(f"Wrote {path}. Check that unsupported.yaml beside it still holds for this release.")
 
 

@@ -4,42 +4,29 @@ from types import ModuleType
 
 from labutils.rehearsal import report
 from labutils.rehearsal.device import (
-    accelerator,
+    abort_guard,
     autocast,
-    card,
-    checkpoints,
+    card_only_kernels,
     collectives,
-    compiling,
-    judging,
+    generators,
     kernels,
     memory,
-    pinning,
+    op_support,
     private,
-    recurrent,
-    runtime,
-    sharded_random,
-    sync_norm,
+    torch_patches,
 )
+from labutils.rehearsal.device.card import Card, set_current
 
 
-def install(rules: card.Card, module: ModuleType) -> None:
+def install(card: Card, module: ModuleType) -> None:
     """Add the device to PyTorch, with `module` as `torch.<name>`. There is no undo."""
-    card.plug_in(rules)
-    private.register_device(rules.name, module)
-    kernels.install(rules)
-    judging.install(rules)
-    recurrent.install()
-    sync_norm.install(rules)
-    pinning.install()
-    runtime.install(rules)
-    accelerator.install(rules)
-    autocast.install(rules)
-    collectives.install(rules)
-    sharded_random.install(rules)
-    compiling.install(rules)
-    checkpoints.install(rules)
+    set_current(card)
+    private.register_device(card.name, module, abort_guard.install)
+    for part in (kernels, op_support, card_only_kernels, memory, generators, autocast, collectives):
+        part.install(card)
+    torch_patches.install(card)
     if report.wanted():
         from labutils.rehearsal.report import operators, steps
 
-        rules.observer = operators.Observer(rules)
-        steps.install(memory.readable)
+        card.observer = operators.Observer(card)
+        steps.install(memory.peek)

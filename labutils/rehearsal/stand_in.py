@@ -3,7 +3,7 @@
 A name outside the list cannot be offered, and a listed name that we do not model raises when it
 is used. The list is the vendor's api.json, and its `stand_in` package supplies:
 
-- `MODELS`: for each of the vendor's modules, our modules that model its names;
+- `MODELS`: for each of the vendor's modules, our modules in which its names are sought, in order;
 - `on_import(module)`: what importing each module does;
 - `autoloads()`: whether `import torch` loads the plugin.
 """
@@ -11,6 +11,7 @@ is used. The list is the vendor's api.json, and its `stand_in` package supplies:
 import importlib
 import inspect
 import sys
+from collections.abc import Mapping
 from functools import cache
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -18,50 +19,60 @@ from typing import Any, NoReturn
 
 from labutils.rehearsal import errors, report
 from labutils.rehearsal.report import notes
+from labutils.rehearsal.schemas import ApiFacts
 from labutils.targets import Target
 
-_watched = cache(notes.noting_errors)  # so that a function stays one object under all its names
+_NOT_MODELLED = (
+    "{} exists on the real stack, but the rehearsal does not model it. Only the card can run this."
+)
+_report_errors = cache(notes.noting_errors)  # so that a function is one object under all its names
 
 
-def not_modelled(name: str) -> str:
-    return (
-        f"{name} exists on the real stack, but the rehearsal does not model it. "
-        "Only the card can run this."
-    )
-
-
-def refuse(name: str) -> NoReturn:
-    """Say that something real is not modelled."""
-    error = errors.NotImplementedError(not_modelled(name))
+def raise_not_modelled(name: str) -> NoReturn:
+    error = errors.NotImplementedError(_NOT_MODELLED.format(name))
     if report.wanted():
         notes.current().raised(error)
     raise error
 
 
-class _NotModelled(type):
-    """A class, so that it can stand in an annotation or an `isinstance` test until it is used."""
+def reject_unmodelled_arguments(function: str, is_given: Mapping[str, object]) -> None:
+    for argument in is_given:
+        if is_given[argument]:
+            raise_not_modelled(f"{function} with {argument}")
+
+
+class Placeholder(type):
+    """A real name with no model. As a class, it can stand in an annotation or `isinstance`."""
 
     def __call__(cls, *args: object, **kwargs: object) -> NoReturn:
-        refuse(cls.__qualname__)
+        raise_not_modelled(cls.__qualname__)
 
     def __getattr__(cls, name: str) -> NoReturn:
         if name.startswith("_"):
             raise AttributeError(name)
-        refuse(f"{cls.__qualname__}.{name}")
+        raise_not_modelled(f"{cls.__qualname__}.{name}")
 
     def __setattr__(cls, name: str, value: object) -> NoReturn:
-        refuse(f"{cls.__qualname__}.{name}")
+        raise_not_modelled(f"{cls.__qualname__}.{name}")
 
     def __bool__(cls) -> NoReturn:
-        refuse(cls.__qualname__)
+        raise_not_modelled(cls.__qualname__)
 
 
-def placeholder(name: str) -> Any:
-    return _NotModelled(name.rpartition(".")[2], (), {"__qualname__": name})
+def make_placeholder(name: str) -> Placeholder:
+    return Placeholder(name.rpartition(".")[2], (), {"__qualname__": name})
+
+
+def _find_model(models: list[ModuleType], module: str, attribute: str) -> object:
+    for model in models:
+        value = getattr(model, attribute, None)
+        if value is not None and not inspect.ismodule(value):
+            return _report_errors(value) if report.wanted() and inspect.isfunction(value) else value
+    return make_placeholder(f"{module}.{attribute}")
 
 
 class _Loader:
-    def __init__(self, vendor: ModuleType, api: dict[str, Any]) -> None:
+    def __init__(self, vendor: ModuleType, api: ApiFacts) -> None:
         self.vendor, self.api = vendor, api
 
     def create_module(self, spec: ModuleSpec) -> None:
@@ -69,23 +80,19 @@ class _Loader:
 
     def exec_module(self, module: ModuleType) -> None:
         importlib.import_module("torch")  # first, as the real plugins do
-        name = module.__name__
-        if name not in self.vendor.MODELS:
-            raise errors.ImportError(not_modelled(name), name=name)
-        models = [importlib.import_module(model) for model in self.vendor.MODELS[name]]
+        name, vendor = module.__name__, self.vendor
+        if name not in vendor.MODELS:
+            raise errors.ImportError(_NOT_MODELLED.format(name), name=name)
+        models = [importlib.import_module(model, vendor.__name__) for model in vendor.MODELS[name]]
         module.__doc__ = f"A rehearsal's stand-in for {name}. No card is involved."
-        module.__file__ = self.vendor.__file__  # libraries look for the plugin's folder
+        module.__file__ = vendor.__file__  # libraries look for the plugin's folder
         names = list(self.api["names"].get(name, ()))
         names += [m.rpartition(".")[2] for m in self.api["modules"] if m.rpartition(".")[0] == name]
         for attribute in names:
-            if f"{name}.{attribute}" not in self.vendor.MODELS:
-                model = next((m for m in models if attribute in m.__all__), None)
-                value = getattr(model, attribute) if model else placeholder(f"{name}.{attribute}")
-                if report.wanted() and inspect.isfunction(value):
-                    value = _watched(value)
-                setattr(module, attribute, value)
+            if f"{name}.{attribute}" not in vendor.MODELS:
+                setattr(module, attribute, _find_model(models, name, attribute))
 
-        def for_torch_only(attribute: str) -> Any:
+        def get_for_torch(attribute: str) -> object:
             # PyTorch asks a device's module for a few things that the vendor's does not have.
             if sys._getframe(1).f_globals.get("__name__", "").partition(".")[0] == "torch":
                 for model in models:
@@ -93,14 +100,13 @@ class _Loader:
                         return getattr(model, attribute)
             raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
 
-        module.__getattr__ = for_torch_only  # type: ignore[method-assign]
-        self.vendor.on_import(module)
+        module.__getattr__ = get_for_torch  # type: ignore[method-assign,assignment]
+        vendor.on_import(module)
 
 
 def find_spec(target: Target, name: str) -> ModuleSpec | None:
-    vendor = importlib.import_module(str(target.stand_in))
-    api = target.facts("api")
+    api = target.load_unchecked_facts("api", ApiFacts)
     if name not in api["modules"]:
         return None
-    loader: Any = _Loader(vendor, api)
+    loader: Any = _Loader(importlib.import_module(str(target.stand_in)), api)
     return ModuleSpec(name, loader, origin="rehearsal", is_package=True)

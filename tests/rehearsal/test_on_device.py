@@ -12,8 +12,8 @@ BY_DESIGN = "has no complex numbers|the CPU ran none|has no TorchScript"
 @pytest.mark.parametrize(
     ("target", "files"),
     [
-        ("hpu", "rules judging memory gaudi fused_gaudi"),
-        ("npu", "rules judging memory ascend fused_ascend"),
+        ("hpu", "rules op_support memory gaudi fused_gaudi"),
+        ("npu", "rules op_support memory ascend fused_ascend"),
         *(
             pytest.param(target, files, marks=pytest.mark.slow)
             for target in ("hpu", "npu")

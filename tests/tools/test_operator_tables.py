@@ -9,6 +9,7 @@ import pytest
 import torch
 
 from labutils import targets
+from labutils.rehearsal.schemas import OperatorFacts
 
 ROOT = Path(__file__).parents[2]
 tool = runpy.run_path(str(ROOT / "tools/operator_tables.py"))
@@ -30,7 +31,9 @@ def test_intels_lists(tmp_path):
         "**PyTorch Operator**  **FP32** **BF16**  **Operator Type**\n"
         "====  ==== ====  ====\nelu\\_  Yes  No  torch\n",
     )
-    table = json.loads(tool["as_text"](tool["table"](tool["read_intel"](tmp_path, "9.9"))))
+    table = json.loads(
+        tool["format_table"](tool["build_table"](tool["read_intel"](tmp_path, "9.9")))
+    )
     operators = table["operators"]
     assert operators["lgamma"] == {"": "kernel", "out": "kernel"}
     assert operators["digamma"][""] == "digamma.out" and operators["mode"][""] == "mode"
@@ -61,10 +64,10 @@ def test_our_table_is_the_wheels():
     wheels = list(ROOT.glob(".cache/torch-npu/*.whl"))
     if not wheels:
         pytest.skip("no torch-npu wheel: `make test` downloads it")
-    table = targets.get("npu").facts("operators")
+    table = targets.get("npu").load_facts("operators", OperatorFacts)
     if not torch.__version__.startswith(table["torch"]):
         pytest.skip(f"the table was made with torch {table['torch']}")
-    assert tool["routes"](tool["huawei_kernels"](wheels[0])) == table["operators"]
+    assert tool["find_routes"](tool["read_huawei_kernels"](wheels[0])) == table["operators"]
 
 
 def test_a_missing_checkout_is_named(tmp_path):

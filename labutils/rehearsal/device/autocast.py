@@ -1,53 +1,38 @@
 """Autocast, by each vendor's own lists of operators."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
-
 import torch
 
 from labutils.rehearsal.device import private
-from labutils.rehearsal.device.card import Card
+from labutils.rehearsal.device.card import AutocastPolicy, Card, fail
+from labutils.rehearsal.device.memory import map_tensors
 
 _KEY = f"Autocast{private.KEY}"
 
 
-def _eligible(value: Any) -> bool:
-    return (
-        isinstance(value, torch.Tensor)
-        and value.is_floating_point()
-        and not value.is_cpu
-        and value.dtype is not torch.float64
-    )
+def _cast(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    is_eligible = tensor.is_floating_point() and tensor.dtype is not torch.float64
+    return tensor.to(dtype) if is_eligible and not tensor.is_cpu else tensor
 
 
-def _cast(value: Any, dtype: torch.dtype) -> Any:
-    if isinstance(value, list):
-        return [_cast(item, dtype) for item in value]
-    return value.to(dtype) if _eligible(value) else value
+def _has_float32(value: object) -> bool:
+    if isinstance(value, (list, tuple)):
+        return any(map(_has_float32, value))
+    return isinstance(value, torch.Tensor) and value.dtype is torch.float32 and not value.is_cpu
 
 
-def _dtypes(values: Any) -> Iterator[torch.dtype]:
-    for value in values:
-        if isinstance(value, list):
-            yield from _dtypes(value)
-        elif _eligible(value):
-            yield value.dtype
-
-
-def _kernel(card: Card, operator: str, policy: str) -> Callable[..., Any]:
-    def kernel(*args: Any, **kwargs: Any) -> Any:
+def _make_kernel(card: Card, operator: str, policy: AutocastPolicy) -> private.Kernel:
+    @private.hide_from_dynamo
+    def kernel(*args: object, **kwargs: object) -> object:
         if policy == "banned":
-            with card.raising():
-                raise RuntimeError(f"{operator} is unsafe to autocast. Use its with_logits form.")
+            fail(RuntimeError(f"{operator} is unsafe to autocast. Use its with_logits form."))
         dtype = torch.get_autocast_dtype(card.name)
-        if policy == "float32" or (policy == "widest" and torch.float32 in _dtypes(args)):
+        if policy == "float32" or (policy == "widest" and _has_float32(args)):
             dtype = torch.float32
         count = 1 if policy == "low_first" else len(args)
-        with private.without_autocast():
-            cast = [_cast(value, dtype) for value in args[:count]]
-            return private.overload(operator)(*cast, *args[count:], **kwargs)
+        with private.disable_autocast():
+            cast = map_tensors(lambda tensor: _cast(tensor, dtype), args[:count])
+            return private.get_overload(operator)(*cast, *args[count:], **kwargs)
 
-    private.hide_from_dynamo(kernel)
     return kernel
 
 
@@ -59,6 +44,6 @@ def install(card: Card) -> None:
         for policy, names in card.autocast_policies.items()
         for name in names.split()
     }
-    for operator, schema in private.schemas("aten"):
+    for operator, schema in private.list_schemas("aten"):
         if schema.name in policies and not schema.is_mutable:
-            private.register(operator, _kernel(card, operator, policies[schema.name]), _KEY)
+            private.register(operator, _make_kernel(card, operator, policies[schema.name]), _KEY)

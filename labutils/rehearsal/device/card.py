@@ -1,91 +1,149 @@
-"""What a process knows about its imagined card. Each vendor's rules are a subclass."""
+"""The state of a process's imagined card. Each vendor's rules are a subclass of `Card`."""
 
 import contextlib
 import os
+import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, NoReturn, Protocol
 
 import torch
+from torch import Tensor
+from torch.types import Device
 
 from labutils.rehearsal import settings
-from labutils.rehearsal.device.ledger import Ledger
+from labutils.rehearsal.operator_table import Support
 
+AutocastPolicy = Literal["low", "low_first", "float32", "widest", "banned"]
 # Where torchrun, Open MPI and DeepSpeed's launcher say how many ranks this machine has.
-_RANKS_HERE = ("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "LOCAL_SIZE")
+_LOCAL_SIZE_VARIABLES = ("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "LOCAL_SIZE")
+
+
+class DeviceObserver(Protocol):
+    """Is told what the device does, when a report was asked for."""
+
+    def see(
+        self, name: str, tensors: Sequence[Tensor], dtype: torch.dtype | None, waits: bool, /
+    ) -> None: ...
+
+    def judged(
+        self, name: str, support: Support, tensors: Sequence[Tensor], dtype: torch.dtype | None, /
+    ) -> None: ...
+
+    def note(self, kind: str, message: str, /) -> None: ...
+
+    def raised(self, error: Exception, /) -> None: ...
+
+
+class MemoryCounter:
+    """Counts the bytes in live device tensors. A real card also holds workspaces and padding."""
+
+    def __init__(self) -> None:
+        self.peak_bytes = self.largest_bytes = self.allocations = 0
+        self.lifetime_peak_bytes = 0
+        """The peak of the whole run, which a script cannot reset."""
+        self._total = 0
+        self._live: dict[weakref.ref[torch.UntypedStorage], int] = {}
+        # Freeing only appends here. A callback written in Python could swallow a Ctrl-C.
+        self._freed: list[weakref.ref[torch.UntypedStorage]] = []
+
+    highest = property(lambda self: self.lifetime_peak_bytes)  # TRANSITION
+
+    def add(self, storage: torch.UntypedStorage, size: int) -> None:
+        key = weakref.ref(storage, self._freed.append)
+        self._total = self.count_bytes() + size - self._live.get(key, 0)  # it may be resized
+        self._live[key] = size
+        self.allocations += 1
+        self.largest_bytes = max(self.largest_bytes, size)
+        self.peak_bytes = max(self.peak_bytes, self._total)
+        self.lifetime_peak_bytes = max(self.lifetime_peak_bytes, self._total)
+
+    def get_counted_size(self, storage: torch.UntypedStorage) -> int:
+        return self._live.get(weakref.ref(storage), 0)
+
+    def count_bytes(self) -> int:
+        try:
+            while self._freed:
+                self._total -= self._live.pop(self._freed.pop(), 0)
+        except IndexError:  # another thread took the last one
+            pass
+        return self._total
+
+    def count_storages(self) -> int:
+        return len(self._live) - len(self._freed)
 
 
 class Card:
     name: ClassVar[str]
     autocast_dtype: ClassVar[torch.dtype]
-    autocast_policies: ClassVar[Mapping[str, str]]
-    """For each policy of `autocast.py`, the operators that it covers, split by spaces."""
+    autocast_policies: ClassVar[Mapping[AutocastPolicy, str]]
+    """For each policy, the operators that it covers, split by spaces."""
     mixed_devices_hint: ClassVar[str] = ""
     float64_hint: ClassVar[str]
-    gibibytes: ClassVar[int]
+    memory_gib: ClassVar[int]
     """The memory of the chip that the stand-in plays."""
     conditions: ClassVar[Mapping[str, Callable[[dict[str, Any]], bool]]]
     """For each `when` in the vendor's unsupported.yaml, a test of a call's arguments."""
+    compile_backends: Sequence[str] = ()
+    """The names that the plugin adds to `torch.compile`."""
+    inductor_error: str | None = None
+    """What the card says, if it refuses `torch.compile`'s default back end."""
+    accelerator_memory_error: str | None = None
+    """What the card says, if it refuses `torch.accelerator`'s memory calls."""
 
     def __init__(self) -> None:
         self.index = 0
         """The current device."""
         self.initialized = False
-        self.ledgers: dict[int, Ledger] = defaultdict(Ledger)
-        self.size = int(float(os.environ.get(settings.MEMORY) or self.gibibytes) * 2**30)
-        """Each card's memory, in bytes."""
-        self.shares: dict[int, float] = {}
+        self.memory_counters: dict[int, MemoryCounter] = defaultdict(MemoryCounter)
+        self.ledgers = self.memory_counters  # TRANSITION
+        self.memory_bytes = int(float(os.environ.get(settings.MEMORY) or self.memory_gib) * 2**30)
+        self.memory_fractions: dict[int, float] = {}
         """How much of a card's memory the script has allowed itself, where that is not all."""
-        self.seed_and_offset: torch.Tensor | None = None
+        self.seed_and_offset: Tensor | None = None
         """The random state of sharded tensors, until the next seeding."""
-        self.observer: Any = None
-        """Sees every operator, when a report was asked for."""
+        self.observer: DeviceObserver | None = None
 
-    @property
-    def installed(self) -> int:
-        """How many cards the imagined machine has."""
-        counts = [settings.CARDS, *(_RANKS_HERE if os.environ.get(settings.GROWS) else ())]
-        return max(int(os.environ.get(name) or 1) for name in counts)
+    def count_installed(self) -> int:
+        """Count the cards of the imagined machine."""
+        names = [settings.CARDS, *(_LOCAL_SIZE_VARIABLES if os.environ.get(settings.GROWS) else ())]
+        return max(int(os.environ.get(name) or 1) for name in names)
 
-    def count(self) -> int:
-        """How many of them this process may use."""
-        return self.installed
+    def count_visible(self) -> int:
+        return self.count_installed()
 
     def init(self) -> None:
-        """Take hold of the card. Called before each use, so it must be cheap the second time."""
+        """Acquire the card. It is called before each use, so it must be cheap the second time."""
         self.initialized = True
 
-    def select(self, index: int) -> None:
+    def set_device(self, index: int) -> None:
         """Make `index` the current device."""
 
-    def place(self, index: int | None) -> int:
-        """The index that a new tensor reports, given the one that was asked for."""
+    def resolve_index(self, index: int | None) -> int:
+        """Return the index that a new tensor reports, given the one that was asked for."""
         return self.index
 
-    def ledger_index(self, index: int) -> int:
-        """Whose memory a question about device `index` is answered from."""
-        return index
+    def get_memory_counter(self, index: int) -> MemoryCounter:
+        """Return the counter that answers a script's questions about device `index`."""
+        return self.memory_counters[index]
 
-    def before(self, operator: str, tensors: Sequence[torch.Tensor]) -> None:
+    def on_operator(self, operator: str, tensors: Sequence[Tensor]) -> None:
         """See an operator that is about to run on the card."""
 
-    def fall_back(self, operator: str, is_sure: bool) -> None:
-        """Warn of, count or forbid a CPU fallback. One that is not sure is never forbidden."""
+    def on_fallback(self, operator: str, is_certain: bool) -> None:
+        """Warn of, count or forbid a CPU fallback. One that is not certain is never forbidden."""
 
-    def require(self, size: int, index: int) -> None:
+    def check_free_memory(self, size: int, index: int) -> None:
         """Refuse to take `size` more bytes than the card has left."""
-        in_use = self.ledgers[index].in_use()
-        if in_use + size > self.size * self.shares.get(index, 1):
-            raise self.out_of_memory(size, in_use, index)
+        in_use = self.memory_counters[index].count_bytes()
+        if in_use + size > self.memory_bytes * self.memory_fractions.get(index, 1):
+            raise self.make_out_of_memory_error(size, in_use, index)
 
-    def out_of_memory(self, size: int, in_use: int, index: int) -> Exception:
+    def make_out_of_memory_error(self, size: int, in_use: int, index: int) -> Exception:
         raise NotImplementedError
 
-    def check_accelerator_memory(self) -> None:
-        """Refuse `torch.accelerator`'s memory calls if the card does."""
-
     @contextlib.contextmanager
-    def raising(self) -> Iterator[None]:
+    def report_errors(self) -> Iterator[None]:
         """An error from this block is the device's. A report asks whether the script hid it."""
         try:
             yield
@@ -94,46 +152,52 @@ class Card:
                 self.observer.raised(error)
             raise
 
-    def cast(self, dtype: torch.dtype) -> torch.dtype:
-        """The dtype that a cast on the device really gives."""
+    def resolve_cast(self, dtype: torch.dtype) -> torch.dtype:
+        """Return the dtype that a cast on the device really gives."""
         return dtype
 
-    def store(self, host: torch.Tensor) -> None:
+    def enforce_dtype(self, host: Tensor) -> None:
         """Change in place, or refuse, a result whose dtype the card lacks."""
 
-    def wait(self) -> None:
-        """The host needs the device's results."""
+    def synchronize(self) -> None:
+        """Finish the queued work, because the host needs its results."""
 
-    def check_collective(self, name: str, tensors: Sequence[torch.Tensor], op: str | None) -> None:
+    def check_collective(self, name: str, tensors: Sequence[Tensor], op: str | None) -> None:
         """Refuse a collective that the vendor's HCCL would. `op` is a reduction's kind."""
 
-    def compilers(self) -> Sequence[str]:
-        """The back end names that the plugin adds to `torch.compile`."""
-        return ()
 
-    def check_inductor(self) -> None:
-        """Refuse `torch.compile`'s default back end if the card does."""
+_current: list[Card] = []
 
 
-_plugged: list[Card] = []
-
-
-def plug_in(card: Card) -> None:
-    _plugged.append(card)
+def set_current(card: Card) -> None:
+    _current.append(card)
 
 
 def current() -> Card:
-    return _plugged[0]
+    return _current[0]
 
 
-def index_of(device: Any) -> int:
-    """The index in an argument that may be an int, a string, a device or None."""
-    card = current()
+def fail(error: Exception) -> NoReturn:
+    """Raise an error as the device's."""
+    with current().report_errors():
+        raise error
+
+
+def require(holds: object, message: str, error: type[Exception] = RuntimeError) -> None:
+    if not holds:
+        fail(error(message))
+
+
+def is_on_card(device: Device) -> bool:
+    return device is not None and torch.device(device).type == current().name
+
+
+def parse_index(device: Device) -> int:
     if isinstance(device, int):
         return device
     if device is None:
-        return card.index
-    parsed = torch.device(device)
-    if parsed.type != card.name:
-        raise ValueError(f"Expected a {card.name} device, but got: {device}")
-    return card.index if parsed.index is None else parsed.index
+        return current().index
+    if not is_on_card(device):
+        raise ValueError(f"Expected a {current().name} device, but got: {device}")
+    index = torch.device(device).index
+    return current().index if index is None else index

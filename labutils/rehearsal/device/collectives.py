@@ -2,7 +2,6 @@
 
 import atexit
 import time
-from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
@@ -11,14 +10,14 @@ import torch.distributed as dist
 
 from labutils import targets
 from labutils.rehearsal import errors
-from labutils.rehearsal.device import memory, pinning, private
+from labutils.rehearsal.device import memory, private
 from labutils.rehearsal.device.card import Card
 
 _POINT_TO_POINT = ("send", "recv_", "recv_any_source_")
 # On a card only the number of elements matters to these. Gloo minds the shape too.
 _ANY_SHAPE = ("_allgather_base_", "_reduce_scatter_base_")
 # For each back end, a group that will take the same collective with CPU tensors.
-_host_groups: "dict[Any, dist.ProcessGroup]" = {}
+_host_groups: "dict[object, dist.ProcessGroup]" = {}
 
 
 def _let_gloo_finish() -> None:
@@ -30,10 +29,10 @@ def _let_gloo_finish() -> None:
     time.sleep(0.1)
 
 
-def _create(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:
+def _create_backend(store: dist.Store, rank: int, size: int, timeout: timedelta) -> object:
     if not _host_groups:
         atexit.register(_let_gloo_finish)
-    pinning.allow_from_cpp()
+        memory.allow_pinning_from_cpp()
     backend = dist.ProcessGroupGloo(store, rank, size, timeout)
     host_group = dist.ProcessGroup(store, rank, size)
     host_group._register_backend(torch.device("cpu"), dist.ProcessGroup.BackendType.GLOO, backend)
@@ -41,64 +40,56 @@ def _create(store: dist.Store, rank: int, size: int, timeout: timedelta) -> Any:
     return backend
 
 
-def _each(function: Callable[[Any], Any], value: Any) -> Any:
-    """Kept outside the kernel, where a closure that calls itself would hold on to tensors."""
-    if isinstance(value, list):
-        return [_each(function, item) for item in value]
-    return function(value)
-
-
-def _kernel(card: Card, operator: str, schema: Any) -> Callable[..., Any]:
+def _make_kernel(card: Card, operator: str, schema: torch.FunctionSchema) -> private.Kernel:
     name = operator.partition("::")[2]
     backend = targets.get(card.name).backend
     keys = [argument.name for argument in schema.arguments]
 
-    def kernel(*args: Any) -> Any:
-        with card.raising():
+    @private.hide_from_dynamo
+    def kernel(*args: object) -> object:
+        with card.report_errors():
             return run(*args)
 
-    def run(*args: Any) -> Any:
+    def run(*args: Any) -> object:
         given = dict(zip(keys, args, strict=False))
         tensors: list[torch.Tensor] = []
 
-        def lower(value: Any) -> Any:
-            if not isinstance(value, torch.Tensor):
-                return value
-            if value.is_cpu:
+        def to_host(tensor: torch.Tensor) -> torch.Tensor:
+            if tensor.is_cpu:
                 raise RuntimeError(f"Tensors must be {card.name.upper()} and dense")
-            tensors.append(value)
-            host = memory.on_host(value)
+            tensors.append(tensor)
+            host = memory.on_host(tensor)
             return host.view(-1) if name in _ANY_SHAPE else host
 
         group = dist.ProcessGroup.unbox(given["process_group"])
         host_group = _host_groups.get(group._get_backend(torch.device(card.name)))
         if host_group is None:
             raise errors.RuntimeError(f"Only {backend} carries {card.name} tensors in a rehearsal.")
-        lowered = {key: _each(lower, value) for key, value in given.items()}
-        lowered["process_group"] = host_group.boxed()
+        on_host = {key: memory.map_tensors(to_host, value) for key, value in given.items()}
+        on_host["process_group"] = host_group.boxed()
         reduction = None
         if "reduce_op" in given:
             reduction = dist.ReduceOp.RedOpType(given["reduce_op"].op()).name
         card.check_collective(name.strip("_"), tensors, reduction)
-        card.wait()
+        card.synchronize()
 
-        result = private.overload(operator)(*lowered.values())
+        result = private.get_overload(operator)(*on_host.values())
         if result is None or name in _POINT_TO_POINT:  # waiting here would deadlock an exchange
             return result
         dist.Work.unbox(result[1] if isinstance(result, tuple) else result).wait()
-        future: torch.futures.Future[Any] = torch.futures.Future()
+        future: torch.futures.Future[object] = torch.futures.Future()
         future.set_result(args[0] if isinstance(args[0], list) else [args[0]])
-        work = private.finished_work(future)
+        work = private.make_finished_work(future)
         return (args[0], work) if isinstance(result, tuple) else work
 
-    private.hide_from_dynamo(kernel)
     return kernel
 
 
 def install(card: Card) -> None:
-    dist.Backend.register_backend(targets.get(card.name).backend, _create, devices=[card.name])
+    backend = targets.get(card.name).backend
+    dist.Backend.register_backend(backend, _create_backend, devices=[card.name])
     # DDP's timers exist for the CPU and CUDA alone, and every rank would warn of that.
     dist.Logger.set_runtime_stats_and_log = lambda self: None  # type: ignore[method-assign]
-    for operator, schema in private.schemas("c10d"):
+    for operator, schema in private.list_schemas("c10d"):
         if any(argument.name == "process_group" for argument in schema.arguments):
-            private.replace(operator, _kernel(card, operator, schema))
+            private.replace(operator, _make_kernel(card, operator, schema))

@@ -4,99 +4,172 @@ A device tensor is a plain `torch.Tensor`, not a subclass, so views, `nn.Paramet
 and `torch.compile` need no help. Its storage points into a CPU storage, and keeps that alive.
 """
 
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import psutil
 import torch
+from torch import Tensor, UntypedStorage
+from torch.types import Device
 
 from labutils.rehearsal import errors
-from labutils.rehearsal.device import card, private
+from labutils.rehearsal.device import private
+from labutils.rehearsal.device.card import Card, current, is_on_card
+from labutils.rehearsal.patching import patch
 
-_CPU = torch.device("cpu")
-_empty = torch.empty  # before `pinning.py` or a vendor's shim wraps it
-_HOST_SIZE = psutil.virtual_memory().total
+CPU = torch.device("cpu")
+_empty = torch.empty  # before `install` or a vendor's shim wraps it
+_HOST_BYTES = psutil.virtual_memory().total
 DENSE_ONLY = "The rehearsal has no sparse, nested or quantised tensors."
+_PINNING_FACTORIES = "empty empty_like zeros ones full tensor arange rand randn randint randperm"
 
 
-def make_room(size: int, device: torch.device, operator: str) -> None:
+def map_tensors(function: Callable[[Tensor], Tensor], value: Any) -> Any:
+    """Apply `function` to each tensor in an operator's argument or result."""
+    if isinstance(value, Tensor):
+        return function(value)
+    if isinstance(value, (list, tuple)):
+        return type(value)([map_tensors(function, item) for item in value])
+    return value
+
+
+def check_result_fits(size: int, device: torch.device, operator: str) -> None:
     """Fail before a result is computed, if it cannot fit the card or this computer."""
-    card.current().require(size, device.index)
-    if size > _HOST_SIZE and "empty" not in operator:  # memory that is never written costs nothing
+    current().check_free_memory(size, device.index)
+    if size > _HOST_BYTES and "empty" not in operator:  # memory that is never written costs nothing
         raise errors.MemoryError(
             f"{operator} needs {size / 2**30:.1f} GiB. That fits the card, but a rehearsal uses "
-            f"this computer's {_HOST_SIZE / 2**30:.1f} GiB. Rehearse a smaller model or batch."
+            f"this computer's {_HOST_BYTES / 2**30:.1f} GiB. Rehearse a smaller model or batch."
         )
 
 
-def device_storage(host: torch.UntypedStorage, device: torch.device) -> Any:
-    plugged = card.current()
-    ledger = plugged.ledgers[device.index]
-    plugged.require(host.nbytes() - ledger.size_of(host), device.index)
-    ledger.add(host, host.nbytes())
-    storage = private.storage_at(host.data_ptr(), device, host.nbytes())
+def _make_device_storage(host: UntypedStorage, device: torch.device) -> UntypedStorage:
+    card = current()
+    counter = card.memory_counters[device.index]
+    card.check_free_memory(host.nbytes() - counter.get_counted_size(host), device.index)
+    counter.add(host, host.nbytes())
+    storage = private.wrap_pointer(host.data_ptr(), device, host.nbytes())
     storage._host = host
     return storage
 
 
-def _host_storage(storage: Any) -> Any:
+def _get_host_storage(storage: Any) -> UntypedStorage:
     try:
         return storage._host
     except AttributeError:  # PyTorch made this one over the bytes of one of ours, as pickling does
-        return private.storage_at(storage.data_ptr(), _CPU, storage.nbytes())
+        return private.wrap_pointer(storage.data_ptr(), CPU, storage.nbytes())
 
 
-def on_host(tensor: torch.Tensor) -> torch.Tensor:
-    """A CPU tensor over the same bytes."""
-    host = _empty(0, dtype=tensor.dtype, device=_CPU)
-    storage = _host_storage(tensor.untyped_storage())
+def on_host(tensor: Tensor) -> Tensor:
+    """Return a CPU tensor over the same bytes."""
+    host = _empty(0, dtype=tensor.dtype, device=CPU)
+    storage = _get_host_storage(tensor.untyped_storage())
     host.set_(storage, tensor.storage_offset(), tensor.shape, tensor.stride())
     if tensor.is_conj() or tensor.is_neg():
         private.copy_lazy_bits(tensor, host)
     return host
 
 
-def readable(tensor: torch.Tensor) -> torch.Tensor:
-    """Its values, at no cost to the counts if it has bytes of its own."""
-    is_plain = type(tensor) is torch.Tensor or isinstance(tensor, torch.nn.Parameter)
+def peek(tensor: Tensor) -> Tensor:
+    """Return its values, without running an operator on the device where that is possible."""
+    is_plain = type(tensor) is Tensor or isinstance(tensor, torch.nn.Parameter)
     has_bytes = is_plain and not tensor.is_cpu and hasattr(tensor.untyped_storage(), "_host")
     return on_host(tensor) if has_bytes else tensor.detach()
 
 
-def on_device(host: torch.Tensor, device: torch.device) -> torch.Tensor:
-    """A device tensor that takes over the bytes of `host`."""
+def on_device(host: Tensor, device: torch.device) -> Tensor:
+    """Return a device tensor that takes over the bytes of `host`."""
     if host.layout is not torch.strided or host.is_nested or host.is_quantized:
         raise errors.NotImplementedError(DENSE_ONLY)
-    tensor = private.blank(device, host.dtype)
-    storage = device_storage(host.untyped_storage(), device)
-    private.point(tensor, storage, host.storage_offset(), host.shape, host.stride())
+    tensor = private.make_empty_tensor(device, host.dtype)
+    storage = _make_device_storage(host.untyped_storage(), device)
+    private.set_storage(tensor, storage, like=host)
     if host.is_conj() or host.is_neg():
         private.copy_lazy_bits(host, tensor)
     return tensor
 
 
-def resize(storage: Any, size: int) -> None:
+def _resize(storage: Any, size: int) -> None:
     """Give a storage new bytes, which every tensor over it then sees. FSDP frees weights so."""
-    host, device = _host_storage(storage), storage.device
+    host, device = _get_host_storage(storage), storage.device
     if size == storage.nbytes():
         return
-    card.current().require(size - storage.nbytes(), device.index)
+    current().check_free_memory(size - storage.nbytes(), device.index)
     if not private.CAN_SWAP_STORAGE:
-        private.report_size(storage, size, most=host.nbytes())
-        card.current().ledgers[device.index].add(host, size)
+        private.fake_storage_size(storage, size, real_size=host.nbytes())
+        current().memory_counters[device.index].add(host, size)
         return
-    resized, kept = torch.UntypedStorage(size), min(size, host.nbytes())
+    resized, kept = UntypedStorage(size), min(size, host.nbytes())
     resized[:kept].copy_(host[:kept])
-    card.current().ledgers[device.index].add(host, 0)
-    private.take_over(storage, device_storage(resized, device))
+    current().memory_counters[device.index].add(host, 0)
+    private.swap_storage(storage, _make_device_storage(resized, device))
     storage._host = resized
 
 
-def follow(tensor: torch.Tensor, host: torch.Tensor) -> None:
+def sync_layout(tensor: Tensor, host: Tensor) -> None:
     """After a kernel wrote to `host`, give `tensor` any new shape or storage that it got."""
-    storage: Any = tensor.untyped_storage()
+    storage = tensor.untyped_storage()
     written = host.untyped_storage()
     if written.data_ptr() != storage.data_ptr() or written.nbytes() != storage.nbytes():
-        storage = device_storage(written, tensor.device)
+        storage = _make_device_storage(written, tensor.device)
     elif host.shape == tensor.shape and host.stride() == tensor.stride():
         return
-    private.point(tensor, storage, host.storage_offset(), host.shape, host.stride())
+    private.set_storage(tensor, storage, like=host)
+
+
+def _pin(tensor: Tensor) -> Tensor:
+    """Mark an ordinary CPU storage as pinned. The hook has no allocator for pinned memory."""
+    if not tensor.is_cpu:
+        raise RuntimeError(f"cannot pin '{tensor.type()}' only dense CPU tensors can be pinned")
+    tensor.untyped_storage()._pinned = True  # type: ignore[attr-defined]
+    return tensor
+
+
+def _is_pinned(tensor: Tensor, device: Device = None) -> bool:
+    return hasattr(tensor.untyped_storage(), "_pinned")
+
+
+def _add_pinning(factory: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    @functools.wraps(factory)
+    def create(*args: object, pin_memory: bool | None = False, **kwargs: object) -> Tensor:
+        tensor = factory(*args, **kwargs)
+        return _pin(tensor) if pin_memory else tensor
+
+    return create
+
+
+def allow_pinning_from_cpp() -> None:
+    """Let DDP pin a buffer, as it does to find unused parameters. This slows CPU code a little."""
+    create = _add_pinning(private.get_cpu_kernel("aten::empty_strided"))
+    private.replace("aten::empty_strided", private.hide_from_dynamo(create), "CPU")
+
+
+def install(card: Card) -> None:
+    """Let storages be made and resized on the device, and CPU tensors be pinned."""
+    original_new: Callable[..., UntypedStorage] = UntypedStorage.__new__
+    original_resize = UntypedStorage.resize_
+
+    def new(cls: type, *args: object, device: Any = None, **kwargs: object) -> UntypedStorage:
+        if not is_on_card(device):
+            return original_new(cls, *args, device=device, **kwargs)
+        card.init()
+        placed = torch.device(card.name, card.resolve_index(torch.device(device).index))
+        return _make_device_storage(original_new(cls, *args, **kwargs), placed)
+
+    @patch(UntypedStorage, "resize_")
+    def resize_(storage: UntypedStorage, size: int) -> UntypedStorage:
+        if not is_on_card(storage.device):
+            return original_resize(storage, size)
+        with card.report_errors():
+            _resize(storage, size)
+        return storage
+
+    UntypedStorage.__new__ = staticmethod(new)  # type: ignore[assignment]
+    private.register("aten::is_pinned", _is_pinned, "CPU")
+    private.register("aten::_pin_memory", lambda tensor, device=None: _pin(tensor.clone()), "CPU")
+    for name in _PINNING_FACTORIES.split():
+        private.replace_factory(name, _add_pinning(getattr(torch, name)))
+
+
+readable = peek  # TRANSITION

@@ -1,4 +1,4 @@
-# What operators.json cannot say. docs/rehearsal.md explains the fields.
+# What operators.json cannot say. rehearsal/schemas.py has the fields.
 
 plugin: torch-npu
 
@@ -33,8 +33,10 @@ no_fallback:
 # Only `_weight_norm` reaches the first two, and Huawei's version of it does not call them.
 also_present: _weight_norm_interface _weight_norm_interface_backward _efficientzerotensor
 
-# Composite in PyTorch, but one kernel on the card, so their parts are not judged.
+# Composite in PyTorch, but one kernel on the card, so their parts are not checked.
 whole: contiguous inverse linalg_cholesky matmul slogdet
+
+disputed: []
 
 # The documents omit ordinary dtypes that kernels take, such as bfloat16 for `mm`.
 other_dtypes:
@@ -62,7 +64,7 @@ limits:
     error: &no_dtype "call aclnn failed: not implemented for {dtype}, should be in dtype support list."
     says: &no_float8 An A2 can hold float8, but cannot cast it or compute with it. A 950 can.
     source: &cast CANN's page on aclnnCast; Comfy-Org/ComfyUI issue 14653
-  - except: _to_copy copy empty empty_like empty_strided new_empty new_empty_strided resize
+  - except_for: _to_copy copy empty empty_like empty_strided new_empty new_empty_strided resize
     dtypes: *float8
     status: refused
     error: *no_dtype
@@ -92,7 +94,7 @@ limits:
     error: "call aclnn failed: the tensor cannot be larger than 8 dimensions."
     says: "{operator} takes at most 8 axes, and this call has {rank}."
     source: the checks of arguments in CANN 9.1
-  - except: _to_copy empty empty_strided
+  - except_for: _to_copy empty empty_strided
     rank_over: 8
     status: undocumented
     says: Many of CANN's operators take at most 8 axes, and this call of {operator} has {rank}.

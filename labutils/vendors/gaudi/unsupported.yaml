@@ -1,4 +1,4 @@
-# What operators.json cannot say. docs/rehearsal.md explains the fields.
+# What operators.json cannot say. rehearsal/schemas.py has the fields.
 # Paths are in HabanaAI/gaudi-pytorch-bridge, release 1.19.
 
 plugin: Gaudi software
@@ -16,6 +16,8 @@ no_fallback:
 
 # PyTorch itself serves these for the bridge, or only the CPU's route reaches them.
 also_present: _to_copy is_set_to _fused_sdp_choice
+
+whole: ""
 
 disputed:
   # docs/Pytorch_Operators_Split_Dtypes.rst at bcc5172, which builds for torch 2.10. It lists few

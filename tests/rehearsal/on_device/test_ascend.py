@@ -13,6 +13,9 @@ import torch
 import torch_npu
 
 from labutils import targets
+from labutils.rehearsal import errors
+from labutils.rehearsal.schemas import ApiFacts
+from labutils.rehearsal.stand_in import Placeholder
 from labutils.vendors.ascend import stand_in
 
 ROOT = Path(__file__).parents[3]
@@ -117,7 +120,7 @@ def test_a_real_name_that_is_not_modelled_says_so():
         lambda: torch.npu.NPUGraph(),
         lambda: setattr(torch.npu.CubeMathType, "KEEP_DTYPE", 0),
     ):
-        with pytest.raises(NotImplementedError, match="exists on the real stack"):
+        with pytest.raises(errors.NotImplementedError, match="exists on the real stack"):
             use()
     assert not hasattr(torch_npu, "npu_invented") and not hasattr(torch.npu, "CUDAGraph")
 
@@ -128,12 +131,12 @@ def reader():
     if not wheels:
         pytest.skip("no torch-npu wheel: `make test` downloads it")
     tool = runpy.run_path(str(ROOT / "tools/ascend_api.py"))
-    return tool["Wheel"](wheels[0]), tool["api"]
+    return tool["Wheel"](wheels[0]), tool["read_api"]
 
 
 def test_our_list_of_names_is_the_wheels(reader):
     wheel, api = reader
-    assert api(wheel) == targets.get("npu").facts("api")
+    assert api(wheel) == targets.get("npu").load_facts("api", ApiFacts)
 
 
 def real_parameters(node):
@@ -160,7 +163,7 @@ def test_names_and_signatures_are_the_wheels(reader):
             assert attribute in wheel.public(name), f"{name}.{attribute}"
             node = wheel.names(name).get(attribute)
             real = node and real_parameters(node)
-            if real is None or type(value).__name__ == "_NotModelled":
+            if real is None or isinstance(value, Placeholder):
                 continue
             ours = inspect.signature(value).parameters
             assert [p for p in ours if p != "kwargs"] == list(real), f"{name}.{attribute}"

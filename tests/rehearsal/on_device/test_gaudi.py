@@ -10,6 +10,9 @@ from habana_frameworks.torch.hpex import optimizers
 from habana_frameworks.torch.hpu.metrics import metric_localcontext
 
 from labutils import targets
+from labutils.rehearsal import errors
+from labutils.rehearsal.schemas import ApiFacts
+from labutils.rehearsal.stand_in import Placeholder
 
 
 def test_a_blind_rename_breaks():
@@ -104,9 +107,9 @@ def test_fused_optimizers_keep_intels_defaults():
 
 
 def test_a_real_name_that_is_not_modelled_says_so():
-    with pytest.raises(NotImplementedError, match="hpu_initialize exists on the real stack"):
+    with pytest.raises(errors.NotImplementedError, match="hpu_initialize exists on the real stack"):
         htcore.hpu_initialize()
-    with pytest.raises(ImportError, match="hpex.movingavrg exists on the real stack"):
+    with pytest.raises(errors.ImportError, match="hpex.movingavrg exists on the real stack"):
         importlib.import_module("habana_frameworks.torch.hpex.movingavrg")
     with pytest.raises(ModuleNotFoundError):
         importlib.import_module("habana_frameworks.torch.invented")
@@ -114,7 +117,7 @@ def test_a_real_name_that_is_not_modelled_says_so():
 
 def test_signatures_are_intels():
     checked = 0
-    for path, parameters in targets.get("hpu").facts("api")["parameters"].items():
+    for path, parameters in targets.get("hpu").load_facts("api", ApiFacts)["parameters"].items():
         value = importlib.import_module("habana_frameworks.torch")
         try:
             for part in path.split("."):
@@ -126,7 +129,7 @@ def test_signatures_are_intels():
         is_ours = getattr(value, "__module__", "").startswith(
             ("labutils.rehearsal.", "labutils.vendors.")
         )
-        if is_ours and type(value).__name__ != "_NotModelled":
+        if is_ours and not isinstance(value, Placeholder):
             ours = inspect.signature(value).parameters.values()
             names = ["**" * (p.kind is p.VAR_KEYWORD) + p.name for p in ours if p.name != "self"]
             assert ", ".join(names) == parameters, path

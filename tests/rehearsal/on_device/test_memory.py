@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from labutils.rehearsal.device import card, memory
+from labutils.rehearsal.errors import NotModelled
 
 GIB = 2**30
 WORDS = {"hpu": "PT_DEVMEM Allocation failed for size::", "npu": "NPU out of memory. Tried to"}
@@ -44,7 +45,9 @@ def test_too_much_is_refused_before_the_host_is_asked(allocate, device):
 
 
 def test_tensors_add_up_and_freeing_makes_room(device, monkeypatch):
-    monkeypatch.setattr(card.current(), "size", getattr(torch, device).memory_allocated() + 10_000)
+    monkeypatch.setattr(
+        card.current(), "memory_bytes", getattr(torch, device).memory_allocated() + 10_000
+    )
     held = torch.ones(1000, device=device)
     other = held + 1
     with pytest.raises(RuntimeError, match=WORDS[device]):
@@ -55,9 +58,10 @@ def test_tensors_add_up_and_freeing_makes_room(device, monkeypatch):
 
 
 def test_what_fits_the_card_but_not_this_computer_says_so(device, monkeypatch):
-    monkeypatch.setattr(memory, "_HOST_SIZE", 1000)
-    with pytest.raises(MemoryError, match="fits the card"):
+    monkeypatch.setattr(memory, "_HOST_BYTES", 1000)
+    with pytest.raises(MemoryError, match="fits the card") as raised:
         torch.zeros(1000, device=device)
+    assert isinstance(raised.value, NotModelled)
 
 
 def test_a_storage_is_freed_and_refilled_under_its_views(device):

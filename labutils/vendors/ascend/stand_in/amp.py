@@ -1,18 +1,16 @@
 """`torch.npu.amp`."""
 
 import warnings
-from typing import Any
+from collections.abc import Callable
 
 import torch
 
-__all__ = ["GradScaler", "autocast", "custom_bwd", "custom_fwd"]
 
-
-def custom_fwd(fwd: Any = None, *, cast_inputs: Any = None) -> Any:
+def custom_fwd(fwd: Callable | None = None, *, cast_inputs: torch.dtype | None = None) -> Callable:
     return torch.amp.custom_fwd(fwd, device_type="npu", cast_inputs=cast_inputs)
 
 
-def custom_bwd(bwd: Any) -> Any:
+def custom_bwd(bwd: Callable) -> Callable:
     return torch.amp.custom_bwd(bwd, device_type="npu")
 
 
@@ -44,5 +42,5 @@ class GradScaler(torch.amp.GradScaler):
             warnings.filterwarnings("ignore", "Device do not support double")
             super().unscale_(optimizer)
 
-    def update(self, new_scale: Any = None) -> None:
+    def update(self, new_scale: float | torch.Tensor | None = None) -> None:
         super().update(self.get_scale() if new_scale is None and not self._dynamic else new_scale)

@@ -7,53 +7,62 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from labutils.rehearsal import stand_in
 from labutils.rehearsal.device import fused, private
+from labutils.rehearsal.device.card import require
+from labutils.rehearsal.stand_in import raise_not_modelled, reject_unmodelled_arguments
 
-__all__ = ["npu_fusion_attention"]
 _NAME = "npu_fusion_attention"
-_FAR = 2147483647
-_TILE = 2048
+_UNLIMITED_TOKENS = 2147483647
+_FIXED_MASK_SIZE = 2048
 """The side of the fixed mask that the causal and band modes take."""
 # For each layout, how to order its axes as batch, heads, tokens, width, once heads are split off.
-_ORDER = {"BNSD": (0, 1, 2, 3), "BSND": (0, 2, 1, 3), "BSH": (0, 2, 1, 3), "SBH": (1, 2, 0, 3)}
+_AXIS_ORDER = {"BNSD": (0, 1, 2, 3), "BSND": (0, 2, 1, 3), "BSH": (0, 2, 1, 3), "SBH": (1, 2, 0, 3)}
 
 
 @dataclass(frozen=True)
-class _Settings:
+class _AttentionOptions:
     scale: float
     keep_prob: float
     sparse_mode: int
-    before: int
-    after: int
+    pre_tokens: int
+    next_tokens: int
 
 
-def _read_tile(tile: Tensor, distance: Tensor) -> Tensor:
-    """What the fixed mask says at this distance above its diagonal. A wrong mask is obeyed."""
-    return tile[(-distance).clamp(0, _TILE - 1), distance.clamp(0, _TILE - 1)]
+def _read_fixed_mask(mask: Tensor, distance: Tensor) -> Tensor:
+    """Read the fixed mask at this distance above its diagonal. A wrong mask is obeyed."""
+    last = _FIXED_MASK_SIZE - 1
+    return mask[(-distance).clamp(0, last), distance.clamp(0, last)]
 
 
-def _masked_out(mask: Tensor, queries: int, keys: int, settings: _Settings) -> Tensor:
-    mask, mode = mask.bool(), settings.sparse_mode
+def _expand_mask(mask: Tensor, queries: int, keys: int, options: _AttentionOptions) -> Tensor:
+    mask, mode = mask.bool(), options.sparse_mode
+    before, after = options.pre_tokens, options.next_tokens
     rows, columns = (torch.arange(count, device=mask.device) for count in (queries, keys))
     ahead = columns - rows[:, None]
     if mode in (3, 4):  # aligned at the bottom right
         ahead = ahead - (keys - queries)
     if mode in (2, 3):
-        return _read_tile(mask, ahead)
+        return _read_fixed_mask(mask, ahead)
     if mode == 4:
-        return _read_tile(mask, ahead - settings.after) | _read_tile(mask, -ahead - settings.before)
+        return _read_fixed_mask(mask, ahead - after) | _read_fixed_mask(mask, -ahead - before)
     mask = mask[..., :queries, :keys]
-    if mode == 0 and (settings.after < keys or settings.before < queries):
-        if (((ahead > settings.after) | (-ahead > settings.before)) & ~mask).any():
-            stand_in.refuse(f"{_NAME} with a mask that disagrees with pre_tockens or next_tockens")
+    if mode == 0 and (after < keys or before < queries):
+        if (((ahead > after) | (-ahead > before)) & ~mask).any():
+            raise_not_modelled(
+                f"{_NAME} with a mask that disagrees with pre_tockens or next_tockens"
+            )
     return mask
 
 
 def _attend(
-    query: Tensor, key: Tensor, value: Tensor, bias: Any, mask: Any, settings: _Settings
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    bias: Tensor | None,
+    mask: Tensor | None,
+    options: _AttentionOptions,
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """On batch, heads, tokens, width.
+    """Compute attention on batch, heads, tokens, width.
 
     Huawei does not say what a query gets when every key is masked out. Here it is their mean.
     """
@@ -62,46 +71,52 @@ def _attend(
     scores = query.float() @ key.mT
     if bias is not None:
         scores = scores + bias.float()
-    scores = scores * settings.scale
+    scores = scores * options.scale
     if mask is not None:
-        hidden = _masked_out(mask, query.shape[2], key.shape[2], settings)
+        hidden = _expand_mask(mask, query.shape[2], key.shape[2], options)
         scores = scores.masked_fill(hidden, torch.finfo(scores.dtype).min)
     largest = scores.detach().amax(-1, keepdim=True)
     total = (scores.detach() - largest).exp().sum(-1, keepdim=True)
-    weights = torch.nn.functional.dropout(scores.softmax(-1), 1 - settings.keep_prob)
+    weights = torch.nn.functional.dropout(scores.softmax(-1), 1 - options.keep_prob)
     return (weights @ value).to(query.dtype), largest.repeat(1, 1, 1, 8), total.repeat(1, 1, 1, 8)
 
 
-def _padded(layout: str, heads: int, settings: _Settings) -> fused.Formula:
-    order = _ORDER[layout]
+def _make_padded_formula(layout: str, heads: int, options: _AttentionOptions) -> fused.Formula:
+    order = _AXIS_ORDER[layout]
 
-    def formula(query: Tensor, key: Tensor, value: Tensor, bias: Any, mask: Any) -> Any:
+    def formula(
+        query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, mask: Tensor | None
+    ) -> tuple[Tensor, ...]:
         if len(layout) == 3:
             width = query.shape[-1] // heads
             query, key = query.unflatten(-1, (-1, width)), key.unflatten(-1, (-1, width))
             value = value.unflatten(-1, (key.shape[-2], -1))
         query, key, value = (tensor.permute(order) for tensor in (query, key, value))
-        result, largest, total = _attend(query, key, value, bias, mask, settings)
+        result, largest, total = _attend(query, key, value, bias, mask, options)
         result = result.permute([order.index(axis) for axis in range(4)]).contiguous()
         return result.flatten(-2) if len(layout) == 3 else result, largest, total
 
     return formula
 
 
-def _spans(ends: list[int]) -> list[slice]:
-    """From cumulative lengths. A trailing 0 is a sequence that takes no part."""
+def _to_slices(ends: list[int]) -> list[slice]:
+    """Convert cumulative lengths. A trailing 0 is a sequence that takes no part."""
     ends = list(accumulate(ends, max))
     return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def _packed(query_ends: list[int], key_ends: list[int], settings: _Settings) -> fused.Formula:
-    def formula(query: Tensor, key: Tensor, value: Tensor, bias: Any, mask: Any) -> Any:
+def _make_packed_formula(
+    query_ends: list[int], key_ends: list[int], options: _AttentionOptions
+) -> fused.Formula:
+    def formula(
+        query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, mask: Tensor | None
+    ) -> tuple[Tensor, ...]:
         results, maxima, totals = [], [], []
-        for asking, asked in zip(_spans(query_ends), _spans(key_ends), strict=True):
-            if asking.stop > asking.start:
-                parts = (query[asking], key[asked], value[asked])
+        for query_span, key_span in zip(_to_slices(query_ends), _to_slices(key_ends), strict=True):
+            if query_span.stop > query_span.start:
+                parts = (query[query_span], key[key_span], value[key_span])
                 q, k, v = (part.transpose(0, 1)[None] for part in parts)
-                result, largest, total = _attend(q, k, v, None, mask, settings)
+                result, largest, total = _attend(q, k, v, None, mask, options)
                 results.append(result[0].transpose(0, 1))
                 maxima.append(largest.view(-1, query.shape[1], 8))  # each is ordered heads first
                 totals.append(total.view(-1, query.shape[1], 8))
@@ -114,32 +129,32 @@ def _packed(query_ends: list[int], key_ends: list[int], settings: _Settings) -> 
 
 
 def _check_inputs(query: Tensor, key: Tensor, value: Tensor, heads: int, layout: str) -> None:
-    def require(holds: object, rule: str) -> None:
+    def check(holds: object, rule: str) -> None:
         shapes = ", ".join(str(tuple(tensor.shape)) for tensor in (query, key, value))
-        fused.require(holds, f"{_NAME}: {rule}. It got {layout}, {heads} heads, and {shapes}.")
+        require(holds, f"{_NAME}: {rule}. It got {layout}, {heads} heads, and {shapes}.")
 
-    require(layout in (*_ORDER, "TND"), "the input_layout should be BSH/SBH/BNSD/BSND/TND")
-    require(query.dim() == key.dim() == value.dim() == len(layout), "the axes must fit the layout")
+    check(layout in (*_AXIS_ORDER, "TND"), "the input_layout should be BSH/SBH/BNSD/BSND/TND")
+    check(query.dim() == key.dim() == value.dim() == len(layout), "the axes must fit the layout")
     dtypes = {query.dtype, key.dtype, value.dtype}
     rule = "query, key and value must share one of float16, bfloat16 and float32"
-    require(len(dtypes) == 1 and query.dtype in fused.FLOATS, rule)
+    check(len(dtypes) == 1 and query.dtype in fused.FLOATS, rule)
     if "N" in layout:
-        require(query.shape[layout.index("N")] == heads, "head_num must be the query's heads")
+        check(query.shape[layout.index("N")] == heads, "head_num must be the query's heads")
         width, key_heads = query.shape[-1], key.shape[layout.index("N")]
     else:
-        require(heads > 0 and query.shape[-1] % heads == 0, "head_num must divide the last axis")
+        check(heads > 0 and query.shape[-1] % heads == 0, "head_num must divide the last axis")
         width = query.shape[-1] // heads
         key_heads = key.shape[-1] // width
-    require(width <= 768, "a head can be at most 768 wide")
-    require(heads <= 256, "there can be at most 256 heads")
-    require(key.shape[:-1] == value.shape[:-1], "key and value must have the same shape")
-    require(value.shape[-1] <= key.shape[-1], "the value cannot be wider than the key")
+    check(width <= 768, "a head can be at most 768 wide")
+    check(heads <= 256, "there can be at most 256 heads")
+    check(key.shape[:-1] == value.shape[:-1], "key and value must have the same shape")
+    check(value.shape[-1] <= key.shape[-1], "the value cannot be wider than the key")
     key_width = key.shape[-1] if "N" in layout else key.shape[-1] / max(key_heads, 1)
-    require(key_width == width, "the query's heads and the key's must be equally wide")
+    check(key_width == width, "the query's heads and the key's must be equally wide")
     if "B" in layout:
         axis = layout.index("B")
-        require(query.shape[axis] == key.shape[axis], "query and key must have the same batch")
-    require(key_heads and heads % key_heads == 0, "the key's heads must divide the query's")
+        check(query.shape[axis] == key.shape[axis], "query and key must have the same batch")
+    check(key_heads and heads % key_heads == 0, "the key's heads must divide the query's")
 
 
 def _check_mask(
@@ -147,16 +162,19 @@ def _check_mask(
 ) -> None:
     """`leading` has the sizes that a mask of four axes may begin with."""
     dtype_rule = f"{_NAME}: atten_mask must be bool or uint8, where True masks a position out."
-    fused.require(mask.dtype in (torch.bool, torch.uint8), dtype_rule)
+    require(mask.dtype in (torch.bool, torch.uint8), dtype_rule)
     if sparse_mode not in range(5):
-        stand_in.refuse(f"{_NAME} with sparse_mode={sparse_mode}")
+        raise_not_modelled(f"{_NAME} with sparse_mode={sparse_mode}")
     if sparse_mode >= 2:
-        fits, shape = mask.shape == (_TILE, _TILE), f"{_TILE} x {_TILE}"
+        fits, shape = (
+            mask.shape == (_FIXED_MASK_SIZE, _FIXED_MASK_SIZE),
+            f"{_FIXED_MASK_SIZE} x {_FIXED_MASK_SIZE}",
+        )
     else:
         shapes = dict.fromkeys([lengths, *((*axes, *lengths) for axes in leading)])
         fits = tuple(mask.shape) in shapes
         shape = " or ".join(" x ".join(map(str, sizes)) for sizes in shapes)
-    fused.require(
+    require(
         fits,
         f"{_NAME}: with sparse_mode={sparse_mode}, atten_mask must be {shape}. "
         f"It is {tuple(mask.shape)}.",
@@ -174,8 +192,8 @@ def npu_fusion_attention(
     atten_mask: Tensor | None = None,
     scale: float = 1.0,
     keep_prob: float = 1.0,
-    pre_tockens: int = _FAR,
-    next_tockens: int = _FAR,
+    pre_tockens: int = _UNLIMITED_TOKENS,
+    next_tockens: int = _UNLIMITED_TOKENS,
     inner_precise: int = 0,
     prefix: list[int] | None = None,
     actual_seq_qlen: list[int] | None = None,
@@ -190,7 +208,7 @@ def npu_fusion_attention(
     offset: int = 0,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, int, int, int]:
     layout = input_layout.upper()
-    given = {
+    unmodelled = {
         "padding_mask": padding_mask is not None,
         "prefix": prefix is not None,
         "softmax_layout": softmax_layout,
@@ -200,31 +218,32 @@ def npu_fusion_attention(
         "seed or offset": seed or offset,
         "pse in the TND layout": pse is not None and layout == "TND",
     }
-    for argument in (argument for argument, is_given in given.items() if is_given):
-        stand_in.refuse(f"{_NAME} with {argument}")
+    reject_unmodelled_arguments(_NAME, unmodelled)
     _check_inputs(query, key, value, head_num, layout)
-    fused.require(0 < keep_prob <= 1, f"keep_prob must be in (0, 1], but got {keep_prob}.")
-    fused.require(pse is None or pse.dtype == query.dtype, "pse must have the query's dtype.")
-    fused.require(pse is None or pse.dim() == 4, "pse takes 4 axes: batch, heads, queries, keys.")
+    require(0 < keep_prob <= 1, f"keep_prob must be in (0, 1], but got {keep_prob}.")
+    require(pse is None or pse.dtype == query.dtype, "pse must have the query's dtype.")
+    require(pse is None or pse.dim() == 4, "pse takes 4 axes: batch, heads, queries, keys.")
 
-    settings = _Settings(scale, keep_prob, sparse_mode, pre_tockens, next_tockens)
+    options = _AttentionOptions(scale, keep_prob, sparse_mode, pre_tockens, next_tockens)
     if layout == "TND":
         query_ends, key_ends = list(actual_seq_qlen or ()), list(actual_seq_kvlen or ())
-        fused.require(
+        require(
             query_ends and len(query_ends) == len(key_ends),
             "For TND layout, actual_seq_qlen and actual_seq_kvlen must be given, and equally long.",
         )
-        fused.require(
+        require(
             0 < max(query_ends) <= len(query) and max(key_ends) <= len(key),
             f"actual_seq_qlen and actual_seq_kvlen are where each sequence ends, within "
             f"{len(query)} queries and {len(key)} keys. They are {query_ends} and {key_ends}.",
         )
         if max(query_ends) < len(query) and query_ends[-1] != 0:
-            stand_in.refuse(f"{_NAME} with an actual_seq_qlen that stops before the last query")
-        formula, leading = _packed(query_ends, key_ends, settings), []
-        queries, keys = (max(s.stop - s.start for s in _spans(e)) for e in (query_ends, key_ends))
+            raise_not_modelled(f"{_NAME} with an actual_seq_qlen that stops before the last query")
+        formula, leading = _make_packed_formula(query_ends, key_ends, options), []
+        spans = map(_to_slices, (query_ends, key_ends))
+        queries, keys = (max(span.stop - span.start for span in each) for each in spans)
     else:
-        formula, batch = _padded(layout, head_num, settings), query.shape[layout.index("B")]
+        formula = _make_padded_formula(layout, head_num, options)
+        batch = query.shape[layout.index("B")]
         leading = [(1, 1), (batch, 1), (batch, head_num)]
         queries, keys = (tensor.shape[layout.index("S")] for tensor in (query, key))
     if atten_mask is not None:  # without one, sparse_mode is ignored and attention is full
@@ -238,21 +257,24 @@ def npu_fusion_attention(
 def install() -> None:
     """PyTorch's own attention is fused on the card too, so it holds no matrix of scores."""
     operator = "aten::scaled_dot_product_attention"
-    kernel = private.composite_kernel(operator)
+    kernel = private.get_composite_kernel(operator)
 
-    def attention(query: Tensor, key: Tensor, value: Tensor, *rest: Any, **options: Any) -> Tensor:
+    @private.hide_from_dynamo
+    def attention(
+        query: Tensor, key: Tensor, value: Tensor, *rest: Any, **options: object
+    ) -> Tensor:
         mask, dropout = (*rest, None)[0], (*rest, 0.0, 0.0)[1]
-        if not fused.is_plain([query, key, value, mask]):
-            return private.overload(operator).decompose(query, key, value, *rest, **options)
+        if not fused.are_plain_tensors([query, key, value, mask]):
+            return private.get_overload(operator).decompose(query, key, value, *rest, **options)
         if query.dim() != 4 or (mask is not None and mask.dtype != torch.bool):  # nor is the card's
             return kernel(query, key, value, *rest, **options)
 
-        def formula(*tensors: Any) -> tuple[Tensor]:  # on the host, the CPU's fused kernel
+        def formula(
+            *tensors: Tensor | None,
+        ) -> tuple[Tensor]:  # on the host, the CPU's fused kernel
             return (kernel(*tensors, *rest[1:], **options),)
 
         name = operator.removeprefix("aten::")
         return fused.run(name, formula, query, key, value, mask, is_random=dropout > 0)[0]
 
-    private.hide_from_dynamo(attention)
-    for key in (private.KEY, f"Autograd{private.KEY}"):
-        private.register(operator, attention, key)
+    private.register_composite(operator, attention)

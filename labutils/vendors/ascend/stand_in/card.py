@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from labutils.rehearsal.device import card, runtime
+from labutils.rehearsal.device import card, torch_patches
 from labutils.vendors.ascend import variables
 
 _COMPATIBLE = os.environ.get("TORCH_NPU_USE_COMPATIBLE_IMPL") == "1"  # read once, at import
@@ -25,7 +25,7 @@ def _asks_for_channels_last(given: dict[str, Any]) -> bool:
 
 
 def _casts_on_device(given: dict[str, Any]) -> bool:
-    """For `copy_` or `_to_copy`."""
+    """`given` has the arguments of `copy_` or `_to_copy`."""
     if "src" in given:
         source, dtype, device = given["src"], given["self"].dtype, given["self"].device
     else:
@@ -52,7 +52,7 @@ def _check_allocator_settings() -> None:
 class Ascend(card.Card):
     name = "npu"
     float64_hint = "On an Ascend a cast gives float32, and some operators refuse it."
-    gibibytes = 64
+    memory_gib = 64
     conditions = {
         "channels_last": _asks_for_channels_last,
         "casts": _casts_on_device,
@@ -63,6 +63,7 @@ class Ascend(card.Card):
         "scaled": lambda given: given["found_inf"] is not None,
         "exact_gelu": lambda given: given["approximate"] == "none" and not _COMPATIBLE,
     }
+    compile_backends = ("npu", "npugraphs", "npugraph_ex")
     autocast_dtype = torch.float16
     mixed_devices_hint = (
         " Expected NPU tensor, please check whether the input tensor device is correct."
@@ -89,15 +90,16 @@ class Ascend(card.Card):
         super().__init__()
         self._bad_fork = self._follows_index = False
         self._may_fall_back = os.environ.get("TORCH_NPU_FALLBACK_CPU_DISABLE") != "1"
-        os.register_at_fork(after_in_child=self._forked)
+        os.register_at_fork(after_in_child=self._after_fork)
 
-    def _forked(self) -> None:
+    def _after_fork(self) -> None:
         self._bad_fork = self._bad_fork or self.initialized
         self.initialized = False
 
-    def count(self) -> int:
+    def count_visible(self) -> int:
         setting = os.environ.get(variables.VISIBLE)
-        return self.installed if setting is None else variables.visible(setting, self.installed)[0]
+        installed = self.count_installed()
+        return installed if setting is None else variables.visible(setting, installed)[0]
 
     def init(self) -> None:
         if self.initialized:
@@ -106,32 +108,32 @@ class Ascend(card.Card):
             raise RuntimeError(
                 "Cannot re-initialize NPU in forked subprocess. Use the 'spawn' start method."
             )
-        self._check(self.index)
+        self._check_index(self.index)
         _check_allocator_settings()
         self.initialized = True
 
-    def _check(self, index: int) -> None:
-        if index >= self.count():
+    def _check_index(self, index: int) -> None:
+        if index >= self.count_visible():
             raise RuntimeError(
                 f"Invalid device ID {index}, error code is 107001. (Rehearsal: this process sees "
-                f"{self.count()} of {self.installed} devices, numbered from 0.)"
+                f"{self.count_visible()} of {self.count_installed()} devices, numbered from 0.)"
             )
 
-    def select(self, index: int) -> None:
-        self._check(index)
+    def set_device(self, index: int) -> None:
+        self._check_index(index)
         self.index = index
         if index and not self._follows_index:
             self._follows_index = True
-            runtime.follow_current_device(self)
+            torch_patches.default_to_current_index(self)
 
-    def place(self, index: int | None) -> int:
+    def resolve_index(self, index: int | None) -> int:
         if index is None or index == self.index:
             return self.index
-        self._check(index)
+        self._check_index(index)
         return index
 
-    def fall_back(self, operator: str, is_sure: bool) -> None:
-        if is_sure and not self._may_fall_back:
+    def on_fallback(self, operator: str, is_certain: bool) -> None:
+        if is_certain and not self._may_fall_back:
             raise RuntimeError(
                 f"{operator} has no NPU kernel, but CPU fallback is disabled by "
                 "TORCH_NPU_FALLBACK_CPU_DISABLE=1."
@@ -142,14 +144,14 @@ class Ascend(card.Card):
             stacklevel=1,
         )
 
-    def out_of_memory(self, size: int, in_use: int, index: int) -> Exception:
-        wanted, total, taken = (f"{count / 2**30:.2f} GiB" for count in (size, self.size, in_use))
+    def make_out_of_memory_error(self, size: int, in_use: int, index: int) -> Exception:
+        wanted, total, taken = (f"{n / 2**30:.2f} GiB" for n in (size, self.memory_bytes, in_use))
         return torch.OutOfMemoryError(
             f"NPU out of memory. Tried to allocate {wanted} (NPU {index}; {total} total capacity; "
             f"{taken} already allocated). (Rehearsal: only live tensors are counted.)"
         )
 
-    def cast(self, dtype: torch.dtype) -> torch.dtype:
+    def resolve_cast(self, dtype: torch.dtype) -> torch.dtype:
         if dtype is not torch.float64:
             return dtype
         message = "Device do not support double dtype now, dtype cast replace with float."
@@ -166,9 +168,6 @@ class Ascend(card.Card):
                 raise RuntimeError(f"HCCL {name}: Unsupported data type {tensor.dtype}")
         if op and not all(_is_dense(tensor) for tensor in tensors):
             raise RuntimeError("Tensors must be contiguous")
-
-    def compilers(self) -> Sequence[str]:
-        return ("npu", "npugraphs", "npugraph_ex")
 
 
 def _is_dense(tensor: torch.Tensor) -> bool:

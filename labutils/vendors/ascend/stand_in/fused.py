@@ -4,33 +4,31 @@ import torch
 from torch import Tensor
 
 from labutils.rehearsal.device import fused
+from labutils.rehearsal.device.card import require
 from labutils.vendors.ascend.stand_in import npu
-
-__all__ = ["npu_rms_norm", "npu_rotary_mul", "npu_swiglu"]
 
 
 def _require_float(name: str, tensor: Tensor) -> None:
     rule = f"{name} takes float16, bfloat16 or float32, and got {tensor.dtype}."
-    fused.require(tensor.dtype in fused.FLOATS, rule)
+    require(tensor.dtype in fused.FLOATS, rule)
 
 
 def npu_rms_norm(self: Tensor, gamma: Tensor, epsilon: float = 1e-06) -> tuple[Tensor, ...]:
-    """A pair: the result, and the reciprocal of the root mean square."""
+    """Return a pair: the result, and the reciprocal of the root mean square."""
     _require_float("npu_rms_norm", self)
-    fused.require(2 <= self.dim() <= 8, f"npu_rms_norm takes 2 to 8 axes, and got {self.dim()}.")
-    fused.require(
+    require(2 <= self.dim() <= 8, f"npu_rms_norm takes 2 to 8 axes, and got {self.dim()}.")
+    require(
         gamma.dtype in (self.dtype, torch.float32),
         f"npu_rms_norm: gamma must be float32 or the input's {self.dtype}, and is {gamma.dtype}.",
     )
-    fused.require(
+    require(
         gamma.shape == self.shape[-gamma.dim() :],
         f"npu_rms_norm: gamma is {tuple(gamma.shape)}, which does not end {tuple(self.shape)}.",
     )
 
     def formula(values: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
-        wide, axes = values.float(), list(range(-weight.dim(), 0))
-        reciprocal = (wide.square().mean(axes, keepdim=True) + epsilon).rsqrt()
-        return (wide * reciprocal * weight.float()).to(values.dtype), reciprocal
+        result, reciprocal = fused.rms_norm(values, weight, list(range(-weight.dim(), 0)), epsilon)
+        return result.to(values.dtype), reciprocal
 
     return fused.run("npu_rms_norm", formula, self, gamma)
 
@@ -40,27 +38,27 @@ def npu_rotary_mul(
 ) -> Tensor:
     """`r1` is the cosine and `r2` the sine, both at full width."""
 
-    def require(holds: object, rule: str) -> None:
+    def check(holds: object, rule: str) -> None:
         shapes = ", ".join(str(tuple(tensor.shape)) for tensor in (self, r1, r2))
-        fused.require(holds, f"npu_rotary_mul: {rule}. It got {rotary_mode!r}, and {shapes}.")
+        require(holds, f"npu_rotary_mul: {rule}. It got {rotary_mode!r}, and {shapes}.")
 
     _require_float("npu_rotary_mul", self)
     width = self.shape[-1]
-    require(rotary_mode in ("half", "interleave"), "rotary_mode is 'half' or 'interleave'")
-    require(self.dim() == r1.dim() == r2.dim() in (3, 4), "all three take 3 axes, or all 4")
-    require(width % 2 == 0 and width < 896, "the width must be even, and under 896")
+    check(rotary_mode in ("half", "interleave"), "rotary_mode is 'half' or 'interleave'")
+    check(self.dim() == r1.dim() == r2.dim() in (3, 4), "all three take 3 axes, or all 4")
+    check(width % 2 == 0 and width < 896, "the width must be even, and under 896")
     fits = all(size in (1, full) for size, full in zip(r1.shape, self.shape, strict=True))
-    require(
+    check(
         fits and r1.shape == r2.shape and r1.shape[-1] == width,
         "r1 and r2 must have the input's full width, and broadcast to its other axes",
     )
     if not npu.is_jit_compile_false():
-        require((rotary_mode, width) == ("half", 128), "jit_compile takes 'half' and width 128")
+        check((rotary_mode, width) == ("half", 128), "jit_compile takes 'half' and width 128")
 
     def formula(values: Tensor, cos: Tensor, sin: Tensor, matrix: Tensor | None) -> tuple[Tensor]:
         wide = values.float()
         if matrix is None:
-            turned = fused.rotated(wide, in_pairs=rotary_mode == "interleave")
+            turned = fused.rotate_half(wide, in_pairs=rotary_mode == "interleave")
         else:
             turned = wide @ matrix.float()
         return ((wide * cos.float() + turned * sin.float()).to(values.dtype),)
@@ -70,13 +68,13 @@ def npu_rotary_mul(
 
 
 def npu_swiglu(self: Tensor, dim: int = -1) -> Tensor:
-    """SiLU of the first half, times the second."""
+    """Return SiLU of the first half, times the second."""
     _require_float("npu_swiglu", self)
-    fused.require(
+    require(
         self.numel() and self.shape[dim] % 2 == 0,
         f"npu_swiglu halves axis {dim}, which must be even and not empty: got {tuple(self.shape)}.",
     )
-    fused.require(self.is_contiguous(), "npu_swiglu takes only a contiguous tensor.")
+    require(self.is_contiguous(), "npu_swiglu takes only a contiguous tensor.")
 
     def formula(values: Tensor) -> tuple[Tensor]:
         gate, up = values.float().chunk(2, dim)

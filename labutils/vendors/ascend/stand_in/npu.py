@@ -5,51 +5,13 @@ import re
 import warnings
 from dataclasses import dataclass
 from types import SimpleNamespace
-from typing import Any
 
 import torch
+from torch.types import Device
 
-from labutils.rehearsal.device import common
+from labutils.rehearsal.device import device_module
 from labutils.rehearsal.device.card import current
-from labutils.rehearsal.device.common import checked, get_amp_supported_dtype
-
-__all__ = [
-    "BFloat16Tensor",
-    "BoolTensor",
-    "ByteTensor",
-    "Event",
-    "FloatTensor",
-    "HalfTensor",
-    "IntTensor",
-    "LongTensor",
-    "config",
-    "conv",
-    "empty_cache",
-    "get_amp_supported_dtype",
-    "get_autocast_dtype",
-    "get_device_capability",
-    "get_device_name",
-    "get_device_properties",
-    "ipc_collect",
-    "is_autocast_enabled",
-    "is_bf16_supported",
-    "is_current_stream_capturing",
-    "is_jit_compile_false",
-    "matmul",
-    "max_memory_cached",
-    "max_memory_reserved",
-    "memory_cached",
-    "memory_reserved",
-    "memory_stats",
-    "memory_summary",
-    "mstx",
-    "reset_accumulated_memory_stats",
-    "reset_max_memory_allocated",
-    "reset_max_memory_cached",
-    "set_compile_mode",
-    "set_per_process_memory_fraction",
-    "synchronize",
-]
+from labutils.rehearsal.device.device_module import acquire
 
 # These settings are kept and read back. They change nothing: the arithmetic is the CPU's.
 matmul = SimpleNamespace(allow_hf32=False)
@@ -58,34 +20,34 @@ config = SimpleNamespace()
 _settings = SimpleNamespace(jit_compile=False)
 
 # There is no caching allocator, so what is reserved is what is allocated.
-memory_reserved = memory_cached = common.memory_allocated
-max_memory_reserved = max_memory_cached = common.max_memory_allocated
-reset_max_memory_allocated = reset_max_memory_cached = common.reset_peak_memory_stats
+memory_reserved = memory_cached = device_module.memory_allocated
+max_memory_reserved = max_memory_cached = device_module.max_memory_allocated
+reset_max_memory_allocated = reset_max_memory_cached = device_module.reset_peak_memory_stats
 
 
-def _typed(name: str) -> type:
-    """A constructor of the old kind, such as `torch.npu.FloatTensor(2, 3)`."""
+def _make_tensor_type(name: str) -> type:
+    """Make a constructor of the old kind, such as `torch.npu.FloatTensor(2, 3)`."""
     create = {"__new__": lambda cls, *args: getattr(torch, name)(*args).to("npu")}
     return type(f"torch.npu.{name}", (), create)  # `Tensor.type` reads the class's name
 
 
 BFloat16Tensor, BoolTensor, ByteTensor, FloatTensor, HalfTensor, IntTensor, LongTensor = (
-    _typed(f"{kind}Tensor") for kind in "BFloat16 Bool Byte Float Half Int Long".split()
+    _make_tensor_type(f"{kind}Tensor") for kind in "BFloat16 Bool Byte Float Half Int Long".split()
 )
 
 
 class mstx:
     """Marks and ranges for Huawei's viewer. Here they are labels in the host's trace."""
 
-    _open: dict[int, Any] = {}
+    _open: dict[int, torch.profiler.record_function] = {}
     _pushed: list[int] = []
 
     @staticmethod
-    def mark(message: str, stream: Any = None, domain: str = "default") -> None:
+    def mark(message: str, stream: object = None, domain: str = "default") -> None:
         mstx.range_end(mstx.range_start(message))
 
     @staticmethod
-    def range_start(message: str, stream: Any = None, domain: str = "default") -> int:
+    def range_start(message: str, stream: object = None, domain: str = "default") -> int:
         label = torch.profiler.record_function(message).__enter__()
         mstx._open[id(label)] = label
         return id(label)
@@ -95,7 +57,7 @@ class mstx:
         mstx._open.pop(range_id).__exit__(None, None, None)
 
     @staticmethod
-    def range_push(message: str, stream: Any = None, domain: str = "default") -> int:
+    def range_push(message: str, stream: object = None, domain: str = "default") -> int:
         mstx._pushed.append(mstx.range_start(message))
         return len(mstx._pushed) - 1
 
@@ -107,7 +69,7 @@ class mstx:
         return len(mstx._pushed)
 
 
-class Event(common.Event):
+class Event(device_module.Event):
     def __init__(
         self, enable_timing: bool = False, blocking: bool = False, interprocess: bool = False
     ) -> None:
@@ -120,8 +82,8 @@ class _Properties:
     total_memory: int
 
 
-def synchronize(device: Any = None) -> None:
-    checked(device)
+def synchronize(device: Device = None) -> None:
+    acquire(device)
 
 
 def empty_cache() -> None:
@@ -129,37 +91,36 @@ def empty_cache() -> None:
 
 
 def ipc_collect() -> None:
-    common.init()
+    device_module.init()
 
 
-def reset_accumulated_memory_stats(device: Any = None) -> None:
+def reset_accumulated_memory_stats(device: Device = None) -> None:
     """No total is kept but the peak."""
 
 
-def set_per_process_memory_fraction(fraction: float, device: Any = None) -> None:
+def set_per_process_memory_fraction(fraction: float, device: Device = None) -> None:
     if not isinstance(fraction, float):
         raise TypeError("The fraction must be a float.")
     if not 0 <= fraction <= 1:
         raise ValueError(f"Invalid fraction value: {fraction}. It must be from 0 to 1.")
-    current().shares[checked(device)] = fraction
+    current().memory_fractions[acquire(device)] = fraction
 
 
-def memory_stats(device: Any = None) -> dict[str, int]:
-    ledger = common.ledger_of(device)
+def memory_stats(device: Device = None) -> dict[str, int]:
+    counter = device_module.get_memory_counter(device)
     return {
         f"{kind}_bytes.all.{moment}": value
         for kind in ("allocated", "active", "reserved")
-        for moment, value in (("current", ledger.in_use()), ("peak", ledger.peak))
+        for moment, value in (("current", counter.count_bytes()), ("peak", counter.peak_bytes))
     }
 
 
-def memory_summary(device: Any = None, abbreviated: bool = False) -> str:
-    rows = [f"{name}: {value}" for name, value in memory_stats(device).items()]
-    return "\n".join(["NPU memory summary (rehearsal: the bytes of live tensors)", *rows])
+def memory_summary(device: Device = None, abbreviated: bool = False) -> str:
+    return device_module.format_memory_summary(memory_stats(device))
 
 
 def is_bf16_supported(including_emulation: bool = False) -> bool:
-    checked(None)
+    acquire(None)
     return True
 
 
@@ -183,16 +144,16 @@ def is_jit_compile_false() -> bool:
     return not _settings.jit_compile
 
 
-def get_device_name(device_name: Any = None) -> str:
-    checked(device_name)
+def get_device_name(device_name: Device = None) -> str:
+    acquire(device_name)
     return "Ascend rehearsal on the CPU"
 
 
-def get_device_properties(device_name: Any = None) -> _Properties:
-    return _Properties(get_device_name(device_name), common.memory_limit())
+def get_device_properties(device_name: Device = None) -> _Properties:
+    return _Properties(get_device_name(device_name), current().memory_bytes)
 
 
-def get_device_capability(device: Any = None) -> tuple[int, int] | None:
+def get_device_capability(device: Device = None) -> tuple[int, int] | None:
     given = re.fullmatch(r"(\d+)\.(\d+)", os.environ.get("TORCH_NPU_DEVICE_CAPABILITY", ""))
     warnings.warn(
         "An NPU has no compute capability. This call repeats TORCH_NPU_DEVICE_CAPABILITY, if set.",

@@ -1,10 +1,7 @@
 """`torch_npu.optim`: Huawei's arguments and defaults, on PyTorch's arithmetic."""
 
-from typing import Any
-
 import torch
-
-__all__ = ["NpuFusedAdam", "NpuFusedAdamW", "NpuFusedSGD"]
+from torch.optim.optimizer import ParamsT
 
 
 class _KeepsGradients(torch.optim.Optimizer):
@@ -23,7 +20,7 @@ class _KeepsGradients(torch.optim.Optimizer):
 class NpuFusedAdam(_KeepsGradients, torch.optim.Adam):
     def __init__(
         self,
-        params: Any,
+        params: ParamsT,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
@@ -36,7 +33,7 @@ class NpuFusedAdam(_KeepsGradients, torch.optim.Adam):
 class NpuFusedAdamW(_KeepsGradients, torch.optim.AdamW):
     def __init__(
         self,
-        params: Any,
+        params: ParamsT,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-8,
@@ -49,7 +46,7 @@ class NpuFusedAdamW(_KeepsGradients, torch.optim.AdamW):
 class NpuFusedSGD(_KeepsGradients, torch.optim.SGD):
     def __init__(
         self,
-        params: Any,
+        params: ParamsT,
         lr: float,
         momentum: float = 0.0,
         dampening: float = 0.0,

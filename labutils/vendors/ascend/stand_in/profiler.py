@@ -8,22 +8,13 @@ import warnings
 from collections.abc import Callable
 from enum import Enum
 from pathlib import Path
-from typing import Any
+from typing import NoReturn
 
 import torch
 from torch.profiler import ProfilerAction
 
-from labutils.rehearsal.stand_in import refuse
+from labutils.rehearsal.stand_in import raise_not_modelled
 
-__all__ = [
-    "ProfilerAction",
-    "ProfilerActivity",
-    "ProfilerLevel",
-    "_ExperimentalConfig",
-    "profile",
-    "schedule",
-    "tensorboard_trace_handler",
-]
 # Taken now, because `transfer_to_npu` replaces them with the ones below.
 _profile, _schedule = torch.profiler.profile, torch.profiler.schedule
 _HOST = torch.profiler.ProfilerActivity.CPU
@@ -37,8 +28,8 @@ class _ExperimentalConfig:
 
     def __init__(
         self,
-        profiler_level: Any = ProfilerLevel.Level0,
-        aic_metrics: Any = None,
+        profiler_level: object = ProfilerLevel.Level0,
+        aic_metrics: object = None,
         l2_cache: bool = False,
         msprof_tx: bool = False,
         mstx: bool = False,
@@ -46,10 +37,10 @@ class _ExperimentalConfig:
         record_op_args: bool = False,
         op_attr: bool = False,
         gc_detect_threshold: float | None = None,
-        export_type: Any = None,
-        host_sys: Any = None,
-        mstx_domain_include: Any = None,
-        mstx_domain_exclude: Any = None,
+        export_type: object = None,
+        host_sys: object = None,
+        mstx_domain_include: object = None,
+        mstx_domain_exclude: object = None,
         sys_io: bool = False,
         sys_interconnection: bool = False,
     ) -> None:
@@ -80,25 +71,25 @@ class profile:
     def __init__(
         self,
         *,
-        activities: Any = None,
-        schedule: Any = None,
-        on_trace_ready: Any = None,
+        activities: object = None,
+        schedule: Callable[[int], ProfilerAction] | None = None,
+        on_trace_ready: "Callable[[profile], object] | None" = None,
         record_shapes: bool = False,
         profile_memory: bool = False,
         with_stack: bool = False,
         with_flops: bool = False,
         with_modules: bool = False,
-        experimental_config: Any = None,
-        execution_trace_observer: Any = None,
-        custom_trace_id_callback: Any = None,
-        use_cuda: Any = None,
+        experimental_config: object = None,
+        execution_trace_observer: object = None,
+        custom_trace_id_callback: object = None,
+        use_cuda: object = None,
     ) -> None:
         if execution_trace_observer or custom_trace_id_callback:
-            refuse("The profiler's observer and trace id")
+            raise_not_modelled("The profiler's observer and trace id")
         self._host = _profile(
             activities=[_HOST],
             schedule=schedule,
-            on_trace_ready=on_trace_ready and (lambda _: on_trace_ready(self)),
+            on_trace_ready=(lambda _: on_trace_ready(self)) if on_trace_ready else None,
             record_shapes=record_shapes,
             with_stack=with_stack,
         )
@@ -110,9 +101,9 @@ class profile:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
         if name.startswith(("export_", "add_metadata")):
-            refuse(f"torch_npu.profiler.profile.{name}")
+            raise_not_modelled(f"torch_npu.profiler.profile.{name}")
         raise AttributeError(f"'profile' object has no attribute {name!r}")
 
     def start(self) -> None:

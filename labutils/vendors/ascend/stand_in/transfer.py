@@ -8,10 +8,11 @@ from typing import Any
 import torch
 import torch._dynamo  # it must see the real torch.cuda as it loads
 
-from labutils.rehearsal import shim
+from labutils.rehearsal import cuda_shim
+from labutils.rehearsal.patching import map_devices, map_devices_in
 
 
-def _to_npu(value: Any) -> Any:
+def _to_npu(value: object) -> object:
     if isinstance(value, str):
         return value.replace("cuda", "npu")  # any string at all: this is the trap for file paths
     if isinstance(value, torch.device) and value.type == "cuda":
@@ -35,15 +36,15 @@ def install() -> None:
         for name, value in vars(ours).items():
             if name in theirs.__all__ and not inspect.ismodule(getattr(theirs, name)):
                 is_function = inspect.isfunction(value)
-                setattr(theirs, name, shim.rewriting(value, _to_npu) if is_function else value)
+                setattr(theirs, name, map_devices(value, _to_npu) if is_function else value)
     cuda.DoubleTensor = npu.FloatTensor
-    shim.redirect(npu.device, ("__init__",), _to_npu)
+    map_devices_in(npu.device, "__init__", _to_npu)
 
-    shim.redirect_devices("npu", _to_npu)
+    cuda_shim.install(_to_npu)
     torch.nn.Module.cuda = torch.nn.Module.npu  # type: ignore[method-assign,attr-defined]
-    shim.redirect(torch.autocast, ("__init__",), _to_npu)
-    shim.redirect(torch, ("is_autocast_enabled", "get_autocast_dtype"), _to_npu)
-    shim.redirect(torch.nn.parallel.DistributedDataParallel, ("__init__",), _to_npu)
+    map_devices_in(torch.autocast, "__init__", _to_npu)
+    map_devices_in(torch, "is_autocast_enabled get_autocast_dtype", _to_npu)
+    map_devices_in(torch.nn.parallel.DistributedDataParallel, "__init__", _to_npu)
 
     for name in ("profile", "schedule", "tensorboard_trace_handler"):
         setattr(torch.profiler, name, getattr(profiler, name))

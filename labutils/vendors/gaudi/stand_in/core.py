@@ -1,19 +1,19 @@
-"""`habana_frameworks.torch.core`, and gradient clipping from `hpex`."""
+"""`habana_frameworks.torch.core`, gradient clipping, and the helpers that libraries call."""
 
 import logging
 from collections.abc import Callable, Iterable
+from enum import Enum
 from functools import cache
-from typing import Any
 
 import torch
 
 from labutils.vendors.gaudi.stand_in.card import current
 
-__all__ = ["FusedClipNorm", "add_step_closure", "iter_mark_step", "mark_step"]
+synDeviceType = Enum("synDeviceType", "synDeviceGaudi synDeviceGaudi2 synDeviceGaudi3")
 
 
 @cache
-def _no_effect(name: str) -> None:
+def _warn_no_effect(name: str) -> None:
     logging.getLogger("habana_frameworks").warning(
         "Calling %s function does not have any effect. It's lazy mode only functionality.", name
     )
@@ -22,20 +22,20 @@ def _no_effect(name: str) -> None:
 def mark_step(device_str: str = "", sync: bool = False) -> None:
     card = current()
     if not card.lazy:
-        return _no_effect("mark_step")
-    card.wait()
+        return _warn_no_effect("mark_step")
+    card.synchronize()
     closures, card.closures = card.closures, []
     for closure in closures:
         closure()
 
 
 def iter_mark_step(device_str: str = "") -> None:
-    return mark_step() if current().lazy else _no_effect("iter_mark_step")
+    return mark_step() if current().lazy else _warn_no_effect("iter_mark_step")
 
 
-def add_step_closure(closure: Callable[..., Any], args: tuple[Any, ...] = ()) -> None:
+def add_step_closure(closure: Callable[..., object], args: tuple[object, ...] = ()) -> None:
     if not current().lazy:
-        return _no_effect("add_step_closure")
+        return _warn_no_effect("add_step_closure")
     current().closures.append(lambda: closure(*args))
 
 
@@ -44,7 +44,24 @@ class FusedClipNorm:
         self._max_norm = max_norm
 
     def clip_norm(self, parameters: Iterable[torch.Tensor]) -> torch.Tensor:
-        current().wait()
+        current().synchronize()
         norm = torch.nn.utils.clip_grad_norm_(parameters, self._max_norm)
-        current().wait()
+        current().synchronize()
         return norm
+
+
+def _get_device_type() -> synDeviceType:
+    return synDeviceType.synDeviceGaudi2
+
+
+def _is_fp16_supported() -> bool:
+    return True
+
+
+def is_lazy() -> bool:
+    return current().lazy
+
+
+def _mark_step_if_lazy(device_str: str = "") -> None:
+    if is_lazy():
+        mark_step()

@@ -14,20 +14,8 @@ from torch import Tensor
 
 from labutils.rehearsal import stand_in
 from labutils.rehearsal.device import fused
+from labutils.rehearsal.device.card import require
 
-__all__ = [
-    "FusedRMSNorm",
-    "FusedSDPA",
-    "RmsNormBwdMode",
-    "RotaryPosEmbeddingHelperV1",
-    "RotaryPosEmbeddingHelperV2",
-    "RotaryPosEmbeddingHelperV3",
-    "RotaryPosEmbeddingMode",
-    "apply_rotary_pos_emb",
-    "enable_recompute_sdp",
-    "recompute_sdp_enabled",
-    "sdp_kernel",
-]
 _attention = SimpleNamespace(recomputes=True)
 
 
@@ -50,7 +38,7 @@ def recompute_sdp_enabled() -> bool:
 
 
 @contextlib.contextmanager
-def sdp_kernel(enable_recompute: bool = True) -> Iterator[dict[str, Any]]:
+def sdp_kernel(enable_recompute: bool = True) -> Iterator[dict[str, object]]:
     before, _attention.recomputes = _attention.recomputes, enable_recompute
     try:
         yield {}
@@ -59,8 +47,8 @@ def sdp_kernel(enable_recompute: bool = True) -> Iterator[dict[str, Any]]:
 
 
 def _assert(holds: object, message: str) -> None:
-    """A rule that the bridge checks in Python."""
-    fused.require(holds, message, AssertionError)
+    """Check a rule that the bridge asserts in Python."""
+    require(holds, message, AssertionError)
 
 
 def _is_mask_dtype(dtype: torch.dtype) -> bool:
@@ -68,18 +56,18 @@ def _is_mask_dtype(dtype: torch.dtype) -> bool:
 
 
 def _check_tensors(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> None:
-    fused.require(q.dtype == k.dtype == v.dtype, "FusedSDPA's q, k and v must have the same dtype.")
+    require(q.dtype == k.dtype == v.dtype, "FusedSDPA's q, k and v must have the same dtype.")
     if mask is not None and mask.dim() == 2:
         lengths = (q.shape[-2], k.shape[-2])
         rule = f"A 2D attention mask is queries by keys, {lengths}, and is {tuple(mask.shape)}."
         _assert(mask.shape == lengths, rule)
     if q.dim() == 4 and k.shape[1] not in (q.shape[1], 1):
-        fused.require(
+        require(
             q.shape[1] % k.shape[1] == 0,
             f"FusedSDPA takes batch, heads, tokens, width, and the key's {k.shape[1]} heads must "
             f"divide the query's {q.shape[1]}.",
         )
-        fused.require(
+        require(
             mask is None or mask.dim() in (2, 4),
             "With fewer key heads than query heads, FusedSDPA's mask has 2 or 4 axes.",
             ValueError,
@@ -106,8 +94,8 @@ class FusedSDPA:
         sink: Tensor | None = None,
         /,
     ) -> Tensor:
-        """On batch, heads, tokens, width. There is no training flag: dropout always applies."""
-        given = {
+        """The axes are batch, heads, tokens, width. Dropout applies even outside training."""
+        unmodelled = {
             "valid_seq_len": valid_seq_len is not None,
             "return_dropout_mask": return_dropout_mask,
             "return_attn_probs": return_attn_probs,
@@ -116,11 +104,10 @@ class FusedSDPA:
             "both is_causal and attn_mask": is_causal and attn_mask is not None,
             "a mask of integers": attn_mask is not None and not _is_mask_dtype(attn_mask.dtype),
         }
-        for argument in (argument for argument, is_given in given.items() if is_given):
-            stand_in.refuse(f"FusedSDPA with {argument}")
-        fused.require(isinstance(softmax_mode, str), 'softmax_mode is a string, such as "None".')
+        stand_in.reject_unmodelled_arguments("FusedSDPA", unmodelled)
+        require(isinstance(softmax_mode, str), 'softmax_mode is a string, such as "None".')
         mode = softmax_mode.lower()
-        fused.require(mode in ("none", "fast", "fp32"), 'softmax_mode is "None", "fast" or "fp32".')
+        require(mode in ("none", "fast", "fp32"), 'softmax_mode is "None", "fast" or "fp32".')
         _assert(mode != "fp32" or q.dtype == torch.bfloat16, '"fp32" needs bfloat16 inputs.')
         recomputes = recompute_sdp_enabled() if recompute_mode is None else recompute_mode
         if mode == "fast" and recomputes and any(t.requires_grad for t in (q, k, v)):
@@ -128,7 +115,9 @@ class FusedSDPA:
         _check_tensors(q, k, v, attn_mask)
         factor = q.shape[-1] ** -0.5 if scale is None else scale
 
-        def formula(query: Tensor, key: Tensor, value: Tensor, mask: Any) -> tuple[Tensor]:
+        def formula(
+            query: Tensor, key: Tensor, value: Tensor, mask: Tensor | None
+        ) -> tuple[Tensor]:
             key, value = key.float(), value.float()
             if query.dim() == 4:
                 group = query.shape[1] // key.shape[1]
@@ -162,9 +151,7 @@ class FusedRMSNorm:
         dtype = data_in.dtype if data_in.dtype == gamma.dtype else torch.float32
 
         def formula(values: Tensor, weight: Tensor) -> tuple[Tensor]:
-            wide = values.float()
-            reciprocal = (wide.square().mean(-1, keepdim=True) + eps).rsqrt()
-            return ((wide * reciprocal * weight.float()).to(dtype),)
+            return (fused.rms_norm(values, weight, [-1], eps)[0].to(dtype),)
 
         return fused.run("FusedRMSNorm", formula, data_in, gamma)[0]
 
@@ -183,12 +170,14 @@ def _rotate(
     in_pairs = mode is RotaryPosEmbeddingMode.PAIRWISE
     start = 0 if in_pairs else offset
 
-    def formula(values: Tensor, cosine: Tensor, sine: Tensor, positions: Any) -> tuple[Tensor]:
+    def formula(
+        values: Tensor, cosine: Tensor, sine: Tensor, positions: Tensor | None
+    ) -> tuple[Tensor]:
         wide = values.float()
         tables = [t.float()[..., start : start + wide.shape[-1]] for t in (cosine, sine)]
         if positions is not None:  # whole tables, and an input of batch, heads, tokens, width
             tables = [table.reshape(table.shape[-2:])[positions].unsqueeze(1) for table in tables]
-        return ((wide * tables[0] + fused.rotated(wide, in_pairs) * tables[1]).to(dtype),)
+        return ((wide * tables[0] + fused.rotate_half(wide, in_pairs) * tables[1]).to(dtype),)
 
     tensors = (p, cos.detach(), sin.detach(), position_ids)  # the tables get no gradient
     return fused.run("rotary_pos_embedding", formula, *tensors, has_backward=has_backward)[0]

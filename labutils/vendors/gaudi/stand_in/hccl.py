@@ -1,17 +1,16 @@
 """`habana_frameworks.torch.distributed.hccl`: from a launcher's variables to a card."""
 
-import functools
 import os
 import warnings
-from typing import Any
+from collections.abc import Callable
 
 import torch
 import torch.distributed as dist
 
 from labutils.rehearsal.device.card import current
+from labutils.rehearsal.patching import patch
 
-__all__ = ["initialize_distributed_hpu"]
-_DEVICE_ID = (
+_DEVICE_ID_WARNING = (
     "init_process_group(device_id=...) is a TypeError in Gaudi software 1.19, and works in 1.24. "
     "Leaving it out suits both."
 )
@@ -46,18 +45,16 @@ def initialize_distributed_hpu(
 
 def install() -> None:
     initialize_distributed_hpu()
-    original = dist.init_process_group
+    original: Callable[..., None] = dist.init_process_group
 
-    @functools.wraps(original)
-    def init_process_group(backend: Any, *args: Any, **kwargs: Any) -> None:
+    @patch(dist, "init_process_group")
+    def init_process_group(backend: object, *args: object, **kwargs: object) -> None:
         # The bridge makes `backend` a required argument.
         if (device := kwargs.get("device_id")) is not None:
             if not isinstance(device, torch.device):
                 raise TypeError("On a Gaudi, device_id must be a torch.device. Leave it out.")
-            warnings.warn(_DEVICE_ID, stacklevel=2)
-            if current().observer:
-                current().observer.note("unsupported", _DEVICE_ID)
+            warnings.warn(_DEVICE_ID_WARNING, stacklevel=2)
+            if observer := current().observer:
+                observer.note("unsupported", _DEVICE_ID_WARNING)
             kwargs["device_id"] = torch.device(device.type, device.index or 0)
         original(backend, *args, **kwargs)
-
-    dist.init_process_group = init_process_group  # type: ignore[assignment]

@@ -2,43 +2,21 @@
 
 import os
 from collections.abc import Iterable
-from typing import Any
 
 import torch
+from torch.types import Device
 
-from labutils.rehearsal.device import common
-from labutils.rehearsal.device.card import index_of
-from labutils.rehearsal.device.common import Event, checked
+from labutils.rehearsal.device import device_module
+from labutils.rehearsal.device.card import parse_index
+from labutils.rehearsal.device.device_module import acquire
 from labutils.vendors.gaudi.stand_in.card import current
 
-__all__ = [
-    "Event",
-    "device",
-    "disable_dynamic_shape",
-    "enable_dynamic_shape",
-    "get_device_capability",
-    "get_device_name",
-    "get_device_properties",
-    "get_rng_state",
-    "get_rng_state_all",
-    "is_bf16_supported",
-    "max_memory_cached",
-    "max_memory_reserved",
-    "memory_cached",
-    "memory_reserved",
-    "memory_stats",
-    "memory_summary",
-    "memory_usage",
-    "set_rng_state",
-    "set_rng_state_all",
-    "synchronize",
-]
-memory_usage = common.memory_allocated
+memory_usage = device_module.memory_allocated
 
 
 def synchronize() -> None:
     current().init()
-    current().wait()
+    current().synchronize()
 
 
 def enable_dynamic_shape() -> None:
@@ -48,9 +26,9 @@ def enable_dynamic_shape() -> None:
 disable_dynamic_shape = enable_dynamic_shape
 
 
-class device(common.device):
-    def __init__(self, device: Any) -> None:
-        asked, module = index_of(device), int(os.environ.get("HLS_MODULE_ID") or -1)
+class device(device_module.device):
+    def __init__(self, device: Device) -> None:
+        asked, module = parse_index(device), int(os.environ.get("HLS_MODULE_ID") or -1)
         if asked not in (0, module):
             raise AssertionError(
                 f"Requested device_id={asked} is different from env_device_id={module}"
@@ -58,16 +36,16 @@ class device(common.device):
         super().__init__(None)
 
 
-def get_rng_state(device: Any = "hpu") -> torch.Tensor:
-    if index_of(device) != 0:
+def get_rng_state(device: Device = "hpu") -> torch.Tensor:
+    if parse_index(device) != 0:
         raise RuntimeError("hpu get_rng_state supports only device 0")
-    return common.get_rng_state()
+    return device_module.get_rng_state()
 
 
-def set_rng_state(new_state: torch.Tensor, device: Any = "hpu") -> None:
-    if index_of(device) != 0:
+def set_rng_state(new_state: torch.Tensor, device: Device = "hpu") -> None:
+    if parse_index(device) != 0:
         raise RuntimeError("hpu set_rng_state supports only device 0")
-    common.set_rng_state(new_state)
+    device_module.set_rng_state(new_state)
 
 
 def get_rng_state_all() -> list[torch.Tensor]:
@@ -82,47 +60,46 @@ def set_rng_state_all(new_states: Iterable[torch.Tensor]) -> None:
 
 
 def is_bf16_supported() -> bool:
-    return common.is_available()
+    return device_module.is_available()
 
 
-def get_device_name(device: Any = None) -> str:
-    checked(device)
+def get_device_name(device: Device = None) -> str:
+    acquire(device)
     return "Gaudi rehearsal on the CPU"
 
 
-def get_device_capability(device: Any = None) -> str:
-    """On the card, the driver's version."""
-    checked(device)
+def get_device_capability(device: Device = None) -> str:
+    """On the card, this is the driver's version."""
+    acquire(device)
     return "rehearsal"
 
 
-def get_device_properties(device: Any = None) -> str:
-    checked(device)
+def get_device_properties(device: Device = None) -> str:
+    acquire(device)
     return "(rehearsal)"
 
 
-def memory_reserved(device: Any = None) -> int:
-    """The whole pool, however little is in use."""
-    checked(device)
-    return common.memory_limit()
+def memory_reserved(device: Device = None) -> int:
+    """Return the whole pool, however little is in use."""
+    acquire(device)
+    return current().memory_bytes
 
 
 max_memory_reserved = memory_cached = max_memory_cached = memory_reserved
 
 
-def memory_stats(device: Any = None) -> dict[str, int]:
-    ledger = common.ledger_of(device)
+def memory_stats(device: Device = None) -> dict[str, int]:
+    counter = device_module.get_memory_counter(device)
     return {
         "Limit": memory_reserved(device),
-        "InUse": ledger.in_use(),
-        "MaxInUse": ledger.peak,
-        "NumAllocs": ledger.allocations,
-        "NumFrees": ledger.allocations - ledger.active(),
-        "ActiveAllocs": ledger.active(),
-        "MaxAllocSize": ledger.largest,
+        "InUse": counter.count_bytes(),
+        "MaxInUse": counter.peak_bytes,
+        "NumAllocs": counter.allocations,
+        "NumFrees": counter.allocations - counter.count_storages(),
+        "ActiveAllocs": counter.count_storages(),
+        "MaxAllocSize": counter.largest_bytes,
     }
 
 
-def memory_summary(device: Any = None) -> str:
-    rows = [f"{name}: {value}" for name, value in memory_stats(device).items()]
-    return "\n".join(["HPU memory summary (rehearsal: the bytes of live tensors)", *rows])
+def memory_summary(device: Device = None) -> str:
+    return device_module.format_memory_summary(memory_stats(device))

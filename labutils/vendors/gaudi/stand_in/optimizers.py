@@ -1,30 +1,29 @@
 """`hpex.optimizers`: Intel's arguments and defaults, on PyTorch's arithmetic."""
 
-from typing import Any
-
 import torch
+from torch.optim.optimizer import ParamsT
 
 from labutils.rehearsal.device.card import current
-from labutils.rehearsal.stand_in import refuse
-
-__all__ = ["FusedAdamW", "FusedSGD"]
+from labutils.rehearsal.stand_in import raise_not_modelled
 
 
 class FusedAdamW(torch.optim.AdamW):
     def __init__(
         self,
-        params: Any,
+        params: ParamsT,
         lr: float = 1e-3,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float = 1e-6,
         weight_decay: float = 0.0,
         bias_correction: bool = True,
-        moments_dtype: Any = None,
+        moments_dtype: object = None,
     ) -> None:
         if not bias_correction or moments_dtype is not None:
-            refuse("FusedAdamW's bias_correction or moments_dtype")
+            raise_not_modelled("FusedAdamW's bias_correction or moments_dtype")
         super().__init__(params, lr=lr, betas=betas, eps=eps, weight_decay=weight_decay)
-        self.register_step_post_hook(lambda *_: current().wait())  # it marks a step by itself
+        self.register_step_post_hook(
+            lambda *_: current().synchronize()
+        )  # it marks a step by itself
 
 
 class FusedSGD(torch.optim.SGD):
@@ -32,7 +31,7 @@ class FusedSGD(torch.optim.SGD):
 
     def __init__(
         self,
-        params: Any,
+        params: ParamsT,
         lr: float,
         momentum: float = 0,
         weight_decay: float = 0,

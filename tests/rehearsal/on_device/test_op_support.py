@@ -1,4 +1,4 @@
-"""Each call is held against the vendor's lists. The right values are read from their source."""
+"""Each call is checked against the vendor's lists. The right values are read from their source."""
 
 import runpy
 import warnings

@@ -1,4 +1,4 @@
-"""`torch.hpu.metrics`: counts of compiled graphs and of CPU fallbacks."""
+"""`torch.hpu.metrics`, which counts graphs and CPU fallbacks, and the bridge's profiler."""
 
 import math
 from collections import Counter
@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from labutils.rehearsal.stand_in import refuse
-from labutils.vendors.gaudi.stand_in.card import current
+import torch
 
-__all__ = ["MetricNotFound", "metric_global", "metric_localcontext"]
+from labutils.rehearsal.stand_in import raise_not_modelled
+from labutils.vendors.gaudi.stand_in.card import current
 
 
 class MetricNotFound(Exception):
@@ -19,14 +19,14 @@ class MetricNotFound(Exception):
 class _Metric:
     def __init__(self, name: str) -> None:
         if name in ("memory_defragmentation", "recipe_cache"):
-            refuse(f"The metric {name}")
+            raise_not_modelled(f"The metric {name}")
         if name not in ("graph_compilation", "cpu_fallback"):
             raise MetricNotFound(f"No metric is named {name!r}.")
         self._name = name
         self._before: Counter[str] = Counter()
         self._at_stop: Counter[str] | None = None
 
-    def _now(self) -> Counter[str]:
+    def _count(self) -> Counter[str]:
         if self._at_stop is not None:
             return self._at_stop
         if self._name == "cpu_fallback":
@@ -37,24 +37,24 @@ class _Metric:
         return self._name
 
     def reset(self) -> None:
-        self._before = self._now()
+        self._before = self._count()
 
     def stop(self) -> None:
-        self._at_stop = self._now()
+        self._at_stop = self._count()
 
-    def stats(self) -> list[tuple[str, Any]]:
-        counts = self._now() - self._before
+    def stats(self) -> list[tuple[str, object]]:
+        counts = self._count() - self._before
         if self._name == "cpu_fallback":
             return [("TotalNumber", counts.total()), ("FallbackOps", dict(counts))]
         # Nothing was compiled, so there is no time to report.
         return [("TotalNumber", counts.total()), ("TotalTime", math.nan), ("AvgTime", math.nan)]
 
 
-_global: dict[str, _Metric] = {}
+_global_metrics: dict[str, _Metric] = {}
 
 
 def metric_global(name: str) -> _Metric:
-    return _global.setdefault(name, _Metric(name))
+    return _global_metrics.setdefault(name, _Metric(name))
 
 
 @contextmanager
@@ -65,3 +65,21 @@ def metric_localcontext(name: str) -> Iterator[_Metric]:
         yield metric
     finally:
         metric.stop()
+
+
+class profile(torch.profiler.profile):
+    """What the bridge puts in place of PyTorch's. It records the host only."""
+
+    def __init__(
+        self, *, activities: object = None, debug_activities: object = None, **options: Any
+    ):
+        if debug_activities:
+            raise_not_modelled("The profiler's debug_activities")
+        if "acc_events" in options:
+            raise TypeError("profile() got an unexpected keyword argument 'acc_events'")
+        super().__init__(activities=[torch.profiler.ProfilerActivity.CPU], **options)
+        self.preset_metadata_json("labutils_rehearsal", '"hpu"')
+
+
+def install() -> None:
+    torch.profiler.profile = profile  # type: ignore[misc]

@@ -6,7 +6,8 @@ import sys
 import pytest
 
 from labutils import targets
-from labutils.rehearsal import coverage
+from labutils.rehearsal import operator_table, schemas
+from labutils.rehearsal.schemas import SupportStatus
 
 
 @pytest.mark.parametrize(
@@ -41,34 +42,57 @@ from labutils.rehearsal import coverage
     ],
 )
 def test_look_up(target, name, dtype, status):
-    assert coverage.look_up(target, name, dtype).status == status
+    assert operator_table.look_up(target, name, dtype).status is SupportStatus(status)
 
 
 def test_an_answer_names_its_release_and_any_disagreement():
-    digamma, lgamma = coverage.look_up("hpu", "digamma"), coverage.look_up("npu", "lgamma")
+    digamma, lgamma = (
+        operator_table.look_up("hpu", "digamma"),
+        operator_table.look_up("npu", "lgamma"),
+    )
     assert (digamma.release, lgamma.release) == ("Gaudi software 1.19", "torch-npu 2.13.0")
     assert "1.19" in digamma.reason and "1.24" in digamma.reason
     assert lgamma.operator == "lgamma.out"
 
 
+def test_every_status_has_a_meaning():
+    assert operator_table.STATUS_MEANINGS.keys() == set(SupportStatus)
+
+
+@pytest.mark.parametrize("target", targets.REHEARSABLE)
+@pytest.mark.parametrize(
+    ("topic", "schema"),
+    [
+        ("api", schemas.ApiFacts),
+        ("operators", schemas.OperatorFacts),
+        ("unsupported", schemas.UnsupportedFacts),
+    ],
+)
+def test_each_table_fits_its_schema(target, topic, schema):
+    """Validation drops a key that the schema lacks, so a misspelt one makes the two differ."""
+    stack = targets.get(target)
+    assert stack.load_facts(topic, schema) == stack.load_unchecked_facts(topic, schema)
+
+
 @pytest.mark.parametrize("target", targets.REHEARSABLE)
 def test_every_rule_is_whole_and_names_real_operators(target):
-    known, table = (targets.get(target).facts(topic) for topic in ("unsupported", "operators"))
+    known = targets.get(target).load_facts("unsupported", schemas.UnsupportedFacts)
+    table = targets.get(target).load_facts("operators", schemas.OperatorFacts)
     for rule in known["limits"]:
-        assert rule["status"] in coverage.STATUSES and rule["says"] and rule["source"]
-        assert ("error" in rule) == (rule["status"] == "refused")
-    for rule in [*known["limits"], *known.get("disputed", ())]:
-        for name in f"{rule.get('operators', '')} {rule.get('except', '')}".split():
+        assert rule["says"] and rule["source"]
+        assert ("error" in rule) == (rule["status"] is SupportStatus.REFUSED)
+    for rule in [*known["limits"], *known["disputed"]]:
+        for name in f"{rule.get('operators', '')} {rule.get('except_for', '')}".split():
             assert {name, f"{name}_"} & table["operators"].keys(), name
-    for other in known.get("disputed", ()):
+    for other in known["disputed"]:
         for name in other["operators"].split():
             name = f"{name}_" if name.startswith("_fused") else name
-            assert coverage.look_up(target, name).status == "disputed", name
+            assert operator_table.look_up(target, name).status is SupportStatus.DISPUTED, name
 
 
 def test_it_needs_no_torch():
     program = (
-        "import sys; from labutils.rehearsal import coverage; coverage.look_up('npu', 'mm'); "
-        "sys.exit('torch' in sys.modules)"
+        "import sys; from labutils.rehearsal import operator_table; "
+        "operator_table.look_up('npu', 'mm'); sys.exit('torch' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

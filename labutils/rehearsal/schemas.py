@@ -1,0 +1,92 @@
+"""The shapes of the vendors' tables that a rehearsal reads.
+
+They are read at a child's start-up, so a test validates them, and the child does not.
+"""
+
+from typing import TypedDict
+
+from labutils.system.enums import StrEnum
+
+
+class SupportStatus(StrEnum):
+    KERNEL = "kernel"
+    COMPOSITE = "composite"
+    FALLBACK = "fallback"
+    DISPUTED = "disputed"
+    UNDOCUMENTED = "undocumented"
+    REFUSED = "refused"
+    UNKNOWN = "unknown"
+
+
+class _PublishedFacts(TypedDict):
+    format: int
+    release: str
+    source: str
+
+
+class ApiFacts(_PublishedFacts):
+    """api.json: the plugin's real names."""
+
+    modules: list[str]
+    names: dict[str, list[str] | dict[str, str]]
+    """For each module, its names, perhaps each with the release that first had it."""
+    parameters: dict[str, str]
+
+
+class OperatorFacts(_PublishedFacts):
+    """operators.json, which tools/operator_tables.py writes."""
+
+    torch: str
+    operators: dict[str, dict[str, str]]
+    """For each overload of each operator: "kernel", "composite", or the one that falls back."""
+    dtypes: dict[str, str]
+    ranks: dict[str, int]
+
+
+class _Ruling(TypedDict):
+    status: SupportStatus
+    says: str
+
+
+class DtypeRule(_Ruling):
+    dtypes: str
+
+
+class LimitRule(_Ruling, total=False):
+    """A rule for the calls that meet all of its conditions. Lists are split by spaces."""
+
+    operators: str
+    except_for: str
+    dtypes: str
+    rank_over: int
+    when: str
+    """A key of `Card.conditions`."""
+    source: str
+    kind: str
+    error: str
+    silent: bool
+
+
+class DisputedOperators(TypedDict):
+    operators: str
+    says: str
+
+
+class NoFallbackSwitch(TypedDict):
+    env: dict[str, str]
+    error: str
+
+
+class UnsupportedFacts(TypedDict):
+    """unsupported.yaml: what only the vendor's code or a user's report shows."""
+
+    plugin: str
+    source: str
+    layers: dict[str, list[str]]
+    names: dict[str, list[str]]
+    no_fallback: NoFallbackSwitch
+    also_present: str
+    whole: str
+    disputed: list[DisputedOperators]
+    other_dtypes: DtypeRule
+    limits: list[LimitRule]
