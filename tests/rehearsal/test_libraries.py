@@ -12,16 +12,14 @@ SHARDED = Path(__file__).with_name("each_rank_sharded.py")
 
 
 @pytest.mark.parametrize("target", ["hpu", "npu"])
-@pytest.mark.parametrize(
-    "checks", ["fsdp1 fsdp2 meta_weights checkpoint tensor_parallel", "accelerate deepspeed"]
-)
-def test_two_ranks_follow_one_process(labutils, target, checks):
-    names = checks.split()
-    if "deepspeed" in names and not all(map(util.find_spec, names)):
-        pytest.skip("accelerate or DeepSpeed is missing: `make test` installs both")
+def test_two_ranks_follow_one_process(labutils, target):
+    installed = [name for name in ("accelerate", "deepspeed") if util.find_spec(name)]
+    names = ["fsdp1", "fsdp2", "meta_weights", "checkpoint", "tensor_parallel", *installed]
     done = labutils("rehearse", "--as", target, "--nproc", 2, SHARDED, *names)
     assert done.returncode == 0, done.stdout + done.stderr
     assert all(done.stdout.count(f"passed {name}\n") == 2 for name in names)
+    if len(installed) < 2:
+        pytest.skip("accelerate or DeepSpeed is missing: `make test` installs both")
 
 
 FINE_TUNING = """

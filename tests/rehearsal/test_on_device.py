@@ -14,17 +14,15 @@ BY_DESIGN = "has no complex numbers|the CPU ran none|has no TorchScript"
     [
         ("hpu", "rules op_support memory gaudi fused_gaudi"),
         ("npu", "rules op_support memory ascend fused_ascend"),
-        *(
-            pytest.param(target, files, marks=pytest.mark.slow)
-            for target in ("hpu", "npu")
-            for files in ("models", "operators")
-        ),
+        pytest.param("hpu", "models operators", marks=pytest.mark.slow),
+        pytest.param("npu", "models operators", marks=pytest.mark.slow),
     ],
 )
 def test_on_device(rehearse, target, files):
     paths = [str(FOLDER / f"test_{name}.py") for name in files.split()]
     arguments = ["-q", "-rs", "--tb=short", "-p", "no:cacheprovider", *paths]
-    done = rehearse(target, f"import pytest; raise SystemExit(pytest.main({arguments!r}))")
+    code = f"import pytest; raise SystemExit(pytest.main({arguments!r}))"
+    done = rehearse(target, code, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")  # nbval's takes seconds
     assert re.search(r"\d+ passed", done.stdout)
     skips = re.findall(r"^SKIPPED \[\d+\] \S+ (.*)", done.stdout, re.M)
     if unchecked := [reason for reason in skips if not re.search(BY_DESIGN, reason)]:

@@ -157,10 +157,11 @@ def test_names_and_signatures_are_the_wheels(reader):
     wheel, _ = reader
     checked = 0
     for name in stand_in.MODELS.keys() - {"torch_npu.contrib.transfer_to_npu"}:
+        public = wheel.public(name)
         for attribute, value in vars(importlib.import_module(name)).items():
             if attribute.startswith("__") or f"{name}.{attribute}" in wheel.modules:
                 continue
-            assert attribute in wheel.public(name), f"{name}.{attribute}"
+            assert attribute in public, f"{name}.{attribute}"
             node = wheel.names(name).get(attribute)
             real = node and real_parameters(node)
             if real is None or isinstance(value, Placeholder):
