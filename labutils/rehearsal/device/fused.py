@@ -103,10 +103,9 @@ def run(
         f"Expected all tensors to be on the same {current().name} device, but {name} got "
         f"{' and '.join(sorted(map(str, devices)))}.",
     )
+    operator = _FusedOperator(name, formula, is_random, has_backward)
     with current().report_errors(), torch.profiler.record_function(name):
-        return _FusedFunction.apply(
-            _FusedOperator(name, formula, is_random, has_backward), *tensors
-        )
+        return _FusedFunction.apply(operator, *tensors)
 
 
 def rotate_half(values: Tensor, in_pairs: bool) -> Tensor:

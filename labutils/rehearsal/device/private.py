@@ -153,7 +153,7 @@ def copy_lazy_bits(source: torch.Tensor, to: torch.Tensor) -> None:
     _C._set_neg(to, source.is_neg())
 
 
-class _WrapperTensor(torch.Tensor):
+class _Wrapper(torch.Tensor):
     @classmethod
     def __torch_dispatch__(cls, *_: object, **__: object) -> object:
         return NotImplemented
@@ -165,9 +165,7 @@ def make_empty_tensor(device: torch.device, dtype: torch.dtype) -> torch.Tensor:
         return _C._acc.create_empty_tensor((0,), dtype)
     # The hook can make index 0 only. A wrapper subclass takes any, and its view is plain.
     with _C._DisableTorchDispatch(), _C.DisableTorchFunction():
-        wrapper = torch.Tensor._make_wrapper_subclass(
-            _WrapperTensor, (0,), device=device, dtype=dtype
-        )
+        wrapper = torch.Tensor._make_wrapper_subclass(_Wrapper, (0,), device=device, dtype=dtype)
         return _as_strided(_CPU, wrapper, (0,), (1,), 0)
 
 

@@ -13,90 +13,15 @@ from labutils.rehearsal.stand_in import raise_not_modelled, reject_unmodelled_ar
 
 _NAME = "npu_fusion_attention"
 _UNLIMITED_TOKENS = 2147483647
-_FIXED_MASK_SIZE = 2048
+_MASK_SIZE = 2048
 """The side of the fixed mask that the causal and band modes take."""
 # For each layout, how to order its axes as batch, heads, tokens, width, once heads are split off.
 _AXIS_ORDER = {"BNSD": (0, 1, 2, 3), "BSND": (0, 2, 1, 3), "BSH": (0, 2, 1, 3), "SBH": (1, 2, 0, 3)}
 
 
-@dataclass(frozen=True)
-class _AttentionOptions:
-    scale: float
-    keep_prob: float
-    sparse_mode: int
-    pre_tokens: int
-    next_tokens: int
-
-
 def _read_fixed_mask(mask: Tensor, distance: Tensor) -> Tensor:
     """Read the fixed mask at this distance above its diagonal. A wrong mask is obeyed."""
-    last = _FIXED_MASK_SIZE - 1
-    return mask[(-distance).clamp(0, last), distance.clamp(0, last)]
-
-
-def _expand_mask(mask: Tensor, queries: int, keys: int, options: _AttentionOptions) -> Tensor:
-    mask, mode = mask.bool(), options.sparse_mode
-    before, after = options.pre_tokens, options.next_tokens
-    rows, columns = (torch.arange(count, device=mask.device) for count in (queries, keys))
-    ahead = columns - rows[:, None]
-    if mode in (3, 4):  # aligned at the bottom right
-        ahead = ahead - (keys - queries)
-    if mode in (2, 3):
-        return _read_fixed_mask(mask, ahead)
-    if mode == 4:
-        return _read_fixed_mask(mask, ahead - after) | _read_fixed_mask(mask, -ahead - before)
-    mask = mask[..., :queries, :keys]
-    if mode == 0 and (after < keys or before < queries):
-        if (((ahead > after) | (-ahead > before)) & ~mask).any():
-            raise_not_modelled(
-                f"{_NAME} with a mask that disagrees with pre_tockens or next_tockens"
-            )
-    return mask
-
-
-def _attend(
-    query: Tensor,
-    key: Tensor,
-    value: Tensor,
-    bias: Tensor | None,
-    mask: Tensor | None,
-    options: _AttentionOptions,
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Compute attention on batch, heads, tokens, width.
-
-    Huawei does not say what a query gets when every key is masked out. Here it is their mean.
-    """
-    group = query.shape[1] // key.shape[1]
-    key, value = (tensor.float().repeat_interleave(group, 1) for tensor in (key, value))
-    scores = query.float() @ key.mT
-    if bias is not None:
-        scores = scores + bias.float()
-    scores = scores * options.scale
-    if mask is not None:
-        hidden = _expand_mask(mask, query.shape[2], key.shape[2], options)
-        scores = scores.masked_fill(hidden, torch.finfo(scores.dtype).min)
-    largest = scores.detach().amax(-1, keepdim=True)
-    total = (scores.detach() - largest).exp().sum(-1, keepdim=True)
-    weights = torch.nn.functional.dropout(scores.softmax(-1), 1 - options.keep_prob)
-    return (weights @ value).to(query.dtype), largest.repeat(1, 1, 1, 8), total.repeat(1, 1, 1, 8)
-
-
-def _make_padded_formula(layout: str, heads: int, options: _AttentionOptions) -> fused.Formula:
-    order = _AXIS_ORDER[layout]
-
-    def formula(
-        query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, mask: Tensor | None
-    ) -> tuple[Tensor, ...]:
-        if len(layout) == 3:
-            width = query.shape[-1] // heads
-            query, key = query.unflatten(-1, (-1, width)), key.unflatten(-1, (-1, width))
-            value = value.unflatten(-1, (key.shape[-2], -1))
-        query, key, value = (tensor.permute(order) for tensor in (query, key, value))
-        result, largest, total = _attend(query, key, value, bias, mask, options)
-        result = result.permute([order.index(axis) for axis in range(4)]).contiguous()
-        return result.flatten(-2) if len(layout) == 3 else result, largest, total
-
-    return formula
+    return mask[(-distance).clamp(0, _MASK_SIZE - 1), distance.clamp(0, _MASK_SIZE - 1)]
 
 
 def _to_slices(ends: list[int]) -> list[slice]:
@@ -105,27 +30,85 @@ def _to_slices(ends: list[int]) -> list[slice]:
     return [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
 
-def _make_packed_formula(
-    query_ends: list[int], key_ends: list[int], options: _AttentionOptions
-) -> fused.Formula:
-    def formula(
-        query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, mask: Tensor | None
+@dataclass(frozen=True)
+class _Attention:
+    """Computes one call. Its arguments that are not tensors are the fields."""
+
+    layout: str
+    heads: int
+    scale: float
+    keep_prob: float
+    sparse_mode: int
+    pre_tokens: int
+    next_tokens: int
+    query_ends: list[int]
+    key_ends: list[int]
+
+    def _expand_mask(self, mask: Tensor, queries: int, keys: int) -> Tensor:
+        mask, mode, before, after = mask.bool(), self.sparse_mode, self.pre_tokens, self.next_tokens
+        rows, columns = (torch.arange(count, device=mask.device) for count in (queries, keys))
+        ahead = columns - rows[:, None]
+        if mode in (3, 4):  # aligned at the bottom right
+            ahead = ahead - (keys - queries)
+        if mode in (2, 3):
+            return _read_fixed_mask(mask, ahead)
+        if mode == 4:
+            return _read_fixed_mask(mask, ahead - after) | _read_fixed_mask(mask, -ahead - before)
+        mask = mask[..., :queries, :keys]
+        if mode == 0 and (after < keys or before < queries):
+            if (((ahead > after) | (-ahead > before)) & ~mask).any():
+                what = "a mask that disagrees with pre_tockens or next_tockens"
+                raise_not_modelled(f"{_NAME} with {what}")
+        return mask
+
+    def _attend(
+        self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, mask: Tensor | None
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """Compute attention on batch, heads, tokens, width.
+
+        Huawei does not say what a query gets when every key is masked out. Here it is their mean.
+        """
+        group = query.shape[1] // key.shape[1]
+        key, value = (t.float().repeat_interleave(group, 1) for t in (key, value))
+        scores = query.float() @ key.mT
+        if bias is not None:
+            scores = scores + bias.float()
+        scores = scores * self.scale
+        if mask is not None:
+            hidden = self._expand_mask(mask, query.shape[2], key.shape[2])
+            scores = scores.masked_fill(hidden, torch.finfo(scores.dtype).min)
+        largest = scores.detach().amax(-1, keepdim=True)
+        total = (scores.detach() - largest).exp().sum(-1, keepdim=True)
+        result = torch.nn.functional.dropout(scores.softmax(-1), 1 - self.keep_prob) @ value
+        return result.to(query.dtype), largest.repeat(1, 1, 1, 8), total.repeat(1, 1, 1, 8)
+
+    def attend_padded(
+        self, query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None, mask: Tensor | None
+    ) -> tuple[Tensor, ...]:
+        order, has_joined_heads = _AXIS_ORDER[self.layout], len(self.layout) == 3
+        if has_joined_heads:
+            width = query.shape[-1] // self.heads
+            query, key = query.unflatten(-1, (-1, width)), key.unflatten(-1, (-1, width))
+            value = value.unflatten(-1, (key.shape[-2], -1))
+        query, key, value = (tensor.permute(order) for tensor in (query, key, value))
+        result, largest, total = self._attend(query, key, value, bias, mask)
+        result = result.permute([order.index(axis) for axis in range(4)]).contiguous()
+        return result.flatten(-2) if has_joined_heads else result, largest, total
+
+    def attend_packed(
+        self, query: Tensor, key: Tensor, value: Tensor, bias: None, mask: Tensor | None
     ) -> tuple[Tensor, ...]:
         results, maxima, totals = [], [], []
-        for query_span, key_span in zip(_to_slices(query_ends), _to_slices(key_ends), strict=True):
-            if query_span.stop > query_span.start:
-                parts = (query[query_span], key[key_span], value[key_span])
-                q, k, v = (part.transpose(0, 1)[None] for part in parts)
-                result, largest, total = _attend(q, k, v, None, mask, options)
+        for rows, keys in zip(_to_slices(self.query_ends), _to_slices(self.key_ends), strict=True):
+            if rows.stop > rows.start:
+                q, k, v = (t.transpose(0, 1)[None] for t in (query[rows], key[keys], value[keys]))
+                result, largest, total = self._attend(q, k, v, None, mask)
                 results.append(result[0].transpose(0, 1))
                 maxima.append(largest.view(-1, query.shape[1], 8))  # each is ordered heads first
                 totals.append(total.view(-1, query.shape[1], 8))
-        unused = (0, 0, 0, 0, 0, len(query) - max(query_ends))
-        return tuple(
-            torch.nn.functional.pad(torch.cat(p), unused) for p in (results, maxima, totals)
-        )
-
-    return formula
+        unused = (0, 0, 0, 0, 0, len(query) - max(self.query_ends))
+        joined = map(torch.cat, (results, maxima, totals))
+        return tuple(torch.nn.functional.pad(tensor, unused) for tensor in joined)
 
 
 def _check_inputs(query: Tensor, key: Tensor, value: Tensor, heads: int, layout: str) -> None:
@@ -166,10 +149,7 @@ def _check_mask(
     if sparse_mode not in range(5):
         raise_not_modelled(f"{_NAME} with sparse_mode={sparse_mode}")
     if sparse_mode >= 2:
-        fits, shape = (
-            mask.shape == (_FIXED_MASK_SIZE, _FIXED_MASK_SIZE),
-            f"{_FIXED_MASK_SIZE} x {_FIXED_MASK_SIZE}",
-        )
+        fits, shape = mask.shape == (_MASK_SIZE, _MASK_SIZE), f"{_MASK_SIZE} x {_MASK_SIZE}"
     else:
         shapes = dict.fromkeys([lengths, *((*axes, *lengths) for axes in leading)])
         fits = tuple(mask.shape) in shapes
@@ -224,9 +204,12 @@ def npu_fusion_attention(
     require(pse is None or pse.dtype == query.dtype, "pse must have the query's dtype.")
     require(pse is None or pse.dim() == 4, "pse takes 4 axes: batch, heads, queries, keys.")
 
-    options = _AttentionOptions(scale, keep_prob, sparse_mode, pre_tockens, next_tockens)
+    ends = (actual_seq_qlen, actual_seq_kvlen) if layout == "TND" else (None, None)
+    query_ends, key_ends = (list(lengths or ()) for lengths in ends)
+    masking = sparse_mode, pre_tockens, next_tockens
+    attention = _Attention(layout, head_num, scale, keep_prob, *masking, query_ends, key_ends)
+    formula: fused.Formula
     if layout == "TND":
-        query_ends, key_ends = list(actual_seq_qlen or ()), list(actual_seq_kvlen or ())
         require(
             query_ends and len(query_ends) == len(key_ends),
             "For TND layout, actual_seq_qlen and actual_seq_kvlen must be given, and equally long.",
@@ -238,12 +221,11 @@ def npu_fusion_attention(
         )
         if max(query_ends) < len(query) and query_ends[-1] != 0:
             raise_not_modelled(f"{_NAME} with an actual_seq_qlen that stops before the last query")
-        formula, leading = _make_packed_formula(query_ends, key_ends, options), []
+        formula, leading = attention.attend_packed, []
         spans = map(_to_slices, (query_ends, key_ends))
         queries, keys = (max(span.stop - span.start for span in each) for each in spans)
     else:
-        formula = _make_padded_formula(layout, head_num, options)
-        batch = query.shape[layout.index("B")]
+        formula, batch = attention.attend_padded, query.shape[layout.index("B")]
         leading = [(1, 1), (batch, 1), (batch, head_num)]
         queries, keys = (tensor.shape[layout.index("S")] for tensor in (query, key))
     if atten_mask is not None:  # without one, sparse_mode is ignored and attention is full
@@ -269,10 +251,8 @@ def install() -> None:
         if query.dim() != 4 or (mask is not None and mask.dtype != torch.bool):  # nor is the card's
             return kernel(query, key, value, *rest, **options)
 
-        def formula(
-            *tensors: Tensor | None,
-        ) -> tuple[Tensor]:  # on the host, the CPU's fused kernel
-            return (kernel(*tensors, *rest[1:], **options),)
+        def formula(*tensors: Tensor | None) -> tuple[Tensor]:
+            return (kernel(*tensors, *rest[1:], **options),)  # on the host, the CPU's fused kernel
 
         name = operator.removeprefix("aten::")
         return fused.run(name, formula, query, key, value, mask, is_random=dropout > 0)[0]
