@@ -1,24 +1,25 @@
-"""Translate CUDA's environment variables, for a ported script and for a launch line alike."""
+"""Translate CUDA's environment variables, for a ported script and for a launch line alike.
+
+A rehearsing process imports this module, so its schemas are dataclasses and need no msgspec.
+"""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 from labutils import targets
 
 CUDA_NAME = re.compile(
     r"(?:CUDA|NCCL|CUDNN|CUBLAS|NVIDIA|TORCH_(?:NCCL|CUDA|CUDNN)|PYTORCH_(?:NO_)?CUDA)_[A-Z0-9_]+"
 )
-_REAL = re.compile(
+_REAL_CUDA_NAME = re.compile(
     r"CUDA_(VISIBLE_DEVICES|LAUNCH_BLOCKING|DEVICE_(ORDER|MAX_CONNECTIONS)|HOME|PATH|"
     r"MODULE_LOADING|CACHE_\w+|MPS_\w+)"
 )
 VISIBLE = "CUDA_VISIBLE_DEVICES"
 
 
-def visible_ids(value: str) -> list[int] | None:
-    """The numbers in a value of CUDA_VISIBLE_DEVICES. None if it names cards in another way."""
+def parse_visible_ids(value: str) -> list[int] | None:
+    """Return the numbers in a value of CUDA_VISIBLE_DEVICES. None if it names cards otherwise."""
     if value in ("", "-1"):  # CUDA's two ways to hide every device
         return []
     parts = [part.strip() for part in value.split(",")]
@@ -26,79 +27,108 @@ def visible_ids(value: str) -> list[int] | None:
 
 
 @dataclass(frozen=True)
-class Twin:
-    """A vendor's counterpart of one of CUDA's variables."""
+class Counterpart:
+    """A vendor's variable that does the work of one of CUDA's."""
 
     name: str
     source: str
-    note: str
-    value: Callable[[str], str | None]
-    """Gives the value for this variable, or None if CUDA's has no counterpart."""
-    must_convert: bool
+    caveat: str = ""
+    """A sentence without its subject, which is this variable."""
+    convert: str | None = None
+    """The function in the vendor's variables.py that converts a value."""
+    must_convert: bool = False
     """Can a value that passes through unconverted be wrong, or refused?"""
-    read_at_import: bool
+    read_at_import: bool = False
     """Does it have to be set before the plugin loads?"""
-    conflicts_with: str | None
+    conflicts_with: str | None = None
     """A variable that the stack refuses to find beside this one."""
+    any_framework: bool = False
+    card: str = ""
+    """Whose table holds it. `find_counterpart` sets this."""
 
-    def words(self, name: str) -> dict[str, str]:
-        return words(name, [self])
+    @property
+    def note(self) -> str:
+        return self.caveat and f"It {self.caveat}"
+
+    def convert_value(self, value: str) -> str | None:
+        """Return None if CUDA's value has no counterpart."""
+        if self.convert is None:
+            return value
+        return getattr(targets.get(self.card).code("variables"), self.convert)(value)
+
+    value = convert_value  # TRANSITION
+
+    def words(self, name: str) -> dict[str, str]:  # TRANSITION
+        return make_message_fields(name, [self])
 
 
-def words(name: str, twins: list[Twin]) -> dict[str, str]:
-    """For the gaps in a finding's text."""
+@dataclass(frozen=True)
+class _OwnVariables:
+    pattern: str
+    owner: str
+    source: str
+    any_framework: bool = False
+
+
+@dataclass(frozen=True)
+class VariableTable:
+    """A vendor's variables.yaml."""
+
+    counterparts: dict[str, Counterpart] = field(default_factory=dict)
+    own: tuple[_OwnVariables, ...] = ()
+    allocator_options: tuple[str, ...] = ()
+
+
+def load_variable_table(card: targets.Target) -> VariableTable:
+    return card.load_facts("variables", VariableTable)
+
+
+def make_message_fields(name: str, counterparts: list[Counterpart]) -> dict[str, str]:
+    """Return what fills the gaps in a finding's text."""
+    notes = [one.caveat and f"{one.name} {one.caveat}" for one in counterparts]
     return {
         "name": name,
-        "new": " and ".join(twin.name for twin in twins),
-        "note": " ".join(
-            twin.note.replace("It ", f"{twin.name} ", len(twins) - 1) for twin in twins
-        ),
-        "source": "; ".join(twin.source for twin in twins),
+        "new": " and ".join(one.name for one in counterparts),
+        "note": counterparts[0].note if len(counterparts) == 1 else " ".join(notes),
+        "source": "; ".join(one.source for one in counterparts),
     }
 
 
-def is_cudas(name: str) -> bool:
+def is_cuda_variable(name: str) -> bool:
     """Scripts have variables of their own, such as CUDA_FLAG, so with that prefix we know each."""
-    is_real = not name.startswith("CUDA_") or _REAL.fullmatch(name)
+    is_real = not name.startswith("CUDA_") or _REAL_CUDA_NAME.fullmatch(name)
     return bool(CUDA_NAME.fullmatch(name) and is_real)
 
 
-def _holds(row: dict[str, Any], stack: targets.Target) -> bool:
-    return stack.framework == "torch" or row.get("any_framework", False)
+def _applies_to(row: Counterpart | _OwnVariables, stack: targets.Target) -> bool:
+    return stack.framework == "torch" or row.any_framework
 
 
-def twin(name: str, to: str) -> Twin | None:
+def find_counterpart(name: str, to: str) -> Counterpart | None:
     stack = targets.STACKS[to]
-    card = targets.get(stack.card)
-    row = card.facts("variables").get("twins", {}).get(name)
-    if row is None or not _holds(row, stack):
-        return None
-    convert = getattr(card.code("variables"), row["convert"]) if "convert" in row else str
-    return Twin(
-        row["name"],
-        row["source"],
-        row.get("note", ""),
-        convert,
-        must_convert="must_convert" in row,
-        read_at_import="read_at_import" in row,
-        conflicts_with=row.get("conflicts_with"),
-    )
+    found = load_variable_table(targets.get(stack.card)).counterparts.get(name)
+    return replace(found, card=stack.card) if found and _applies_to(found, stack) else None
 
 
-def twins(name: str, cards: list[str]) -> list[Twin]:
-    """The twins on several cards, each name once."""
-    found = (twin(name, card) for card in cards)
+def find_counterparts(name: str, cards: list[str]) -> list[Counterpart]:
+    """Return the counterparts on several cards, each name once."""
+    found = (find_counterpart(name, card) for card in cards)
     return list({each.name: each for each in found if each}.values())
 
 
-def foreign_owner(name: str, to: str) -> str | None:
-    """Whose variable this is, if it is another stack's and not for this one."""
+def find_foreign_owner(name: str, to: str) -> str | None:
+    """Say whose variable this is, if it is another stack's and not for this one."""
     stack = targets.STACKS[to]
-    twins = targets.get(stack.card).facts("variables")["twins"].values()
-    if any(row["name"] == name and _holds(row, stack) for row in twins):
+    counterparts = load_variable_table(targets.get(stack.card)).counterparts.values()
+    if any(row.name == name and _applies_to(row, stack) for row in counterparts):
         return None
     for card in targets.TARGETS.values():
-        for row in card.facts("variables").get("own", ()):
-            if re.fullmatch(row["pattern"], name):
-                return None if card.name == stack.card and _holds(row, stack) else row["owner"]
+        for row in load_variable_table(card).own:
+            if re.fullmatch(row.pattern, name):
+                return None if card.name == stack.card and _applies_to(row, stack) else row.owner
     return None
+
+
+Twin = Counterpart  # TRANSITION
+twin, twins = find_counterpart, find_counterparts  # TRANSITION
+words, is_cudas = make_message_fields, is_cuda_variable  # TRANSITION

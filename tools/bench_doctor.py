@@ -1,4 +1,4 @@
-"""Measure the figures in docs/doctor.md and docs/explain.md: python tools/bench_doctor.py"""
+"""Measure the figures for `doctor` and `explain` in docs/figures.md."""
 
 import os
 import statistics
@@ -16,7 +16,7 @@ SHAPES = {
 }
 
 
-def doctor() -> list[bool]:
+def bench_doctor() -> list[bool]:
     ratios = [
         timed([*LABUTILS, "doctor"]) / timed([sys.executable, "-c", "import torch"])
         for _ in range(5)
@@ -24,8 +24,8 @@ def doctor() -> list[bool]:
     return [report("labutils doctor / import torch", statistics.median(ratios), 1.5, "x")]
 
 
-def explained(shape: str, megabytes: int) -> tuple[float, float]:
-    """The CPU seconds and the peak megabytes of `explain` on a log that ends in an error."""
+def measure_explain(shape: str, megabytes: int) -> tuple[float, float]:
+    """Return the CPU seconds and the peak megabytes of `explain` on a log that ends in an error."""
     block = "".join(shape.format(n=n) for n in range(30_000))[:1_000_000]
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "job.log")
@@ -42,10 +42,10 @@ def explained(shape: str, megabytes: int) -> tuple[float, float]:
     return usage.ru_utime + usage.ru_stime, peak / 1e6
 
 
-def explain() -> list[bool]:
+def bench_explain() -> list[bool]:
     results = []
     for name, shape in SHAPES.items():
-        (short, _), (long, peak) = explained(shape, 25), explained(shape, 100)
+        (short, _), (long, peak) = measure_explain(shape, 25), measure_explain(shape, 100)
         results.append(report(f"explain, 100 MB in {name}: memory", peak, 100, "MB"))
         # Linear growth gives 4, and quadratic 16.
         results.append(report(f"  its {long:.1f} s / the time for 25 MB", long / short, 6, "x"))
@@ -53,4 +53,4 @@ def explain() -> list[bool]:
 
 
 if __name__ == "__main__":
-    sys.exit(0 if all([*doctor(), *explain()]) else 1)
+    sys.exit(0 if all([*bench_doctor(), *bench_explain()]) else 1)

@@ -1,7 +1,6 @@
 """The commands that say what is wrong: with this machine, and in a log."""
 
 import json
-from typing import Any
 
 import click
 
@@ -11,7 +10,7 @@ from labutils.system import files
 _as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 
-def _print_json(**content: Any) -> None:
+def _print_json(**content: object) -> None:
     click.echo(json.dumps({"format": files.FORMAT, **content}, indent=1))
 
 
@@ -37,36 +36,39 @@ def doctor(require: str | None, pasted: str | None, timeout: int | None, as_json
     from dataclasses import asdict
 
     from labutils import targets
-    from labutils.doctor import ROOT, machine, smi, text, walk
+    from labutils.doctor import ROOT, diagnosis, machine, report, status_table
     from labutils.system import paste
 
     if pasted is not None:
         if require is not None:
             raise BadInput("--require tests this machine, and --smi reads a paste. Give only one.")
-        table = smi.read(paste.stream(pasted), paste.name_of(pasted))
+        table = status_table.read_status_table(paste.stream(pasted), paste.name_of(pasted))
         if as_json:
             _print_json(cards=table.cards, **asdict(table))
         else:
-            click.echo(text.table(table))
+            click.echo(report.format_status_table(table))
         return
 
     required = [] if require is None else [one_of("target", require, targets.STACKS)]
     names = required if required and not as_json else targets.STACKS
-    found = walk.diagnose(machine.Machine(ROOT), names, insist=required, limit=timeout)
+    found = diagnosis.diagnose(machine.Machine(ROOT), names, required=required, timeout=timeout)
     if as_json:
-        report = {
+        by_target = {
             name: {
                 "usable": one.usable,
                 "state": one.state,
                 "cards": one.cards,
                 "failed_layer": one.failed.name if one.failed else None,
-                "layers": [asdict(layer) for layer in one.layers],
+                "layers": [
+                    {"name": x.name, "status": x.status, "detail": x.detail, "fix": x.fix}
+                    for x in one.layers
+                ],
             }
             for name, one in found.items()
         }
-        _print_json(targets=report)
+        _print_json(targets=by_target)
     else:
-        click.echo(text.diagnoses(found.values()))
+        click.echo(report.format_diagnoses(found.values()))
     if not all(found[name].usable for name in required):
         raise SystemExit(1)
 
@@ -82,15 +84,15 @@ def explain(file: str, everything: bool, as_json: bool) -> None:
     """
     from dataclasses import asdict
 
-    from labutils.explain import explain, text
+    from labutils.explain.explanation import explain_log, format_explanation
     from labutils.system import paste
 
-    found = explain.explain(paste.stream(file), paste.name_of(file))
+    found = explain_log(paste.stream(file), paste.name_of(file))
     if as_json:
         _print_json(**asdict(found))
         if not found.matches:
-            click.echo(text.explanation(found), err=True)
+            click.echo(format_explanation(found), err=True)
     else:
-        click.echo(text.explanation(found, None if everything else 3))
+        click.echo(format_explanation(found, None if everything else 3))
     if not found.matches:
         raise SystemExit(1)

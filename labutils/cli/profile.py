@@ -11,7 +11,7 @@ import click
 
 
 @contextlib.contextmanager
-def _progress(path: Path) -> Iterator[Callable[[float], None]]:
+def _show_progress(path: Path) -> Iterator[Callable[[float], None]]:
     if not sys.stderr.isatty():
         yield lambda part: None
         return
@@ -31,18 +31,18 @@ def profile(path: Path, other: Path | None, as_json: bool) -> None:
 
     Each is a trace from PyTorch, torch_npu or MindSpore, plain or gzipped, or its folder.
     """
-    from labutils.profiling import summary, text, trace
+    from labutils.profiling import report, summary, trace
     from labutils.system import files
 
     summaries = []
     for each in filter(None, (path, other)):
-        with _progress(each) as progress:
+        with _show_progress(each) as progress:
             summaries.append(summary.summarize(trace.read(each, progress)))
     if as_json:
         result = {"format": files.FORMAT, **dataclasses.asdict(summaries[0])}
         result["other"] = dataclasses.asdict(summaries[1]) if other else None
-        result["changes"] = summary.changes(*summaries) if other else None
+        result["changes"] = dataclasses.asdict(summary.compare(*summaries)) if other else None
         click.echo(json.dumps(result, indent=1))
     else:
-        changed = [text.describe_changes(*summaries)] if other else []
-        click.echo("\n\n\n".join([*map(text.describe, summaries), *changed]))
+        changed = [report.format_changes(*summaries)] if other else []
+        click.echo("\n\n\n".join([*map(report.format_summary, summaries), *changed]))

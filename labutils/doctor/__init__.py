@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from labutils import targets
-from labutils.doctor import host, walk
+from labutils.doctor.diagnosis import diagnose
+from labutils.doctor.host import HostChecker
+from labutils.doctor.layers import CardState
 from labutils.doctor.machine import Machine
+from labutils.doctor.report import format_refusal
 from labutils.errors import BadInput, Unusable, one_of
-from labutils.targets import Target
+from labutils.targets import Mode, Target
 
 ROOT = Path("/")
 """Where /sys and /dev are looked for."""
@@ -15,7 +18,7 @@ ROOT = Path("/")
 
 @dataclass(frozen=True)
 class Decision:
-    mode: str
+    mode: str  # TRANSITION: make this `Mode` once every caller passes one
     why: str
     cards: int
     """How many devices answered. Zero in a rehearsal."""
@@ -27,7 +30,7 @@ _working: dict[str, Decision] = {}
 
 def check_mode(target: Target, mode: object) -> str:
     mode = one_of("mode", mode, targets.MODES)
-    if mode == "rehearsal" and not target.stand_in:
+    if mode == Mode.REHEARSAL and not target.stand_in:
         raise BadInput(
             f"Target {target.name} has no rehearsal; only {' and '.join(targets.REHEARSABLE)} do. "
             "Use mode auto or hardware."
@@ -36,47 +39,31 @@ def check_mode(target: Target, mode: object) -> str:
 
 
 def decide(target: Target, mode: str, framework: str = "torch") -> Decision:
-    """Hardware if the card works, rehearsal if there is no sign of one, else the diagnosis."""
-    if check_mode(target, mode) == "rehearsal":
-        return Decision("rehearsal", "you asked for it", 0)
+    """Choose hardware if the card works, and rehearsal if there is no sign of one. Else raise."""
+    if check_mode(target, mode) == Mode.REHEARSAL:
+        return Decision(Mode.REHEARSAL, "you asked for it", 0)
     if target.pci_vendor is None:
-        return Decision("hardware", "the plain CPU", 1)
+        return Decision(Mode.HARDWARE, "the plain CPU", 1)
     name = target.name if framework == "torch" else framework
-    if name in _working:
-        return _working[name]
-
-    diagnosis = walk.diagnose(Machine(ROOT), [name])[name]
-    outcome = diagnosis.layers[-1].detail
-    if diagnosis.usable:
-        return _working.setdefault(name, Decision("hardware", outcome, diagnosis.cards))
-    if diagnosis.state == "absent" and mode == "auto" and target.stand_in:
-        return Decision("rehearsal", f"no {target.title} card was found", 0)
-
-    if diagnosis.state == "absent":
-        state = f"There is no sign of any {target.title} card on this machine"
-    else:
-        trouble = "it is busy" if diagnosis.state == "busy" else "its software is broken"
-        state = f"The {target.title} card is there ({diagnosis.signs[0]}), but {trouble}"
-    lines = [
-        state + ("." if outcome.endswith("no card") else f": {outcome.removeprefix('not tried: ')}")
-    ]
-    if layer := diagnosis.failed:
-        evidence = "" if layer.detail in outcome else f" ({layer.detail})"
-        lines.append(f"Lowest failing layer: {layer.name}{evidence}. {layer.fix or ''}".strip())
-    instead = "mode rehearsal" if target.stand_in else "target cpu"
-    lines.append(
-        f"`labutils doctor --require {name}` shows every layer. To go on without it, use {instead}."
-    )
-    raise Unusable("\n".join(lines))
+    if name not in _working:
+        found = diagnose(Machine(ROOT), [name])[name]
+        if found.state is CardState.ABSENT and mode == "auto" and target.stand_in:
+            return Decision(Mode.REHEARSAL, f"no {target.title} card was found", 0)
+        if not found.usable:
+            raise Unusable(format_refusal(target, found))
+        _working[name] = Decision(Mode.HARDWARE, found.computation.detail, found.cards)
+    return _working[name]
 
 
-def found() -> str | None:
-    """The target whose card is in this machine."""
+def detect_target() -> str | None:
+    """Return the target whose card is in this machine."""
     machine = Machine(ROOT)
     for name, target in targets.TARGETS.items():
-        # Many laptops have an NVIDIA chip for the display alone, so that one must also work.
-        if host.signs(machine, target) and (
-            target.stand_in or walk.diagnose(machine, [name])[name].usable
-        ):
-            return name
+        if target.pci_vendor and HostChecker(machine, target).signs:
+            # Many laptops have an NVIDIA chip for the display alone, so that one must also work.
+            if target.stand_in or diagnose(machine, [name])[name].usable:
+                return name
     return None
+
+
+found = detect_target  # TRANSITION

@@ -3,202 +3,217 @@
 import os
 import re
 from collections import Counter
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from labutils.doctor import smi
-from labutils.doctor.layers import CONTAINER, DRIVER, NODES, PCI, TOOL, Host, Layer
+from labutils.doctor.facts import load_doctor_facts
+from labutils.doctor.layers import Health, Layer, LayerResult
 from labutils.doctor.machine import Machine
-from labutils.explain import explain
+from labutils.doctor.status_table import StatusTable, parse_status_table
+from labutils.explain.explanation import explain_text
 from labutils.system import paste
 from labutils.system.text import printable
 from labutils.targets import Target
 
-TOOL_LIMIT = 20
+TOOL_TIMEOUT_SECONDS = 20
 _OTHER_DRIVERS = ("nouveau", "vfio-pci", "pci-stub")
-_IDLE = 0.1
-"""The share of its memory that an idle card may show as used."""
 
 
-def facts(target: Target) -> dict[str, Any]:
-    return target.facts("doctor")
+@dataclass(frozen=True)
+class HostReport:
+    """What the layers up to the status tool found."""
+
+    layers: dict[Layer, LayerResult] = field(default_factory=dict)
+    signs: list[str] = field(default_factory=list)
+    """Traces of a card. Empty on a machine without."""
+    chips: int = 0
+    """How many devices this process could reach, at most. Zero if that is not known."""
+    driver: str | None = None
+    is_busy: bool = False
 
 
-def _slots(machine: Machine, target: Target) -> dict[str, str]:
-    """Each card's folder in sysfs, and its id."""
-    found = {}
-    for slot in machine.glob("/sys/bus/pci/devices/*"):
-        if machine.read(f"{slot}/vendor").lower() == target.pci_vendor:
-            model = machine.read(f"{slot}/device").lower()
-            # Huawei's network cards have its vendor id too, as has a GPU's sound output.
-            display = machine.read(f"{slot}/class")[:4] in ("", "0x03")
-            known = facts(target).get("pci")
-            if model[2:] in known if known else display:
-                found[slot] = f"{str(target.pci_vendor)[2:]}:{model[2:]}"
-    return found
+class ToolAnswer(NamedTuple):
+    table: StatusTable | None = None
+    error: str = ""
+    """What the tool printed instead of a table."""
+    status: int = 0
+    timed_out: bool = False
 
 
-def signs(machine: Machine, target: Target) -> list[str]:
-    """Traces of a card that need no vendor software to see."""
-    if target.pci_vendor is None:
-        return []
-    files = facts(target)["signs"]
-    return [f"PCI device {model}" for model in _slots(machine, target).values()] + [
-        path for pattern in files for path in machine.glob(pattern)
-    ]
+def ask_status_tool(machine: Machine, card: Target, query: Sequence[str]) -> ToolAnswer | None:
+    """Run one of the read-only `queries` of the card's doctor.yaml. None if there is no tool."""
+    tool = machine.find_tool(str(card.status_tool))
+    if tool is None:
+        return None
+    child = machine.run([tool, *query], TOOL_TIMEOUT_SECONDS)
+    if child.timed_out:
+        return ToolAnswer(timed_out=True)
+    text = printable(paste.clean(child.output)).strip()
+    table = parse_status_table(text)
+    return ToolAnswer(table) if table and table.devices else ToolAnswer(None, text, child.status)
 
 
-def _counted(names: list[str]) -> str:
+def _format_counts(names: Iterable[str]) -> str:
     return ", ".join(f"{count} x {name}" for name, count in Counter(names).items())
 
 
-def _pci(machine: Machine, target: Target, slots: dict[str, str], seen: bool) -> Layer:
-    if slots:
-        known = {
-            f"{str(target.pci_vendor)[2:]}:{model}": name
-            for model, name in facts(target).get("pci", {}).items()
+class HostChecker:
+    """Checks a machine for one vendor's card."""
+
+    def __init__(self, machine: Machine, card: Target) -> None:
+        self.machine, self.card, self.facts = machine, card, load_doctor_facts(card)
+        self.vendor_id = str(card.pci_vendor)[2:]
+        self.slots = self._find_slots()
+        self.signs = [f"PCI device {self.vendor_id}:{model}" for model in self.slots.values()]
+        """Traces of a card. Until `check`, only those that need no vendor software to see."""
+        self.signs += [path for pattern in self.facts.signs for path in machine.glob(pattern)]
+
+    def _find_slots(self) -> dict[str, str]:
+        """Return each card's folder in sysfs, and its device id."""
+        found, read = {}, self.machine.read
+        for slot in self.machine.glob("/sys/bus/pci/devices/*"):
+            if read(f"{slot}/vendor").lower() == self.card.pci_vendor:
+                model = read(f"{slot}/device").lower()[2:]
+                # Huawei's network cards have its vendor id too, as has a GPU's sound output.
+                is_display = read(f"{slot}/class")[:4] in ("", "0x03")
+                if model in self.facts.pci if self.facts.pci else is_display:
+                    found[slot] = model
+        return found
+
+    def _check_pci(self) -> LayerResult:
+        vendor, known, models = self.vendor_id, self.facts.pci, self.slots.values()
+        if models:
+            listed = _format_counts(
+                f"{vendor}:{model} ({known[model]})" if known else f"{vendor}:{model}"
+                for model in models
+            )
+            if all(model in self.facts.inference_pci for model in models):
+                return LayerResult(Health.WARNING, listed, self.facts.inference_fix)
+            return LayerResult(Health.OK, listed)
+        if self.signs:
+            detail = f"no known {vendor} card is listed, but there are other signs"
+            return LayerResult(Health.UNKNOWN, detail)
+        if not self.machine.glob("/sys/bus/pci/devices/*"):
+            return LayerResult(Health.ABSENT, "no PCI bus is visible from here")
+        fix = (
+            f"Run `lspci -nn -d {vendor}:` on the host. On a cluster, ask for a node with the card."
+        )
+        return LayerResult(Health.ABSENT, f"no {self.card.title} card on the PCI bus", fix)
+
+    def _read_driver_version(self) -> str | None:
+        for path, pattern in self.facts.driver_version.items():
+            if found := re.search(pattern, self.machine.read(path), re.MULTILINE):
+                return found[1]
+        return None
+
+    def _check_driver(self, is_working: bool, version: str | None) -> LayerResult:
+        links = [self.machine.resolve(f"{slot}/driver") for slot in self.slots]
+        bound = [os.path.basename(os.path.realpath(x)) for x in links if os.path.lexists(x)]
+        others = [name for name in bound if name in _OTHER_DRIVERS]
+        ours, fix = len(bound) - len(others), self.facts.driver_fix
+        loaded = f"loaded, version {version}" if version else "loaded"
+        if 0 < ours < len(self.slots):
+            detail = f"{loaded}, but on {ours} of {len(self.slots)} cards"
+            return LayerResult(Health.WARNING, detail, fix)
+        if ours or is_working:
+            return LayerResult(Health.OK, loaded)
+        if others:
+            return LayerResult(Health.FAILED, f"the card is held by the {others[0]} driver", fix)
+        if self.slots:
+            return LayerResult(Health.FAILED, "no driver is bound to the card", fix)
+        return LayerResult(Health.ABSENT, "not loaded")
+
+    def _find_group(self, node: str) -> str:
+        """Give it by number unless it is the vendor's own: a group may bear a person's name."""
+        number, usual = self.machine.resolve(node).stat().st_gid, self.facts.group
+        if usual and re.search(rf"(?m)^{usual}:[^:]*:{number}:", self.machine.read("/etc/group")):
+            return usual
+        return str(number)
+
+    def _check_nodes(self, nodes: list[str], missing: list[str], has_driver: bool) -> LayerResult:
+        machine, facts = self.machine, self.facts
+        if missing:
+            detail = f"missing: {', '.join(missing)}"
+            if machine.in_container or not has_driver:  # the fault is another layer's
+                return LayerResult(Health.ABSENT, detail)
+            return LayerResult(Health.FAILED, detail, facts.driver_fix)
+        shared = [node for node in facts.shared_nodes if not machine.may_open(node)]
+        closed = [node for node in nodes if not machine.may_open(node)]
+        if not shared and not closed:
+            return LayerResult(Health.OK, f"{len(nodes)} x {facts.nodes}, open to you")
+        node = [*closed, *shared][0]
+        group = self._find_group(node)
+        fix = f"Run `sudo usermod -aG {group} $USER`, then log in again."
+        if machine.in_container:
+            fix = f"Start the container with `--group-add $(stat -c %g {node})`."
+        if group == "0":
+            fix = (
+                f"Ask an administrator to give {node} a group other than root's, and add you to it."
+            )
+        status = Health.FAILED if shared or closed == nodes else Health.WARNING
+        return LayerResult(status, f"you may not open {node}, which is for group {group}", fix)
+
+    def _check_container(self, missing: list[str]) -> LayerResult:
+        if not self.machine.in_container:
+            return LayerResult(Health.OK, "not in a container")
+        fix, library = self.facts.container_fix, self.facts.driver_library
+        if missing:
+            status = Health.FAILED if self.signs else Health.ABSENT
+            return LayerResult(status, f"the container was not given {', '.join(missing)}", fix)
+        if library and not self.machine.has_library(library, self.facts.driver_folders):
+            return LayerResult(Health.FAILED, f"the host's {library} is not mounted", fix)
+        return LayerResult(Health.OK, "the devices are passed in")
+
+    def _check_tool(self, answer: ToolAnswer | None) -> LayerResult:
+        name, quote = self.card.status_tool, self.machine.quote
+        if answer is None:
+            return LayerResult(Health.ABSENT, f"{name} is not on PATH")
+        if answer.table:
+            chips = answer.table.devices
+            detail = f"{name} lists {quote(_format_counts(str(chip.name) for chip in chips))}"
+            if used := [chip for chip in chips if chip.is_in_use]:
+                detail += f"; {len(used)} in use"
+            if ill := [chip for chip in chips if not chip.is_healthy]:
+                detail += f"; card {ill[0].index} reports {quote(str(ill[0].health))}"
+                fix = "Show that to the machine's administrator."
+                return LayerResult(Health.WARNING, detail, fix)
+            return LayerResult(Health.OK, detail)
+        if matches := explain_text(answer.error).matches:
+            # The tool may be installed on a machine that has no card.
+            status = Health.FAILED if self.signs else Health.WARNING
+            return LayerResult(status, f"{name}: {quote(matches[0].line.text)}", matches[0].fix)
+        if answer.error:
+            why = quote(answer.error.splitlines()[0])
+        elif answer.timed_out:
+            why = f"no answer in {TOOL_TIMEOUT_SECONDS} s"
+        else:
+            why = f"it printed nothing, and exited with status {answer.status}"
+        # It may be a layout that we cannot read, so this alone does not take the blame.
+        fix = f"Run {name} yourself, and read `dmesg` on the host."
+        return LayerResult(Health.WARNING, f"{name} lists no card: {why}", fix)
+
+    def check(self) -> HostReport:
+        machine, card, facts = self.machine, self.card, self.facts
+        answer = ask_status_tool(machine, card, facts.queries["table"])
+        table = answer.table if answer else None
+        is_busy = answer is not None and any(sign in answer.error for sign in card.busy_signs)
+        if table or is_busy:
+            self.signs.append(f"{card.status_tool} answers for it")
+        nodes = machine.glob(facts.nodes.replace("N", "[0-9]*")) if self.signs else []
+        missing = [] if nodes else [facts.nodes]
+        missing += [node for node in facts.shared_nodes if not machine.exists(node)]
+
+        version = self._read_driver_version() or (table.driver if table else None)
+        version = version and re.sub(r"[^\w.+-]", "", version)[:40]
+        driver = self._check_driver(bool(nodes or table or is_busy), version)
+        has_driver = driver.status in (Health.OK, Health.WARNING)
+        layers = {
+            Layer.PCI: self._check_pci(),
+            Layer.DRIVER: driver,
+            Layer.NODES: self._check_nodes(nodes, missing, has_driver),
+            Layer.CONTAINER: self._check_container(missing),
+            Layer.TOOL: self._check_tool(answer),
         }
-        names = [
-            f"{model} ({known[model]})" if model in known else model for model in slots.values()
-        ]
-        if all("inference" in name for name in names):
-            fix = facts(target)["inference_fix"]
-            return Layer(PCI, "warning", _counted(names), fix)
-        return Layer(PCI, "ok", _counted(names))
-    vendor = str(target.pci_vendor)[2:]
-    if seen:
-        return Layer(PCI, "unknown", f"no known {vendor} card is listed, but there are other signs")
-    if not machine.glob("/sys/bus/pci/devices/*"):
-        return Layer(PCI, "absent", "no PCI bus is visible from here")
-    fix = f"Run `lspci -nn -d {vendor}:` on the host. On a cluster, ask for a node with the card."
-    return Layer(PCI, "absent", f"no {target.title} card on the PCI bus", fix)
-
-
-def _driver_version(machine: Machine, target: Target) -> str | None:
-    for path, pattern in facts(target)["driver_version"].items():
-        if found := re.search(pattern, machine.read(path), re.MULTILINE):
-            return found[1]
-    return None
-
-
-def _driver(
-    machine: Machine, target: Target, slots: dict[str, str], working: bool, version: str | None
-) -> Layer:
-    links = [machine.at(f"{slot}/driver") for slot in slots]
-    bound = [os.path.basename(os.path.realpath(link)) for link in links if os.path.lexists(link)]
-    others = [name for name in bound if name in _OTHER_DRIVERS]
-    ours, fix = len(bound) - len(others), facts(target)["driver_fix"]
-    loaded = f"loaded, version {version}" if version else "loaded"
-    if 0 < ours < len(slots):
-        return Layer(DRIVER, "warning", f"{loaded}, but on {ours} of {len(slots)} cards", fix)
-    if ours or working:
-        return Layer(DRIVER, "ok", loaded)
-    if others:
-        return Layer(DRIVER, "failed", f"the card is held by the {others[0]} driver", fix)
-    if slots:
-        return Layer(DRIVER, "failed", "no driver is bound to the card", fix)
-    return Layer(DRIVER, "absent", "not loaded")
-
-
-def _group(machine: Machine, target: Target, node: str) -> str:
-    """By number unless it is the vendor's own: a group may bear a person's name."""
-    number = machine.at(node).stat().st_gid
-    usual = facts(target).get("group")
-    named = usual and re.search(rf"(?m)^{usual}:[^:]*:{number}:", machine.read("/etc/group"))
-    return str(usual if named else number)
-
-
-def _nodes(
-    machine: Machine, target: Target, nodes: list[str], lacking: list[str], driven: bool
-) -> Layer:
-    if lacking:
-        detail = f"missing: {', '.join(lacking)}"
-        if machine.in_container or not driven:  # the fault is another layer's
-            return Layer(NODES, "absent", detail)
-        return Layer(NODES, "failed", detail, facts(target)["driver_fix"])
-    shared = [node for node in facts(target)["shared_nodes"] if not machine.may_open(node)]
-    closed = [node for node in nodes if not machine.may_open(node)]
-    if not shared and not closed:
-        return Layer(NODES, "ok", f"{len(nodes)} x {facts(target)['nodes']}, open to you")
-    node = [*closed, *shared][0]
-    group = _group(machine, target, node)
-    fix = f"Run `sudo usermod -aG {group} $USER`, then log in again."
-    if machine.in_container:
-        fix = f"Start the container with `--group-add $(stat -c %g {node})`."
-    if group == "0":
-        fix = f"Ask an administrator to give {node} a group other than root's, and add you to it."
-    status = "failed" if shared or closed == nodes else "warning"
-    return Layer(NODES, status, f"you may not open {node}, which is for group {group}", fix)
-
-
-def _container(machine: Machine, target: Target, lacking: list[str], seen: bool) -> Layer:
-    if not machine.in_container:
-        return Layer(CONTAINER, "ok", "not in a container")
-    fix, library = facts(target)["container_fix"], facts(target).get("driver_library")
-    if lacking:
-        detail = f"the container was not given {', '.join(lacking)}"
-        return Layer(CONTAINER, "failed" if seen else "absent", detail, fix)
-    if library and not machine.library(library, facts(target)["driver_folders"]):
-        return Layer(CONTAINER, "failed", f"the host's {library} is not mounted", fix)
-    return Layer(CONTAINER, "ok", "the devices are passed in")
-
-
-def ask_tool(machine: Machine, target: Target, query: str) -> tuple[smi.Table | None, str | None]:
-    """Run one of the read-only commands in its doctor.yaml. Gives its table, or what went wrong."""
-    tool = machine.tool(str(target.status_tool))
-    if tool is None:
-        return None, None
-    child = machine.run([tool, *facts(target)["queries"][query]], TOOL_LIMIT)
-    if child.timed_out:
-        return None, f"no answer in {TOOL_LIMIT} s"
-    text = printable(paste.clean(child.output)).strip()
-    table = smi.parse(text)
-    if table and table.devices:
-        return table, None
-    return None, text or f"it printed nothing, and exited with status {child.status}"
-
-
-def _tool(machine: Machine, target: Target, table: smi.Table | None, said: str | None) -> Layer:
-    name = target.status_tool
-    if table:
-        chips = table.devices
-        detail = f"{name} lists {machine.quote(_counted([str(chip.name) for chip in chips]))}"
-        used = sum((c.memory_used_mib or 0) > _IDLE * (c.memory_total_mib or 1e12) for c in chips)
-        detail += f"; {used} in use" if used else ""
-        if ill := [chip for chip in chips if chip.health not in (None, "OK")]:
-            detail += f"; card {ill[0].index} reports {machine.quote(str(ill[0].health))}"
-            return Layer(TOOL, "warning", detail, "Show that to the machine's administrator.")
-        return Layer(TOOL, "ok", detail)
-    if said is None:
-        return Layer(TOOL, "absent", f"{name} is not on PATH")
-    if match := next(iter(explain.of_text(said).matches), None):
-        return Layer(TOOL, "failed", f"{name}: {machine.quote(match.line.text)}", match.fix)
-    # It may be a layout that we cannot read, so this alone does not take the blame.
-    detail = f"{name} lists no card: {machine.quote(said.splitlines()[0])}"
-    return Layer(TOOL, "warning", detail, f"Run {name} yourself, and read `dmesg` on the host.")
-
-
-def examine(machine: Machine, target: Target) -> Host:
-    slots, seen = _slots(machine, target), signs(machine, target)
-    table, said = ask_tool(machine, target, "table")
-    busy = bool(said and any(sign in said for sign in target.busy_signs))
-    if table or busy:
-        seen.append(f"{target.status_tool} answers for it")
-    pattern = facts(target)["nodes"]
-    nodes = machine.glob(pattern.replace("N", "[0-9]*")) if seen else []
-    lacking = [] if nodes else [pattern]
-    lacking += [node for node in facts(target)["shared_nodes"] if not machine.has(node)]
-
-    version = _driver_version(machine, target) or (table.driver if table else None)
-    version = version and re.sub(r"[^\w.+-]", "", version)[:40]
-    driver = _driver(machine, target, slots, bool(nodes or table or busy), version)
-    tool = _tool(machine, target, table, said)
-    if not seen and tool.status == "failed":  # installed on a machine that has no card
-        tool = Layer(TOOL, "warning", tool.detail, tool.fix)
-    layers = [
-        _pci(machine, target, slots, bool(seen)),
-        driver,
-        _nodes(machine, target, nodes, lacking, driver.status in ("ok", "warning")),
-        _container(machine, target, lacking, bool(seen)),
-        tool,
-    ]
-    return Host(layers, seen, len(table.devices) if table else len(nodes), version, table, busy)
+        chips = len(table.devices) if table else len(nodes)
+        return HostReport(layers, self.signs, chips, version, is_busy)

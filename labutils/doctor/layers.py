@@ -2,71 +2,88 @@
 
 from dataclasses import dataclass
 
-from labutils.doctor.smi import Table
+from labutils.system.enums import StrEnum
 
-NAMES = (
-    "PCI device",
-    "kernel driver",
-    "device nodes",
-    "container",
-    "status tool",
-    "runtime",
-    "torch build",
-    "plugin",
-    "version pairing",
-    "visibility",
-    "computation",
-)
-"""From the card up."""
-PCI, DRIVER, NODES, CONTAINER, TOOL, RUNTIME, BUILD, PLUGIN, PAIRING, VISIBILITY, COMPUTATION = (
-    NAMES
-)
+
+class Layer(StrEnum):
+    """From the card up."""
+
+    PCI = "PCI device"
+    DRIVER = "kernel driver"
+    NODES = "device nodes"
+    CONTAINER = "container"
+    TOOL = "status tool"
+    RUNTIME = "runtime"
+    BUILD = "torch build"
+    PLUGIN = "plugin"
+    PAIRING = "version pairing"
+    VISIBILITY = "visibility"
+    COMPUTATION = "computation"
+
+
+NAMES = tuple(layer.value for layer in Layer)  # TRANSITION
+
+
+class Health(StrEnum):
+    """A layer's status, the worst first."""
+
+    FAILED = "failed"
+    WARNING = "warning"
+    UNKNOWN = "unknown"
+    ABSENT = "absent"
+    OK = "ok"
+
+
+class Fault(StrEnum):
+    """The faults that are treated in a way of their own."""
+
+    NOT_INSTALLED = "not installed"
+    CUDA_VARIABLE = "CUDA's variable is set in place of the card's"
+
+
+class CardState(StrEnum):
+    USABLE = "usable"
+    ABSENT = "absent"
+    BROKEN = "broken"
+    BUSY = "busy"
 
 
 @dataclass(frozen=True)
-class Layer:
-    name: str
-    status: str
-    """ok, warning, failed, absent or unknown."""
+class LayerResult:
+    status: Health
     detail: str
     fix: str | None = None
-
-
-@dataclass(frozen=True)
-class Host:
-    """What the layers up to the status tool found."""
-
-    layers: list[Layer]
-    signs: list[str]
-    """Traces of a card. Empty on a machine without."""
-    chips: int
-    """How many devices this process could reach, at most. Zero if that is not known."""
-    driver: str | None
-    table: Table | None
-    busy: bool
+    fault: Fault | None = None
+    name: Layer = Layer.COMPUTATION
+    """A check need not give this: the diagnosis sets it."""
 
 
 @dataclass(frozen=True)
 class Diagnosis:
     name: str
     title: str
-    state: str
-    """usable, absent, broken or busy."""
-    layers: list[Layer]
+    state: CardState
+    layers: list[LayerResult]
     cards: int
     """How many devices answered."""
     signs: list[str]
+    outcome: str | None
+    """What the computation gave, or what is missing for it. None if there is no card to try."""
 
     @property
     def usable(self) -> bool:
-        return self.state == "usable"
+        return self.state is CardState.USABLE
 
     @property
-    def failed(self) -> Layer | None:
+    def computation(self) -> LayerResult:
+        return self.layers[-1]
+
+    @property
+    def failed(self) -> LayerResult | None:
         """The lowest layer that failed. Those above it may only be failing with it."""
-        return next((layer for layer in self.layers if layer.status == "failed"), None)
+        return next((layer for layer in self.layers if layer.status is Health.FAILED), None)
 
     @property
-    def stops_at(self) -> Layer | None:
-        """Where the walk up from the card ends. None if it reaches the top."""
-        return self.layers[0] if self.state == "absent" else self.failed
+    def stops_at(self) -> LayerResult | None:
+        """The layer to repair first. None if every one is sound."""
+        return self.layers[0] if self.state is CardState.ABSENT else self.failed

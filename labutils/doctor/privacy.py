@@ -13,8 +13,8 @@ from labutils.system import paste
 from labutils.system.text import printable, without_colours
 
 HIDDEN = "<hidden>"
-_LONGEST_QUOTE = 240
-_SHORTEST_KNOWN = 6
+_MAX_QUOTE_CHARACTERS = 240
+_MIN_SECRET_CHARACTERS = 6
 """A shorter value would be found in ordinary words, so it is hidden only beside its name."""
 _PUBLIC_FOLDERS = ("/dev/", "/sys/", "/proc/", "/etc/")
 
@@ -63,8 +63,8 @@ def _is_secret(name: str) -> bool:
     return bool(_SECRET_NAME.search(snake_case))
 
 
-def _named_secrets(text: str) -> list[tuple[int, int, int]]:
-    """For each value that follows a secret's name: where the name starts, and the value's span."""
+def _find_named_secrets(text: str) -> list[tuple[int, int, int]]:
+    """Find each value that follows a secret's name: the name's start, and the value's span."""
     found = []
     end = 0
     for name in _NAME.finditer(text):
@@ -80,25 +80,30 @@ def _named_secrets(text: str) -> list[tuple[int, int, int]]:
     return found
 
 
-def _spellings(value: str) -> set[str]:
-    """As it is, and as Python, JSON and a URL write it."""
+def _list_spellings(value: str) -> set[str]:
+    """Return it as it is, and as Python, JSON and a URL write it."""
     encoded = value.encode(errors="surrogateescape")
     in_a_url = {parse.quote(encoded), parse.quote(encoded, safe=""), parse.quote_plus(encoded)}
     return {value, repr(value)[1:-1], json.dumps(value)[1:-1], *in_a_url}
 
 
-def _known_secrets(variables: Mapping[str, str], given: Iterable[str]) -> set[str]:
+def _collect_secrets(variables: Mapping[str, str], given: Iterable[str]) -> set[str]:
     # The shell's PWD is a folder.
     known = {value for name, value in variables.items() if _is_secret(name) and name != "PWD"}
     for text in given:
-        known.update(text[start:end] for _, start, end in _named_secrets(text))
+        known.update(text[start:end] for _, start, end in _find_named_secrets(text))
     for text in (*variables.values(), *given):
         known.update(_URL_PASSWORD.findall(text))
     lines = {line.strip() for value in known for line in value.splitlines()}
-    return {form for line in lines if len(line) >= _SHORTEST_KNOWN for form in _spellings(line)}
+    return {
+        form
+        for line in lines
+        if len(line) >= _MIN_SECRET_CHARACTERS
+        for form in _list_spellings(line)
+    }
 
 
-def _names(variables: Mapping[str, str]) -> dict[str, str]:
+def _collect_names(variables: Mapping[str, str]) -> dict[str, str]:
     host = socket.gethostname()
     hosts = [host, host.partition(".")[0], *map(variables.get, ("HOSTNAME", "MASTER_ADDR"))]
     users = [*map(variables.get, ("USER", "LOGNAME", "USERNAME", "SUDO_USER"))]
@@ -131,13 +136,13 @@ class Scrubber:
         Nothing is hidden that stands in `published`, such as an example's address in a lesson.
         """
         self._published = published
-        known = _known_secrets(variables, list(given))
+        known = _collect_secrets(variables, list(given))
         self._known = sorted(known, key=len, reverse=True)
-        self._names = sorted(_names(variables).items(), key=lambda item: -len(item[0]))
+        self._names = sorted(_collect_names(variables).items(), key=lambda item: -len(item[0]))
 
     def _hide_named(self, text: str) -> str:
         pieces, done = [], 0
-        for name, start, end in _named_secrets(text):
+        for name, start, end in _find_named_secrets(text):
             is_published = text[name : end + 1].strip() in self._published
             if not is_published and text[start:end] not in _NO_SECRETS:
                 pieces += [text[done:start], HIDDEN]
@@ -168,6 +173,6 @@ class Scrubber:
 
 
 def quote(text: str, variables: Mapping[str, str]) -> str:
-    """Scrubbed, and as one short line."""
+    """Scrub a text, and make it one short line."""
     line = " ".join(Scrubber(variables).scrub(printable(paste.clean(text))).split())
-    return line if len(line) <= _LONGEST_QUOTE else f"{line[: _LONGEST_QUOTE - 3]}..."
+    return line if len(line) <= _MAX_QUOTE_CHARACTERS else f"{line[: _MAX_QUOTE_CHARACTERS - 3]}..."

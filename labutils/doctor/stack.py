@@ -1,83 +1,153 @@
 """The layers from the runtime to the visibility variables, as far as all stacks share them."""
 
 import re
-from dataclasses import dataclass
+from abc import ABC, abstractmethod
+from typing import NamedTuple
 
-from labutils import targets
-from labutils.doctor.layers import BUILD, PLUGIN, VISIBILITY, Host, Layer
+from labutils import targets, variables
+from labutils.doctor.facts import DoctorFacts, VersionPairs, load_doctor_facts
+from labutils.doctor.host import HostReport
+from labutils.doctor.layers import Fault, Health, Layer, LayerResult
 from labutils.doctor.machine import Machine
 
 
-@dataclass(frozen=True)
-class Torch:
+def parse_version(version: str, count: int) -> tuple[int, ...]:
+    """Return its first `count` numbers."""
+    return tuple(int(part) for part in re.findall(r"\d+", version.partition("+")[0])[:count])
+
+
+def _is_release(version: str, listed: str) -> bool:
+    """8.5.0 is 8.5 and 1.21.0.555 is 1.21.0, but 2.9.0.post2 is not 2.9.0: it has its own row."""
+    pattern = rf"{re.escape(listed)}(?!\.post)((a0)?[.+-].*)?"  # Intel's torch: 2.5.1a0+git...
+    return bool(re.fullmatch(pattern, version, re.IGNORECASE))
+
+
+def check_pair(table: VersionPairs, first: str | None, second: str | None) -> LayerResult:
+    """A pair that the table does not list is unknown, never wrong."""
+    one, other = table.of
+    if not first or not second:
+        return LayerResult(Health.UNKNOWN, f"the release of {other if first else one} is not known")
+    partners = [p for key, row in table.pairs.items() if _is_release(first, key) for p in row]
+    pair = f"{one} {first} with {other} {second}"
+    if any(_is_release(second, partner) for partner in partners):
+        return LayerResult(Health.OK, pair)
+    fix = f"If it fails, use the listed pair: {other} {' or '.join(partners)}."
+    return LayerResult(Health.UNKNOWN, f"no table lists {pair}", fix if partners else None)
+
+
+def merge_pairs(pairs: list[LayerResult]) -> LayerResult:
+    """Return the worst of several pairs, as one layer."""
+    status = min((pair.status for pair in pairs), key=list(Health).index)
+    worst = [pair for pair in pairs if pair.status is status]
+    fix = next((pair.fix for pair in worst if pair.fix), None)
+    return LayerResult(status, "; ".join(pair.detail for pair in worst), fix)
+
+
+class TorchBuild(NamedTuple):
     version: str | None
     cuda: str | None
     hip: str | None
 
-    @classmethod
-    def on(cls, machine: Machine) -> "Torch":
-        folder = machine.package("torch")
-        text = machine.read(folder / "version.py") if folder else ""
-        version, cuda, hip = (
-            found[1] if (found := re.search(rf"(?m)^{name}\b.*= *['\"]([\w.+-]+)", text)) else None
-            for name in ("__version__", "cuda", "hip")
-        )
-        return cls(version or machine.version("torch"), cuda, hip)
-
     def __str__(self) -> str:
+        if not self.version:
+            return "torch, of unknown build"
         kind = f"CUDA {self.cuda}" if self.cuda else "ROCm" if self.hip else "CPU"
         for name in targets.REHEARSABLE:
-            if f"+{name}" in (self.version or ""):
+            if f"+{name}" in self.version:
                 kind = targets.get(name).title.split()[-1]
-        return (
-            f"torch {self.version}, a {kind} build" if self.version else "torch, of unknown build"
-        )
+        return f"torch {self.version}, a {kind} build"
 
 
-class Stack:
-    """Plain PyTorch, and what the cards' stacks have in common."""
+def _read_torch_build(machine: Machine) -> TorchBuild:
+    folder = machine.find_package("torch")
+    text = machine.read(folder / "version.py") if folder else ""
+    version, cuda, hip = (
+        found[1] if (found := re.search(rf"(?m)^{name}\b.*= *['\"]([\w.+-]+)", text)) else None
+        for name in ("__version__", "cuda", "hip")
+    )
+    return TorchBuild(version or machine.find_version("torch"), cuda, hip)
 
-    def __init__(self, stack: targets.Target, machine: Machine, found: Host) -> None:
+
+class StackChecker:
+    """Checks plain PyTorch."""
+
+    def __init__(self, stack: targets.Target, machine: Machine, host: HostReport) -> None:
         self.name, self.framework, self.title = stack.name, stack.framework, stack.title
-        self.machine, self.host = machine, found
-        self.target = targets.get(stack.card)
-        """The card's own entry in the table."""
-        self.facts = self.target.facts("doctor")
-        self.torch = Torch.on(machine)
-        self.release = machine.version(stack.distribution) if stack.distribution else None
-        self.package = (self.target.plugin or "torch").partition(".")[0]
+        self.machine, self.host = machine, host
+        self.card = targets.get(stack.card)
+        self.torch = _read_torch_build(machine)
+        self.release = machine.find_version(stack.distribution) if stack.distribution else None
+        self.package = (self.card.plugin or "torch").partition(".")[0]
 
     @property
-    def if_missing(self) -> str:
+    def status_if_missing(self) -> Health:
         """What is missing is a fault only where there is a card, or a plugin that needs it."""
-        wanted = self.host.signs or (self.target.plugin and self.machine.installed(self.package))
-        return "failed" if wanted else "absent"
+        has_plugin = self.card.plugin and self.machine.is_installed(self.package)
+        return Health.FAILED if self.host.signs or has_plugin else Health.ABSENT
 
-    def layers(self) -> list[Layer]:
-        return [self.build()]
+    def check(self) -> dict[Layer, LayerResult]:
+        return {Layer.BUILD: self.check_build()}
 
-    def build(self) -> Layer:
-        if not self.machine.installed("torch"):
-            status = "failed" if self.name == "cpu" else self.if_missing
-            return Layer(BUILD, status, "torch is not installed", "Install PyTorch: `make setup`.")
-        return Layer(BUILD, "ok", str(self.torch))
+    def check_build(self) -> LayerResult:
+        if self.machine.is_installed("torch"):
+            return LayerResult(Health.OK, str(self.torch))
+        status = Health.FAILED if self.name == "cpu" else self.status_if_missing
+        fix = "Install PyTorch: `make setup`."
+        return LayerResult(status, "torch is not installed", fix)
 
-    def plugin(self, fix: str) -> Layer:
-        if not self.machine.installed(self.package):
-            status = "failed" if self.host.signs else "absent"
-            return Layer(PLUGIN, status, f"the Python package {self.package} is not installed", fix)
-        return Layer(PLUGIN, "ok", f"{self.package} {self.release or ''}".strip())
 
-    def visible(self, variable: str, problem: str | None, hides_all: bool, fix: str) -> Layer:
+class CardChecker(StackChecker, ABC):
+    """Checks a card's stack. A vendor's doctor.py names its subclass as `CHECKER`."""
+
+    @abstractmethod
+    def check_runtime(self) -> LayerResult: ...
+
+    @abstractmethod
+    def check_plugin(self) -> LayerResult: ...
+
+    @abstractmethod
+    def check_pairs(self) -> LayerResult: ...
+
+    @abstractmethod
+    def check_visibility(self) -> LayerResult: ...
+
+    @property
+    def facts(self) -> DoctorFacts:
+        return load_doctor_facts(self.card)
+
+    def check(self) -> dict[Layer, LayerResult]:
+        return {
+            Layer.RUNTIME: self.check_runtime(),
+            Layer.BUILD: self.check_build(),
+            Layer.PLUGIN: self.check_plugin(),
+            Layer.PAIRING: self.check_pairs(),
+            Layer.VISIBILITY: self.check_visibility(),
+        }
+
+    def report_missing_package(self, fix: str) -> LayerResult:
+        status = Health.FAILED if self.host.signs else Health.ABSENT
+        detail = f"the Python package {self.package} is not installed"
+        return LayerResult(status, detail, fix, Fault.NOT_INSTALLED)
+
+    def check_plugin_package(self, fix: str) -> LayerResult:
+        if not self.machine.is_installed(self.package):
+            return self.report_missing_package(fix)
+        return LayerResult(Health.OK, f"{self.package} {self.release or ''}".strip())
+
+    def report_visibility(
+        self, variable: str, problem: str | None, hides_all: bool, fix: str
+    ) -> LayerResult:
         value = self.machine.variables.get(variable)
+        if value is None and self.machine.variables.get(variables.VISIBLE):
+            status = Health.WARNING if self.host.signs else Health.OK
+            detail = f"{variable} is not set; {variables.VISIBLE} is, and does not apply"
+            fix = f"To choose cards, set {variable}."
+            return LayerResult(status, detail, fix, Fault.CUDA_VARIABLE)
         if value is None:
-            if self.name != "cuda" and self.machine.variables.get("CUDA_VISIBLE_DEVICES"):
-                status = "warning" if self.host.signs else "ok"
-                detail = f"{variable} is not set; CUDA_VISIBLE_DEVICES is, and does not apply"
-                return Layer(VISIBILITY, status, detail, f"To choose cards, set {variable}.")
-            return Layer(VISIBILITY, "ok", f"{variable} is not set, so nothing is hidden")
+            return LayerResult(Health.OK, f"{variable} is not set, so nothing is hidden")
         setting = f"{variable}={self.machine.quote(value)[:60]!r}"
         if problem is None:
-            return Layer(VISIBILITY, "ok", setting)
-        status = "failed" if hides_all and self.host.signs else "warning"
-        return Layer(VISIBILITY, status, f"{setting} {problem}", f"`unset {variable}`, or {fix}.")
+            return LayerResult(Health.OK, setting)
+        status = Health.FAILED if hides_all and self.host.signs else Health.WARNING
+        fix = f"`unset {variable}`, or {fix}."
+        return LayerResult(status, f"{setting} {problem}", fix)

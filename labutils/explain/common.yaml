@@ -1,4 +1,4 @@
-# Errors that are the same on every card. explain/rulebook.py describes the fields.
+# Errors that are the same on every card. explain/rules.py describes the fields.
 
 sources:
   - &c10d "torch 2.14: torch/distributed"

@@ -1,6 +1,6 @@
 # Whole families of errors, for a log that no other rule knows. Each is a vague guess, and of two on
 # one line the earlier here wins. The phrases are ours: a source is one example of the family.
-# explain/rulebook.py describes the fields.
+# explain/rules.py describes the fields.
 
 words:
   - &others [npu, npus, hpu, hpus, ascend, gaudi, gaudi2, gaudi3, habana, habanalabs, cann, privateuse1, privateuseone, 910b, 310p]

@@ -2,47 +2,52 @@
 
 import re
 from functools import cache
-from typing import Any
+
+from msgspec import Struct
 
 from labutils import targets
+from labutils.explain.rules import ErrorTable, OperatorSpelling
 from labutils.rehearsal import coverage
 
 
-def _spelling(target: str) -> dict[str, Any]:
-    return targets.get(target).facts("errors")["operators"]
+class _OperatorNames(Struct):
+    """What is needed here of a vendor's operators.json."""
+
+    operators: dict[str, object]
 
 
 @cache
-def _by_letters(target: str) -> dict[str, str]:
-    """PyTorch's operators without their underscores, since vendors divide the words otherwise."""
-    names = sorted(targets.get(target).facts("operators")["operators"], key=len, reverse=True)
-    known = {name.replace("_", ""): name for name in names}  # the shortest comes last, and stays
-    return known | _spelling(target)["other_names"]
+def _index_operators(target: str) -> dict[str, str]:
+    """Key PyTorch's operators by their letters alone, since vendors divide the words otherwise."""
+    names = targets.get(target).load_facts("operators", _OperatorNames).operators
+    # The shortest comes last, and stays.
+    return {name.replace("_", ""): name for name in sorted(names, key=len, reverse=True)}
 
 
-def _torch_name(target: str, name: str) -> str | None:
+def _find_torch_name(target: str, spelling: OperatorSpelling, name: str) -> str | None:
     """Drop the words that a vendor adds to a name, one at a time, until PyTorch's is left."""
-    additions = re.compile(_spelling(target)["additions"])
+    known = _index_operators(target) | spelling.other_names
     while True:
-        if found := _by_letters(target).get(name.replace("_", "").lower()):
+        if found := known.get(name.replace("_", "").lower()):
             return found
-        name, count = additions.subn("", name, count=1)
+        name, count = re.subn(spelling.additions, "", name, count=1)
         if not count:
             return None
 
 
-def describe(target: str, line: str, nearby: str) -> str:
-    """Sentences about the call that failed, or none. The line counts before the text near it."""
-    spelling = _spelling(target)
-    call = re.search(spelling["call"], line) or re.search(spelling["call"], nearby)
+def describe_operator(target: str, line: str, nearby: str) -> list[str]:
+    """Return sentences about the call that failed. The line counts before the text near it."""
+    spelling = targets.get(target).load_facts("errors", ErrorTable).operators
+    assert spelling is not None
+    call = re.search(spelling.call, line) or re.search(spelling.call, nearby)
     if call is None:
-        return ""
-    spelt = re.search(spelling["dtype"], line) or re.search(spelling["dtype"], nearby)
-    dtype = spelling["dtypes"].get(spelt[1].lower()) if spelt else None
+        return []
+    spelt = re.search(spelling.dtype, line) or re.search(spelling.dtype, nearby)
+    dtype = spelling.dtypes.get(spelt[1].lower()) if spelt else None
     on = f", on {dtype}" if dtype else ""
-    name = _torch_name(target, call["name"])
+    name = _find_torch_name(target, spelling, call["name"])
     if name is None:
-        return f"The call is {call['call']}{on}. {spelling['unlisted']}"
+        return [f"The call is {call['call']}{on}.", spelling.unlisted]
 
     sentences = [f"The call is {call['call']}, which is PyTorch's {name}{on}."]
     support = coverage.look_up(target, name, dtype)
@@ -55,4 +60,4 @@ def describe(target: str, line: str, nearby: str) -> str:
         )
     elif support.dtypes:
         sentences.append(f"For it, {support.release} lists {', '.join(support.dtypes)}.")
-    return " ".join(sentences)
+    return sentences

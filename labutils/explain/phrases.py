@@ -6,7 +6,8 @@ A phrase is plain text, matched without regard to case, that ends with a word. `
 
 import itertools
 import re
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cache, cached_property
 
 _LETTERS = bytes(byte if 97 <= byte <= 122 else 32 for byte in range(256))
 _GAP = rb"[^\n]{0,200}?"
@@ -26,8 +27,8 @@ class Vocabulary(dict[bytes, bool]):
 
 
 class Phrase:
-    def __init__(self, text: str) -> None:
-        self.text = text.lower()
+    def __init__(self, text: str, is_hint: bool) -> None:
+        self.text, self.is_hint = text.lower(), is_hint
         self._words = sorted(self.text.encode().translate(_LETTERS).split(), key=len, reverse=True)
 
     def may_be_in(self, vocabulary: Vocabulary) -> bool:
@@ -35,7 +36,7 @@ class Phrase:
 
     @cached_property
     def pattern(self) -> re.Pattern[bytes]:
-        first, *later = map(_literal, self.text.rstrip("*").split("*"))
+        first, *later = map(_translate_literal, self.text.rstrip("*").split("*"))
         # Logs glue sentences together, so only a short phrase needs a boundary before it. It is
         # tested after the first word, so that `re` can skip ahead to that word.
         if self.text[0].isalnum() and len(self.text) < 16:
@@ -48,17 +49,22 @@ class Phrase:
         return re.compile(b"".join([first, *middle, *last, end]))
 
 
-def _literal(text: str) -> bytes:
+def _translate_literal(text: str) -> bytes:
     parts = re.split("([# ])", text)
     return b"".join(_SIGNS.get(part) or re.escape(part.encode()) for part in parts)
 
 
-def expand(text: str) -> list[Phrase]:
-    parts = re.split(r"\{(.*?)\}", text)
-    choices = [part.split("|") if i % 2 else [part] for i, part in enumerate(parts)]
-    return [Phrase("".join(chosen)) for chosen in itertools.product(*choices)]
+def expand(texts: Iterable[str], is_hint: bool) -> list[Phrase]:
+    """Return a phrase for each combination of each text's choices."""
+    found = []
+    for text in texts:
+        parts = re.split(r"\{(.*?)\}", text)
+        choices = [part.split("|") if i % 2 else [part] for i, part in enumerate(parts)]
+        found += [Phrase("".join(chosen), is_hint) for chosen in itertools.product(*choices)]
+    return found
 
 
-def any_word(words: list[str]) -> re.Pattern[str]:
-    """One of these words, also inside a name such as torch_npu, but not as a folder of a path."""
+@cache
+def compile_words(words: tuple[str, ...]) -> re.Pattern[str]:
+    """Match any of these words, also inside a name such as torch_npu, but not as a folder."""
     return re.compile(rf"(?i)(?<![a-z0-9/])(?:{'|'.join(map(re.escape, words))})(?![a-z0-9])")

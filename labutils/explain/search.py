@@ -1,23 +1,45 @@
-"""Where in a piece of a log each rule applies, by its codes or its phrases."""
+"""Find where each rule applies in a log, which is read a window at a time."""
 
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from labutils.explain import codes, phrases
-from labutils.explain.rulebook import FAMILIES, Rule, rules
-from labutils.explain.window import Line, Window, package_of, without_prefix
+from labutils.explain.phrases import Vocabulary, compile_words
+from labutils.explain.rules import ErrorCode, ErrorRule, FamilyRule, Role, load_codes, load_rules
+from labutils.system import paste
 
-_TRIES = 50
-"""Matches of one phrase, or of one rule's codes, that are looked at in one piece of the log."""
+_REACH_BYTES = 400
+"""How much of a line is read on each side of a match."""
+_NEARBY_BYTES = 1200
+"""How far from a line the rest of its message may stand."""
+_TRACEBACK_BYTES = 3000
+_OVERLAP_BYTES = _TRACEBACK_BYTES + 500
+_BARE_LINES = 3
+"""A text of so few lines is a message that someone picked out, so it needs no mark of an error."""
+_MAX_TRIES = 50
+"""Matches of one phrase, or of one rule's codes, that are looked at in one window."""
+
+_BARE_CODE = re.compile(rb"\s{0,9}(\d{6}|-\d{4})\s{0,9}")
+_FRAME = re.compile(rb'File "?([^\s",]{1,400})')
+_INSTALLED = re.compile(r".*/(?:site|dist)-packages/(?:[^/]*\.egg/)?(\w+)")
+# These only pass a call on, so the frame to blame is an earlier one.
+_WRAPPER_FILE = re.compile(r"/torch/(nn/modules/module|_ops|utils/_contextlib)\.py|^<frozen")
+_PREFIX = re.compile(
+    r"(?:[\s>|:-]|\[[^\]]{0,80}\]|\([^)]{0,60}pid=[^)]{0,60}\)|<std(?:out|err)>|[\w.-]{1,60} +\| "
+    r"|\d[\d:.,/TZ+-]{0,40}(?=[\s:])|(?:ERROR|WARNING|INFO|CRITICAL|[EW]\d{4})\b(?=[ :])){0,60}"
+)
+_RANK = re.compile(r"(?i)\[rank:? ?(\d+)\]|\brank[=: ](\d+)|\[\d+,(\d+)\]<std|^ *(\d{1,4}): ")
 _EXCEPTION = re.compile(rb"(?:Error|Exception)(?:: |\n)")
 _RAISED = re.compile(r"(?<![\w.(])(?:\w{1,40}\.){0,8}[A-Z]\w{0,60}(Error|Exception)(: |$)")
-_MILD = re.compile(r"\b(?:WARNING|WARN|INFO|DEBUG)\b|Warning:|\[W\d* |\bW\d{4} |\[(?:warn|info)")
-_CHATTER = re.compile(r"\b(?:INFO|DEBUG)\b")
-_GRAVE = re.compile(r"\b(?:ERROR|CRITICAL|FATAL)\b|\w(?:Error|Exception): ")
-_MARK = re.compile(rf"{_GRAVE.pattern}|\wError$|\b[Ee]rror:|what\(\):")
+_LOW_LEVEL = re.compile(
+    r"\b(?:WARNING|WARN|INFO|DEBUG)\b|Warning:|\[W\d* |\bW\d{4} |\[(?:warn|info)"
+)
+_INFO_LEVEL = re.compile(r"\b(?:INFO|DEBUG)\b")
+_ERROR_LEVEL = re.compile(r"\b(?:ERROR|CRITICAL|FATAL)\b|\w(?:Error|Exception): ")
+_ERROR_MARK = re.compile(rf"{_ERROR_LEVEL.pattern}|\wError$|\b[Ee]rror:|what\(\):")
 # IPython, rich and pytest print the source around each frame, with errors that were never raised.
 _SOURCE = re.compile(
     r" {1,8}\d+ {2,}\S|-+> *\d+ |│ +❱? *\d+ +│| {8,}f?[\"'](?!\w+.:)|.{0,200}\braise \w+\("
@@ -29,143 +51,210 @@ _VLLM_LOG = re.compile(
 
 
 @dataclass(frozen=True)
-class Hit:
-    rule: Rule
-    role: str
+class LogLine:
+    number: int
+    text: str
+    rank: int | None
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    """Where a rule first applies."""
+
+    rule: ErrorRule
+    role: Role
     """The role that the rule plays in this log."""
-    line: Line
-    place: int
-    """In bytes."""
-    settled: bool
+    line: LogLine
+    offset_bytes: int
+    is_established: bool
     """Whether what was matched settles the rule's cause."""
-    code: codes.Code | None
+    code: ErrorCode | None
     nearby: str
     package: str | None
     """The one that raised it."""
 
 
-@dataclass(frozen=True)
-class _Candidate:
-    is_mild: bool
+class _Candidate(NamedTuple):
+    is_warning: bool
     start: int
     before: str
     after: str
     is_hint: bool
-    code: codes.Code | None
+    code: ErrorCode | None
 
 
-def _is_mild(before: str) -> bool:
-    """Whether the first thing that marks the line marks it as less than an error."""
-    mild, grave = _MILD.search(before), _GRAVE.search(before)
-    if mild and mild[0] == "INFO" and _RAISED.match(without_prefix(before)):
+def _strip_prefix(text: str) -> str:
+    prefix = _PREFIX.match(text)
+    return text[prefix.end() if prefix else 0 :]
+
+
+def _find_installed_package(file: str) -> str | None:
+    found = _INSTALLED.match(file)
+    return found[1] if found else None
+
+
+def _is_below_error_level(before: str) -> bool:
+    """Whether the first level on the line is less than an error."""
+    low, error = _LOW_LEVEL.search(before), _ERROR_LEVEL.search(before)
+    if low and low[0] == "INFO" and _RAISED.match(_strip_prefix(before)):
         return False  # a launcher passes its child's output on as information
-    return bool(mild and not (grave and grave.start() < mild.start()))
+    return bool(low and not (error and error.start() < low.start()))
 
 
-def _rules_that_know(line: str, roles: tuple[str, ...]) -> Iterator[Rule]:
+def _find_rules(line: str, *roles: Role) -> Iterator[ErrorRule]:
+    """Yield the rules with one of these roles that match the line."""
     lowered = line.lower().encode()
-    words = phrases.Vocabulary(lowered)
-    for rule in rules():
+    words = Vocabulary(lowered)
+    for rule in load_rules().values():
         if rule.role in roles:
             if any(p.may_be_in(words) and p.pattern.search(lowered) for p in rule.phrases):
                 yield rule
 
 
-def _raised_by(rule: Rule, frame: str) -> str | None:
-    return next((package for package in rule.raised_in if f"/{package}/" in frame), None)
+class LogWindow:
+    """A piece of the log, after the end of the piece before it."""
 
+    def __init__(self, text: bytes, lines_before: int, bytes_before: int) -> None:
+        # A traceback inside a JSON record or a repr has its line ends spelt out.
+        self.text = text.replace(b"\\n", b" \r").replace(b"\\'", b" '").replace(b'\\"', b' "')
+        self.lowered = self.text.lower()
+        self.lines_before, self.bytes_before = lines_before, bytes_before
+        is_short = text.strip().count(b"\n") < _BARE_LINES and len(text) < 999
+        self.is_bare = is_short and not bytes_before
+        self.vocabulary = Vocabulary(self.lowered)
+        self.codes: dict[str, list[tuple[ErrorCode, tuple[int, int]]]] = defaultdict(list)
+        for pattern, by_number in load_codes():
+            for found in pattern.finditer(self.lowered):
+                for code in by_number.get(int(found[1]), ()):
+                    if len(self.codes[code.rule_id]) < _MAX_TRIES:
+                        self.codes[code.rule_id].append((code, found.span()))
 
-def _in_family(rule: Rule, window: Window, start: int, before: str, after: str) -> bool:
-    line = before + after
-    mark = _MARK.search(line)
-    if not (mark or window.bare) or _is_mild(before):
-        return False
-    # A host or a folder may be named after its card, so what precedes the mark does not count.
-    message_start = mark.start() if mark else 0
-    if rule.beside and not rule.beside.search(line, message_start):
-        return False
-    if rule.unless and rule.unless.search(line, message_start):
-        return False
-    if rule.quotes and not rule.quotes.search(line, message_start):
-        return False
-    if rule.raised_in:
-        frame = window.last_frame(start)
-        named = rule.or_named and rule.or_named.search(line, message_start)
-        logged = "vllm" in rule.raised_in and _VLLM_LOG.search(line)
-        if not (_raised_by(rule, frame) if frame else named or logged):
+    def _find_last_frame(self, start: int) -> str:
+        """Return the file that raised the error here, or nothing if no traceback is above it."""
+        above = self.text[max(0, start - _TRACEBACK_BYTES) : start]
+        files = (paste.shown(file) for file in reversed(_FRAME.findall(above)))
+        return next((file for file in files if not _WRAPPER_FILE.search(file)), "")
+
+    def _read_nearby(self, start: int) -> str:
+        """Return the lines around this place, the nearest first, but no traceback's."""
+        before = self.text[max(0, start - _NEARBY_BYTES) : start].splitlines()[-4:]
+        after = self.text[start : start + _NEARBY_BYTES].splitlines()[:4]
+        lines = [*reversed(before), *after]
+        return paste.shown(b"\n".join(line for line in lines if not _FRAME.search(line)))
+
+    def _split_line(self, start: int, end: int) -> tuple[str, str]:
+        """Return a line's text up to `start`, and from there on."""
+        before = re.split(rb"[\r\n]", self.text[max(0, start - _REACH_BYTES) : start])[-1]
+        after = re.split(rb"[\r\n]", self.text[end : end + _REACH_BYTES])[0]
+        if len(before) == _REACH_BYTES:  # a log on one line: what is far back is another record's
+            before = re.split(rb" (?=[\w.]{1,80}(?:Error|Exception))", before[-120:])[-1]
+        return paste.shown(before), paste.shown(self.text[start:end] + after)
+
+    def _make_line(self, start: int, before: str, after: str) -> LogLine:
+        text = " ".join((_strip_prefix(before)[-200:] + after).split())
+        rank = _RANK.search(before)
+        return LogLine(
+            self.lines_before + self.text.count(b"\n", 0, start) + 1,
+            text if len(text) <= 400 else f"{text[:397]}...",
+            int(rank[rank.lastindex or 0]) if rank else None,
+        )
+
+    def _fits_family(self, rule: FamilyRule, start: int, before: str, after: str) -> bool:
+        line = before + after
+        mark = _ERROR_MARK.search(line)
+        if not (mark or self.is_bare) or _is_below_error_level(before):
             return False
-    return all(other.wraps for other in _rules_that_know(line, ("follow-on", "warning")))
+        # A host or a folder may be named after its card, so what precedes the mark does not count.
+        message_start = mark.start() if mark else 0
+        if rule.beside and not compile_words(rule.beside).search(line, message_start):
+            return False
+        if rule.unless and compile_words(rule.unless).search(line, message_start):
+            return False
+        if rule.quotes and not re.compile(rule.quotes).search(line, message_start):
+            return False
+        if rule.raised_in:
+            frame = self._find_last_frame(start)
+            named = rule.or_named and re.compile(rule.or_named).search(line, message_start)
+            logged = "vllm" in rule.raised_in and _VLLM_LOG.search(line)
+            if not (rule.find_package(frame) if frame else named or logged):
+                return False
+        return all(other.wraps for other in _find_rules(line, Role.FOLLOW_ON, Role.WARNING))
 
-
-class Search:
-    def __init__(self, window: Window) -> None:
-        self._window = window
-        self._vocabulary = phrases.Vocabulary(window.lowered)
-        self._codes: dict[str, list[tuple[codes.Code, tuple[int, int]]]] = defaultdict(list)
-        for code, span in codes.find(window.lowered):
-            if len(self._codes[code.rule]) < _TRIES:
-                self._codes[code.rule].append((code, span))
-
-    def _candidate(
-        self, rule: Rule, span: tuple[int, int], is_hint: bool, code: codes.Code | None
+    def _make_candidate(
+        self, rule: ErrorRule, span: tuple[int, int], is_hint: bool, code: ErrorCode | None
     ) -> _Candidate | None:
-        before, after = self._window.around(*span)
-        if rule.file == FAMILIES and not _in_family(rule, self._window, span[0], before, after):
+        before, after = self._split_line(*span)
+        if isinstance(rule, FamilyRule) and not self._fits_family(rule, span[0], before, after):
             return None
         if _SOURCE.match(before + after[:1]):
             return None
-        mild = _is_mild(before)
-        chatter = _CHATTER.search(before) and not _GRAVE.search(before)
-        if mild and chatter and rule.role == "vague" and len(before) < 120:
+        is_warning = _is_below_error_level(before)
+        is_info = _INFO_LEVEL.search(before) and not _ERROR_LEVEL.search(before)
+        if is_warning and is_info and rule.role is Role.VAGUE and len(before) < 120:
             return None
-        return _Candidate(mild, span[0], before, after, is_hint, code)
+        return _Candidate(is_warning, span[0], before, after, is_hint, code)
 
-    def _candidates(self, rule: Rule) -> Iterator[_Candidate]:
-        for code, span in self._codes.get(rule.id, ()):
-            if found := self._candidate(rule, span, False, code):
+    def _find_candidates(self, rule: ErrorRule) -> Iterator[_Candidate]:
+        for code, span in self.codes.get(rule.id, ()):
+            if found := self._make_candidate(rule, span, False, code):
                 yield found
-        needs_traceback = rule.raised_in and not rule.or_named and "vllm" not in rule.raised_in
-        if needs_traceback and b"File " not in self._window.text:
+        if isinstance(rule, FamilyRule) and rule.needs_traceback and b"File " not in self.text:
             return
         for phrase in rule.phrases:
-            if phrase.may_be_in(self._vocabulary):
-                matches = phrase.pattern.finditer(self._window.lowered)
-                for match in itertools.islice(matches, _TRIES):
-                    if found := self._candidate(rule, match.span(), phrase in rule.hints, None):
+            if phrase.may_be_in(self.vocabulary):
+                for match in itertools.islice(phrase.pattern.finditer(self.lowered), _MAX_TRIES):
+                    if found := self._make_candidate(rule, match.span(), phrase.is_hint, None):
                         yield found
-                        if not found.is_mild:
+                        if not found.is_warning:
                             break
 
-    def first(self, rule: Rule) -> Hit | None:
-        """The rule's first line that is an error, or failing that its first warning."""
-        seen = list(self._candidates(rule))
+    def find_first(self, rule: ErrorRule) -> Occurrence | None:
+        """Return the rule's first line that is an error, or failing that its first warning."""
+        seen = list(self._find_candidates(rule))
         if not seen:
             return None
-        window = self._window
-        first = min(seen, key=lambda one: (one.is_mild, one.start))
-        line_end = window.text.find(b"\n", first.start)
-        line_end = len(window.text) if line_end < 0 else line_end
+        first = min(seen, key=lambda one: (one.is_warning, one.start))
+        line_end = self.text.find(b"\n", first.start)
+        line_end = len(self.text) if line_end < 0 else line_end
         same_line = [one for one in seen if first.start <= one.start <= line_end]
-        frame = window.last_frame(first.start)
-        return Hit(
+        frame = self._find_last_frame(first.start)
+        package = rule.find_package(frame) if isinstance(rule, FamilyRule) else None
+        return Occurrence(
             rule,
-            role="warning" if first.is_mild else rule.role,
-            line=window.line(first.start, first.before, first.after),
-            place=window.bytes_before + first.start,
-            settled=rule.established and not all(one.is_hint for one in same_line),
+            role=Role.WARNING if first.is_warning else rule.role,
+            line=self._make_line(first.start, first.before, first.after),
+            offset_bytes=self.bytes_before + first.start,
+            is_established=rule.is_established and not all(one.is_hint for one in same_line),
             code=next((one.code for one in same_line if one.code), None),
-            nearby=window.nearby(first.start) if rule.reads_operator else "",
-            package=_raised_by(rule, frame) or package_of(frame),
+            nearby=self._read_nearby(first.start) if rule.reads_operator else "",
+            package=package or _find_installed_package(frame),
         )
 
-    def exception(self) -> tuple[Line, str | None] | None:
-        """The first Python exception that is not known to follow from another, and its package."""
-        window = self._window
-        for found in itertools.islice(_EXCEPTION.finditer(window.text), _TRIES):
+    def find_exception(self) -> tuple[LogLine, str | None] | None:
+        """Return the first Python exception not known to follow from another, and its package."""
+        for found in itertools.islice(_EXCEPTION.finditer(self.text), _MAX_TRIES):
             start = found.start()
-            before, after = window.around(start, start)
-            raised = _RAISED.search(before + after)
-            real = raised and not _SOURCE.match(before + "E") and not _is_mild(before + after[:11])
-            if real and not any(_rules_that_know(before + after, ("follow-on",))):
-                return window.line(start, before, after), package_of(window.last_frame(start))
+            before, after = self._split_line(start, start)
+            line = before + after
+            if not _RAISED.search(line) or _SOURCE.match(before + "E"):
+                continue
+            if not (
+                _is_below_error_level(before + after[:11]) or any(_find_rules(line, Role.FOLLOW_ON))
+            ):
+                package = _find_installed_package(self._find_last_frame(start))
+                return self._make_line(start, before, after), package
         return None
+
+
+def split_windows(pieces: Iterable[bytes]) -> Iterator[LogWindow]:
+    tail, lines, size = b"", 0, 0
+    for piece in pieces:
+        text = tail + piece
+        if not size and _BARE_CODE.fullmatch(text):
+            text = b"error code " + text.lstrip()
+        yield LogWindow(text, lines, size)
+        cut = max(0, len(text) - _OVERLAP_BYTES)
+        cut = (
+            text.rfind(b"\n", max(0, cut - _REACH_BYTES), cut) + 1 or cut
+        )  # from the start of a line
+        tail, lines, size = text[cut:], lines + text.count(b"\n", 0, cut), size + cut

@@ -1,4 +1,4 @@
-"""Starting processes and ranks, and leaving none behind."""
+"""Translate a launch line, and run the real launchers on loopback. See docs/launch.md."""
 
 import sys
 
@@ -8,5 +8,5 @@ FULL_REPORT = "LABUTILS_TORCHRUN_REPORT"
 
 
 def torchrun(*arguments: str) -> list[str]:
-    """The command for PyTorch's `torchrun` on this machine alone, on a free loopback port."""
+    """Return the command for `torchrun` on this machine alone, on a free loopback port."""
     return [sys.executable, "-m", "labutils.launch.loopback", *arguments]

@@ -1,11 +1,4 @@
-# The programs that start another program.
-#   command:     a pattern for the first word, without its folder.
-#   subcommand:  a word that must follow it, after any options.
-#   modules:     what `python -m` may name in its place.
-#   options:     by how many values each takes, with "-" for "_". An optional value counts as none.
-#   abbreviates: any unique start of an option's name stands for it.
-#   strict:      an unknown option is refused. Otherwise the rest of the line is kept unread.
-#   script:      what follows the options is a script, not another launcher.
+# The programs that start another program. facts.py describes the fields.
 
 # torch.distributed.run and .launch in torch 2.13.
 torchrun:

@@ -11,16 +11,19 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import psutil
 
 from labutils.launch import FULL_REPORT, LOOPBACK
 from labutils.system import children, watchdog
 
+if TYPE_CHECKING:
+    from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
-def _blame(error: Any) -> tuple[int, int]:
-    """The rank at fault, and its status. One that was killed leaves the others failing too."""
+
+def _find_failed_rank(error: "ChildFailedError") -> tuple[int, int]:
+    """Return the rank at fault, and its status. One that was killed makes the others fail too."""
     for rank, failure in sorted(error.failures.items()):
         if failure.exitcode < 0 and failure.exitcode not in (-signal.SIGTERM, -signal.SIGABRT):
             return rank, failure.exitcode
@@ -28,7 +31,7 @@ def _blame(error: Any) -> tuple[int, int]:
     return rank, failure.exitcode
 
 
-def _outlast_other_agents(port: int) -> None:
+def _wait_for_other_agents(port: int) -> None:
     """Node 0 may pass the exit barrier first. If its store closes then, the others log errors."""
     deadline = time.monotonic() + 30
     while time.monotonic() < deadline:
@@ -60,7 +63,7 @@ def _launch(arguments: list[str], logs: Path) -> int:
         rendezvous: Any = static_tcp_rendezvous
         store, descriptor = rendezvous.TCPStore, listener.detach()
 
-        def open_store(*args: Any, **kwargs: Any) -> Any:
+        def open_store(*args: object, **kwargs: object) -> object:
             stores.append(store(*args, master_listen_fd=descriptor, **kwargs))
             return stores[-1]
 
@@ -73,14 +76,14 @@ def _launch(arguments: list[str], logs: Path) -> int:
     try:
         run.run(options)
     except ChildFailedError as error:
-        rank, status = _blame(error)
+        rank, status = _find_failed_rank(error)
         brief = f"torchrun: rank {rank} failed with status {status}"
         print(brief if is_brief else error, file=sys.stderr)
         return status if status > 0 else 128 - status
     except SignalException as error:
         return 128 + error.sigval
     if stores and options.nnodes not in ("1", "1:1"):
-        _outlast_other_agents(options.master_port)
+        _wait_for_other_agents(options.master_port)
     return 0
 
 

@@ -4,7 +4,7 @@ accelerate turns its settings into environment variables, and then calls torchru
 """
 
 import sys
-from typing import Any
+from argparse import Namespace
 
 from labutils.launch import loopback
 from labutils.system import ports
@@ -16,7 +16,7 @@ def main(arguments: list[str]) -> None:
 
     start_ranks = run.run
 
-    def on_loopback(options: Any) -> None:
+    def run_on_loopback(options: Namespace) -> None:
         if str(options.nnodes) not in ("1", "1:1"):
             sys.exit("A lesson runs `accelerate launch` on one machine only.")
         run.run = start_ranks
@@ -24,7 +24,7 @@ def main(arguments: list[str]) -> None:
         flags += [f"--{name}" for name in ("module", "no_python") if getattr(options, name)]
         sys.exit(loopback.main([*flags, options.training_script, *options.training_script_args]))
 
-    run.run = on_loopback
+    run.run = run_on_loopback
     port = f"--main_process_port={ports.free()}"  # accelerate refuses a port that is in use
     launch.launch_command(launch.launch_command_parser().parse_args([port, *arguments]))
 

@@ -1,10 +1,11 @@
 """What an event means in PyTorch's trace, or in a vendor's. See docs/profile.md."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cache
-from typing import Any
+from pathlib import Path
 
 from labutils import targets
 
@@ -50,6 +51,21 @@ class Lane:
     """Huawei's `Task Type`."""
 
 
+@dataclass(frozen=True)
+class Dialect:
+    """A vendor's additions to PyTorch's format. Its trace.py names one as `DIALECT`."""
+
+    owns: Callable[[Lane], bool] = lambda lane: False
+    """Does the lane show this vendor's device or runtime?"""
+    classify: Callable[[Lane, str], Kind | None] = lambda lane, name: None
+    refuse_raw_data: Callable[[Path], None] = lambda folder: None
+    """Raises for a folder that holds the vendor's raw data, and no trace."""
+    totals: dict[str, str] = field(default_factory=dict)
+    """The name of the vendor's own events that add up to each of our figures."""
+    slow_cores: str = "slow cores"
+    note: str | None = None
+
+
 COLLECTIVE = re.compile(r"^(void )?[a-z]ccl|nccl(Dev)?Kernel", re.I)
 OPERATORS = ("cpu_op", "operator", "user_annotation")
 _DEVICE_PROCESS = re.compile(r" (?!CPU)[A-Z]{3,4} \d+$")
@@ -58,22 +74,21 @@ _RUNTIMES = ("runtime", "cuda_runtime", "cuda_driver", "privateuse1_runtime")
 
 
 @cache
-def vendors() -> dict[str, Any]:
-    """The vendors' own dialects, by target. CUDA's is PyTorch's, and needs none."""
-    found = {name: targets.get(name).code("trace") for name in targets.REHEARSABLE}
-    return {name: dialect for name, dialect in found.items() if dialect}
+def load_dialects() -> dict[str, Dialect]:
+    """Return the vendors' dialects, by target. CUDA's is PyTorch's, and needs none."""
+    modules = {name: targets.get(name).code("trace") for name in targets.REHEARSABLE}
+    return {name: module.DIALECT for name, module in modules.items() if module}
 
 
-def vendor(lane: Lane) -> str | None:
-    """Whose device or runtime the lane shows, where it says so."""
-    return next((name for name, dialect in vendors().items() if dialect.owns(lane)), None)
+def find_vendor(lane: Lane) -> str | None:
+    return next((name for name, dialect in load_dialects().items() if dialect.owns(lane)), None)
 
 
-def kind(lane: Lane, name: str) -> Kind:
+def classify(lane: Lane, name: str) -> Kind:
     if lane.category in ("gpu_user_annotation", "cuda_sync"):
         return Kind.MARKER
-    for dialect in vendors().values():
-        if (known := dialect.kind(lane, name)) is not None:
+    for dialect in load_dialects().values():
+        if (known := dialect.classify(lane, name)) is not None:
             return known
     if lane.category in OPERATORS:
         return Kind.OPERATOR

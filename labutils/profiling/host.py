@@ -8,17 +8,29 @@ from pathlib import Path
 from labutils.errors import BadInput
 from labutils.profiling import trace
 from labutils.profiling.dialects import Kind
-from labutils.profiling.trace import Span
+from labutils.profiling.trace import Origin, Span
+from labutils.system.enums import StrEnum
 
-# A step's phases, by the names that PyTorch itself gives them. The outermost event decides.
-PHASES = {
-    "load data": ("enumerate(DataLoader)",),
-    "forward, copies": ("aten::",),
-    "backward": ("autograd::engine::evaluate_function",),
-    "optimizer": ("Optimizer.",),
-    "read a value": ("aten::item", "aten::is_nonzero"),
+
+class Phase(StrEnum):
+    LOAD = "load data"
+    FORWARD = "forward, copies"
+    BACKWARD = "backward"
+    OPTIMIZER = "optimizer"
+    READ = "read a value"
+    BETWEEN = "Python, idle"
+
+
+# How the names that PyTorch itself gives to events start. The outermost event decides.
+_PREFIXES = {
+    Phase.LOAD: ("enumerate(DataLoader)",),
+    Phase.FORWARD: ("aten::",),
+    Phase.BACKWARD: ("autograd::engine::evaluate_function",),
+    Phase.OPTIMIZER: ("Optimizer.",),
+    Phase.READ: ("aten::item", "aten::is_nonzero"),
 }
-BETWEEN = "Python, idle"
+PHASES: list[str] = [*_PREFIXES]  # TRANSITION
+BETWEEN = Phase.BETWEEN  # TRANSITION
 
 
 @dataclass(frozen=True)
@@ -35,20 +47,21 @@ class Profile:
     """Operators that a step runs outside the data loader."""
 
     def milliseconds(self) -> dict[str, float]:
-        """The mean time of a step, by phase."""
-        totals = dict.fromkeys(PHASES, 0.0)
+        """Return the mean time of a step, by phase."""
+        totals: dict[str, float] = dict.fromkeys(_PREFIXES, 0.0)
         for span in self.phases:
             totals[span.name] += span.end - span.start
-        totals[BETWEEN] = sum(step.end - step.start for step in self.steps) - sum(totals.values())
+        whole = sum(step.end - step.start for step in self.steps)
+        totals[Phase.BETWEEN] = whole - sum(totals.values())
         return {name: total / len(self.steps) / 1000 for name, total in totals.items()}
 
 
-def _phase(name: str) -> str | None:
+def _find_phase(name: str) -> Phase | None:
     # From the end, since "aten::item" also starts with "aten::".
-    return next((phase for phase in reversed(PHASES) if name.startswith(PHASES[phase])), None)
+    return next((x for x in reversed(_PREFIXES) if name.startswith(_PREFIXES[x])), None)
 
 
-def _outermost(spans: Iterable[Span]) -> list[Span]:
+def _keep_outermost(spans: Iterable[Span]) -> list[Span]:
     """Drop what is nested in an earlier span, and cut what overlaps one."""
     kept: list[Span] = []
     for span in spans:
@@ -59,38 +72,43 @@ def _outermost(spans: Iterable[Span]) -> list[Span]:
     return kept
 
 
-def _inside(spans: Iterable[Span], outer: list[Span]) -> list[Span]:
-    """The spans that lie within one of `outer`, which are in order."""
+def _keep_inside(spans: Iterable[Span], outer: list[Span]) -> list[Span]:
+    """Return the spans that lie within one of `outer`, which are in order."""
     starts = [span.start for span in outer]
     return [s for s in spans if (i := bisect_right(starts, s.start)) and s.end <= outer[i - 1].end]
 
 
 def read(path: Path) -> Profile:
     """Read a trace file, or the newest one in a folder."""
-    return from_trace(trace.read(path))
+    return measure_phases(trace.read(path))
 
 
-def from_trace(recorded: trace.Trace) -> Profile:
-    steps = recorded.steps()
+def measure_phases(recorded: trace.Trace) -> Profile:
+    steps = recorded.list_steps()
     if not steps:
         raise BadInput(
             f"{recorded.path} marks no steps. Give the profiler a schedule, and call step()."
         )
 
-    spans = _inside(recorded.spans(Kind.OPERATOR), steps)
-    phases = _outermost(s._replace(name=phase) for s in spans if (phase := _phase(s.name)))
-    loading = [span for span in phases if span.name == "load data"]
-    operators = _outermost(span for span in spans if span.name.startswith("aten::"))
-    in_loader = len(_inside(operators, loading))
+    spans = _keep_inside(recorded.list_spans(Kind.OPERATOR), steps)
+    phases = _keep_outermost(
+        s._replace(name=phase) for s in spans if (phase := _find_phase(s.name))
+    )
+    loading = [span for span in phases if span.name == Phase.LOAD]
+    operators = _keep_outermost(span for span in spans if span.name.startswith("aten::"))
+    in_loader = len(_keep_inside(operators, loading))
 
-    def from_zero(some: list[Span]) -> list[Span]:
+    def shift_to_zero(some: list[Span]) -> list[Span]:
         return [Span(s.start - steps[0].start, s.end - steps[0].start, s.name) for s in some]
 
     return Profile(
-        rehearsal="labutils_rehearsal" in recorded.marks,
-        steps=from_zero(steps),
-        phases=from_zero(phases),
+        rehearsal=recorded.origin is Origin.REHEARSAL,
+        steps=shift_to_zero(steps),
+        phases=shift_to_zero(phases),
         loader_operators=round(in_loader / len(steps)),
-        reads=sum(span.name == "read a value" for span in phases) / len(steps),
+        reads=sum(span.name == Phase.READ for span in phases) / len(steps),
         operators=round((len(operators) - in_loader) / len(steps)),
     )
+
+
+from_trace = measure_phases  # TRANSITION

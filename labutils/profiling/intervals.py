@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 
-def _blocks(length: int) -> list[slice]:
+def _split_blocks(length: int) -> list[slice]:
     """Working a block at a time keeps the temporary arrays small."""
     return [slice(start, start + 2**16) for start in range(0, length, 2**16)]
 
@@ -23,7 +23,7 @@ class Intervals:
 
     @classmethod
     def join(cls, starts: Sequence[ArrayLike], ends: Sequence[ArrayLike]) -> "Intervals":
-        """The union of several lists. It works in place where it can: they may be very long."""
+        """Unite several lists, in place where possible: they may be very long."""
         first, last = np.concatenate([[], *starts]), np.concatenate([[], *ends])
         first.sort()
         last.sort()
@@ -33,9 +33,9 @@ class Intervals:
             if not gap.all():
                 first = first[np.r_[True, gap]]
                 last = last[np.r_[gap, True]]
-        return cls(first, last).where(last > first)
+        return cls(first, last).select(last > first)
 
-    def where(self, keep: np.ndarray) -> "Intervals":
+    def select(self, keep: np.ndarray) -> "Intervals":
         return self if keep.all() else Intervals(self.starts[keep], self.ends[keep])
 
     def __len__(self) -> int:
@@ -54,12 +54,12 @@ class Intervals:
             return other if self else self
         # An overlap runs from a start of one that lies in the other, to the first end after it.
         starts = np.r_[
-            self.starts[other.holds(self.starts)],
-            other.starts[self.holds(other.starts, with_start=False)],
+            self.starts[other.contains(self.starts)],
+            other.starts[self.contains(other.starts, with_start=False)],
         ]
         starts.sort()
         ends = np.empty_like(starts)
-        for block in _blocks(len(starts)):
+        for block in _split_blocks(len(starts)):
             both = (
                 one.ends[one.ends.searchsorted(starts[block], "right")] for one in (self, other)
             )
@@ -73,18 +73,18 @@ class Intervals:
     def total(self) -> float:
         return float((self.ends - self.starts).sum())
 
-    def holds(self, moments: np.ndarray, with_start: bool = True) -> np.ndarray:
-        """For each moment, whether it is in an interval. An interval's end is not."""
+    def contains(self, moments: np.ndarray, with_start: bool = True) -> np.ndarray:
+        """Say of each moment whether it is in an interval. An interval's end is not."""
         inside = np.empty(len(moments), bool)
-        for block in _blocks(len(moments)):
+        for block in _split_blocks(len(moments)):
             begun = self.starts.searchsorted(moments[block], "right" if with_start else "left")
             inside[block] = begun > self.ends.searchsorted(moments[block], "right")
         return inside
 
-    def meeting(self, other: "Intervals") -> "Intervals":
-        """Those intervals, whole, that touch one of the other's."""
+    def select_touching(self, other: "Intervals") -> "Intervals":
+        """Return those intervals, whole, that touch one of the other's."""
         meets = np.empty(len(self), bool)
-        for block in _blocks(len(self)):
+        for block in _split_blocks(len(self)):
             begun = other.starts.searchsorted(self.ends[block], "right")
             meets[block] = begun > other.ends.searchsorted(self.starts[block], "left")
-        return self.where(meets)
+        return self.select(meets)

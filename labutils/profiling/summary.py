@@ -1,20 +1,24 @@
 """One summary for every profiler's trace, and what changed between two."""
 
+import math
 import re
 import statistics
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
-from labutils.profiling import advice, checks
+from labutils.profiling import advice
 from labutils.profiling.dialects import COMMUNICATION, COMPUTE, DEVICE, NOT_COUNTED, Kind
 from labutils.profiling.intervals import Intervals
-from labutils.profiling.trace import STEP, Events, Trace
+from labutils.profiling.trace import STEP, Events, Origin, Trace
 
 TOTALS = ("compute_us", "communication_us", "exposed_communication_us", "copy_us", "idle_us")
-TOP = 10
+_TOP_COUNT = 10
+_TOLERANCE = 0.01
+"""Two totals agree within this share of the larger, or within 2 microseconds."""
 _NO_DEVICE = (
     "This trace has no device events, so the device's times are unknown. That does not mean that "
     "a device was idle: "
@@ -22,26 +26,37 @@ _NO_DEVICE = (
 
 
 @dataclass(frozen=True)
-class Step:
+class StepTime:
     name: str
     start_us: float
     duration_us: float
 
 
 @dataclass(frozen=True)
-class Operator:
+class OperatorTime:
     name: str
     count: int
     total_us: float
 
 
 @dataclass(frozen=True)
-class Summary:
+class LeftOut:
+    """Events on a device's lanes that no total counts."""
+
+    markers: int
+    unknown: int
+    unknown_us: float
+    """The time that unknown events cover and no known work does. It is reported as idle."""
+    unknown_names: list[str]
+    """The commonest few."""
+
+
+@dataclass(frozen=True)
+class TraceSummary:
     path: str
     device: str | None
-    mode: str
-    """`hardware`, `rehearsal` or `synthetic`."""
-    steps: list[Step]
+    mode: Origin
+    steps: list[StepTime]
     span_us: float
     kernel_count: int | None
     compute_us: float | None
@@ -50,16 +65,41 @@ class Summary:
     copy_us: float | None
     idle_us: float | None
     steps_with_new_shapes: int | None
-    top_operators: list[Operator]
+    top_operators: list[OperatorTime]
     advice: list[advice.Advice]
-    left_out: checks.LeftOut
+    left_out: LeftOut
     vendor_totals: dict[str, float] | None
     """The vendor's own figures, under our keys, where the trace holds them."""
     notes: list[str]
 
+    @property
+    def totals(self) -> dict[str, float | None]:
+        return {key: getattr(self, key) for key in TOTALS}
 
-def _own_times(group: Events) -> np.ndarray:
-    """Each event's time, less that of the events inside it."""
+    @property
+    def is_understood(self) -> bool:
+        """Whether all that the device did is known, and the vendor's totals agree with ours."""
+        disagreements = _find_disagreements(self.totals, self.vendor_totals or {})
+        return not (self.left_out.unknown_us or disagreements)
+
+
+@dataclass(frozen=True)
+class Change:
+    before: float | None
+    after: float | None
+
+
+@dataclass(frozen=True)
+class Changes:
+    per: Literal["step", "trace"]
+    figures: dict[str, Change]
+    advice_gone: list[advice.Bottleneck]
+    advice_new: list[advice.Bottleneck]
+    notes: list[str]
+
+
+def _compute_self_times(group: Events) -> np.ndarray:
+    """Return each event's time, less that of the events inside it."""
     order = np.lexsort((-group.ends, group.starts))
     starts, ends, own = group.starts.data, group.ends.data, group.ends - group.starts
     left, outer = own.data, [-1]
@@ -73,13 +113,15 @@ def _own_times(group: Events) -> np.ndarray:
     return own.clip(0)
 
 
-def _top(trace: Trace, groups: list[Events]) -> list[Operator]:
+def _find_top_operators(trace: Trace, groups: list[Events]) -> list[OperatorTime]:
     times, counts = np.zeros(len(trace.names)), np.zeros(len(trace.names), int)
     for group in groups:
-        own = _own_times(group) if group.kind == Kind.OPERATOR else group.ends - group.starts
+        own = (
+            _compute_self_times(group) if group.kind == Kind.OPERATOR else group.ends - group.starts
+        )
         times += np.bincount(group.names, own, len(times))
         counts += np.bincount(group.names, minlength=len(times))
-    total: dict[str, float] = Counter()  # type: ignore[assignment]
+    total: dict[str, float] = defaultdict(float)
     count: Counter[str] = Counter()
     for index in np.flatnonzero(counts):
         if not trace.names[index].startswith(STEP):
@@ -87,12 +129,12 @@ def _top(trace: Trace, groups: list[Events]) -> list[Operator]:
             name = re.sub(r"^(hcom_[A-Za-z]+)_.*|-op\d+$", r"\1", trace.names[index])
             total[name] += float(times[index])
             count[name] += int(counts[index])
-    names = sorted(total, key=lambda name: (-total[name], name))[:TOP]
-    return [Operator(name, count[name], round(total[name], 3)) for name in names]
+    names = sorted(total, key=lambda name: (-total[name], name))[:_TOP_COUNT]
+    return [OperatorTime(name, count[name], round(total[name], 3)) for name in names]
 
 
-def _why_no_device(trace: Trace) -> str:
-    if "labutils_rehearsal" in trace.marks:
+def _explain_missing_device(trace: Trace) -> str:
+    if trace.origin is Origin.REHEARSAL:
         return "it comes from a rehearsal, and its times are the CPU's."
     if trace.select(Kind.UNKNOWN):
         return "its device's lanes hold only events of a kind that this release does not know."
@@ -101,83 +143,153 @@ def _why_no_device(trace: Trace) -> str:
     return "the run was on the CPU, or the profiler's activities left the device out."
 
 
-def window(trace: Trace) -> Intervals:
-    """From the first step or device event to the last. With neither, all of the host's work."""
+def find_window(trace: Trace) -> Intervals:
+    """Span the steps and the device events. With neither, span all of the host's work."""
     groups = trace.select(Kind.OPERATOR, named=f"^{STEP}") + trace.select(Kind.STEP, *DEVICE)
     groups = groups or [group for group in trace.groups if group.kind not in NOT_COUNTED]
     first, last = min(g.starts.min() for g in groups), max(g.ends.max() for g in groups)
     return Intervals.union([first], [last])
 
 
-def _device_totals(trace: Trace, span: float) -> dict[str, float]:
+def _sum_device_times(trace: Trace, span: float) -> dict[str, float | None]:
     compute, communication, working, busy = (
-        trace.during(*kinds).total
+        trace.get_intervals(*kinds).total
         for kinds in (COMPUTE, COMMUNICATION, COMPUTE + COMMUNICATION, DEVICE)
     )
     times = (compute, communication, working - compute, busy - working, span - busy)
     return {key: round(max(0.0, time), 3) for key, time in zip(TOTALS, times, strict=True)}
 
 
-def summarize(trace: Trace) -> Summary:
-    collectives = trace.select(Kind.COLLECTIVE) or trace.select(Kind.COLLECTIVE_PART)
-    kernels = trace.select(*COMPUTE) + collectives
-    notes, steps = list(trace.notes), trace.steps()
-    whole, on_device = window(trace), bool(trace.select(*DEVICE))
-    totals: dict[str, Any] = dict.fromkeys(TOTALS)
-    if on_device:
-        totals = _device_totals(trace, whole.total)
-    else:
-        notes.append(_NO_DEVICE + _why_no_device(trace))
-    if on_device and not trace.select(*COMPUTE):
-        notes.append(
-            "It lists no compute kernel, so it may be only a part of the profiler's output."
-        )
-    left_out, theirs = checks.left_out(trace, whole), checks.vendor_totals(trace)
-    notes += checks.notes(left_out, totals, theirs)
-    if not steps:
-        notes.append("It marks no steps. Give the profiler a schedule, and call step().")
-    if on_device and hasattr(trace.dialect, "NOTE"):
-        notes.append(trace.dialect.NOTE)
-    mode = next((m for m in ("rehearsal", "synthetic") if f"labutils_{m}" in trace.marks), None)
-    zero = float(whole.starts[0]) if whole else 0.0
-    return Summary(
-        path=str(trace.path),
-        device=(trace.vendor or "cuda") if on_device and mode != "synthetic" else None,
-        mode=mode or "hardware",
-        steps=[Step(s.name, round(s.start - zero, 3), round(s.end - s.start, 3)) for s in steps],
-        span_us=round(whole.total, 3),
-        kernel_count=sum(len(group.names) for group in kernels) if on_device else None,
-        **totals,
-        steps_with_new_shapes=advice.new_shapes(trace),
-        top_operators=_top(trace, kernels or trace.select(Kind.OPERATOR)),
-        advice=advice.advise(trace, whole, totals["exposed_communication_us"]),
-        left_out=left_out,
-        vendor_totals=theirs,
-        notes=notes,
+def _count_left_out(trace: Trace, window: Intervals) -> LeftOut:
+    markers = sum(len(group.names) for group in trace.select(Kind.MARKER))
+    names: Counter[str] = Counter()
+    for group in trace.select(Kind.UNKNOWN):
+        for index, count in zip(*np.unique(group.names, return_counts=True), strict=True):
+            names[trace.names[index][:40]] += int(count)
+    if not names:
+        return LeftOut(markers, 0, 0.0, [])
+    doubtful = (trace.get_intervals(Kind.UNKNOWN) & window) - trace.get_intervals(*DEVICE)
+    commonest = [name for name, _ in names.most_common(3)]
+    return LeftOut(markers, names.total(), round(doubtful.total, 3), commonest)
+
+
+def _read_vendor_totals(trace: Trace) -> dict[str, float] | None:
+    if not trace.select(Kind.VENDOR_TOTAL):
+        return None
+    return {
+        key: round(trace.get_intervals(Kind.VENDOR_TOTAL, named=f"^{re.escape(name)}$").total, 3)
+        for key, name in trace.dialect.totals.items()
+    }
+
+
+def _find_disagreements(ours: Mapping[str, float | None], theirs: Mapping[str, float]) -> list[str]:
+    """Return the keys of the totals that differ."""
+    return [
+        key
+        for key, time in theirs.items()
+        if not math.isclose(ours[key] or 0, time, rel_tol=_TOLERANCE, abs_tol=2)
+    ]
+
+
+def _describe_agreement(ours: Mapping[str, float | None], theirs: Mapping[str, float]) -> str:
+    differences = []
+    for key in _find_disagreements(ours, theirs):
+        figure, our_ms = key.removesuffix("_us").replace("_", " "), (ours[key] or 0) / 1000
+        differences.append(f"{theirs[key] / 1000:,.3f} ms of {figure}, not {our_ms:,.3f}")
+    if not differences:
+        return "The vendor's own totals in this trace agree with ours."
+    return (
+        f"The vendor's own totals in this trace DISAGREE with ours: {'; '.join(differences)}. "
+        "Trust the vendor's, and not the advice above."
     )
 
 
-def changes(before: Summary, after: Summary) -> dict[str, Any]:
-    """Each figure in both traces: for a mean step if both have steps, since lengths may differ."""
+def _make_notes(trace: Trace, summary: TraceSummary) -> list[str]:
+    """Say how far the summary can be trusted."""
+    notes, left, has_device = [], summary.left_out, summary.kernel_count is not None
+    if not has_device:
+        notes.append(_NO_DEVICE + _explain_missing_device(trace))
+    elif not trace.select(*COMPUTE):
+        notes.append(
+            "It lists no compute kernel, so it may be only a part of the profiler's output."
+        )
+    if left.markers:
+        notes.append(
+            f"Left out {left.markers:,} device events that are no work of their own: labels, "
+            "waits, and details of other events."
+        )
+    if left.unknown:
+        notes.append(
+            f"Left out {left.unknown:,} device events of an unknown kind, such as "
+            f"{', '.join(left.unknown_names)}. They cover {left.unknown_us / 1000:,.3f} ms "
+            "in which no known work ran."
+        )
+    if summary.vendor_totals:
+        notes.append(_describe_agreement(summary.totals, summary.vendor_totals))
+    if not summary.steps:
+        notes.append("It marks no steps. Give the profiler a schedule, and call step().")
+    if has_device and trace.dialect.note:
+        notes.append(trace.dialect.note)
+    return notes
+
+
+def summarize(trace: Trace) -> TraceSummary:
+    collectives = trace.select(Kind.COLLECTIVE) or trace.select(Kind.COLLECTIVE_PART)
+    kernels, steps = trace.select(*COMPUTE) + collectives, trace.list_steps()
+    whole, has_device = find_window(trace), bool(trace.select(*DEVICE))
+    totals = _sum_device_times(trace, whole.total) if has_device else dict.fromkeys(TOTALS)
+    zero = float(whole.starts[0]) if whole else 0.0
+    is_real_device = has_device and trace.origin is not Origin.SYNTHETIC
+    summary = TraceSummary(
+        path=str(trace.path),
+        device=(trace.vendor or "cuda") if is_real_device else None,
+        mode=trace.origin,
+        steps=[
+            StepTime(s.name, round(s.start - zero, 3), round(s.end - s.start, 3)) for s in steps
+        ],
+        span_us=round(whole.total, 3),
+        kernel_count=sum(len(group.names) for group in kernels) if has_device else None,
+        **totals,
+        steps_with_new_shapes=advice.count_new_shapes(trace),
+        top_operators=_find_top_operators(trace, kernels or trace.select(Kind.OPERATOR)),
+        advice=advice.advise(trace, whole, totals["exposed_communication_us"]),
+        left_out=_count_left_out(trace, whole),
+        vendor_totals=_read_vendor_totals(trace),
+        notes=list(trace.notes),
+    )
+    summary.notes.extend(_make_notes(trace, summary))
+    return summary
+
+
+def compare(before: TraceSummary, after: TraceSummary) -> Changes:
+    """Give each figure for a mean step if both traces have steps, since lengths may differ."""
     by_step = bool(before.steps and after.steps)
 
-    def figures(summary: Summary) -> dict[str, float | None]:
+    def get_figures(summary: TraceSummary) -> dict[str, float | None]:
         count = len(summary.steps) if by_step else 1
-        values = {key: getattr(summary, key) for key in ("span_us", "kernel_count", *TOTALS)}
+        values = {
+            "span_us": summary.span_us,
+            "kernel_count": summary.kernel_count,
+            **summary.totals,
+        }
         step = statistics.fmean(s.duration_us for s in summary.steps) if summary.steps else None
         return {"step_us": step} | {key: value and value / count for key, value in values.items()}
 
-    old, new = figures(before), figures(after)
+    old, new = get_figures(before), get_figures(after)
     was, now = ([advice.kind for advice in summary.advice] for summary in (before, after))
     notes = []
     if before.mode != after.mode:
         notes.append(
             f"One trace is {before.mode} and one {after.mode}: their times do not compare."
         )
-    return {
-        "per": "step" if by_step else "trace",
-        "figures": {key: {"before": old[key], "after": new[key]} for key in old},
-        "advice_gone": [kind for kind in was if kind not in now],
-        "advice_new": [kind for kind in now if kind not in was],
-        "notes": notes,
-    }
+    return Changes(
+        per="step" if by_step else "trace",
+        figures={key: Change(old[key], new[key]) for key in old},
+        advice_gone=[kind for kind in was if kind not in now],
+        advice_new=[kind for kind in now if kind not in was],
+        notes=notes,
+    )
+
+
+window = find_window  # TRANSITION
+Summary = TraceSummary  # TRANSITION

@@ -4,7 +4,6 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from labutils import targets
 
@@ -15,8 +14,8 @@ _ALL_REDUCE = f"{targets.get(targets.REHEARSABLE[0]).backend}_all_reduce"
 
 
 @dataclass(frozen=True)
-class Job:
-    """By default, a well tuned one. Times are in microseconds."""
+class Workload:
+    """A training job, by default a well tuned one. Times are in microseconds."""
 
     loading: int = 300
     jitter: int = 0
@@ -36,15 +35,15 @@ class Job:
     """How far the host may run ahead of the device."""
 
 
-_UNTUNED = Job(loading=7000, jitter=900, buckets=[9], reads=[10])
+_UNTUNED = Workload(loading=7000, jitter=900, buckets=[9], reads=[10])
 
 
-class _Run:
+class _Simulator:
     """A host that queues work, and two streams that each do theirs in order."""
 
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Workload) -> None:
         self.job = job
-        self.events: list[dict[str, Any]] = []
+        self.events: list[dict[str, object]] = []
         self.now = 0
         self.free = {_COMPUTE: 0, _NETWORK: 0}
 
@@ -53,25 +52,25 @@ class _Run:
         event = {"ph": "X", "cat": category, "name": name, "ts": start, "dur": end - start}
         self.events.append(event | where)
 
-    def host(self, name: str, time: int) -> None:
+    def run_on_host(self, name: str, time: int) -> None:
         self.add("cpu_op", name, self.now, self.now + time)
         self.now += time
 
     def launch(self, operator: str, kernel: str, time: int, stream: int = _COMPUTE) -> None:
-        self.host(operator, self.job.launch)
+        self.run_on_host(operator, self.job.launch)
         start = max(self.now, self.free[_COMPUTE], self.free[stream])
         self.free[stream] = start + time
         self.add("kernel", kernel, start, start + time, stream)
 
     def read(self) -> None:
-        self.host("aten::item", self.free[_COMPUTE] - self.now)
+        self.run_on_host("aten::item", self.free[_COMPUTE] - self.now)
         self.now += self.job.after_a_read
 
-    def step(self, number: int) -> None:
+    def run_step(self, number: int) -> None:
         job, start = self.job, self.now
-        self.host("enumerate(DataLoader)#next", job.loading + job.jitter * (number % 3))
+        self.run_on_host("enumerate(DataLoader)#next", job.loading + job.jitter * (number % 3))
         if job.compiling[number - 1]:
-            self.host("compile_graph", job.compiling[number - 1])
+            self.run_on_host("compile_graph", job.compiling[number - 1])
         for name, time in _LAYERS:
             self.launch(f"aten::{name}", name, time // job.speed)
         for depth, (name, time) in enumerate(reversed(_LAYERS)):
@@ -90,14 +89,17 @@ class _Run:
         self.add("user_annotation", f"ProfilerStep#{number}", start, self.now)
 
 
-def text(job: Job) -> str:
-    """The trace of four steps of one rank."""
-    run = _Run(job)
+def simulate(job: Workload) -> str:
+    """Return the trace of four steps of one rank."""
+    simulator = _Simulator(job)
     for number in range(1, 5):
-        run.step(number)
-    return json.dumps({"labutils_synthetic": 1, "traceEvents": run.events})
+        simulator.run_step(number)
+    return json.dumps({"labutils_synthetic": 1, "traceEvents": simulator.events})
 
 
 def write(path: Path, tuned: bool) -> None:
     """Untuned, the job has a slow loader, one gradient bucket and a read."""
-    path.write_text(text(Job() if tuned else _UNTUNED), "utf-8")
+    path.write_text(simulate(Workload() if tuned else _UNTUNED), "utf-8")
+
+
+Job, text = Workload, simulate  # TRANSITION

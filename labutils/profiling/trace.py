@@ -13,15 +13,24 @@ import numpy as np
 
 from labutils.errors import BadInput
 from labutils.profiling import dialects, stream
-from labutils.profiling.dialects import Kind
+from labutils.profiling.dialects import Dialect, Kind
 from labutils.profiling.intervals import Intervals
+from labutils.system.enums import StrEnum
 
 STEP = "ProfilerStep#"
 MAX_NAMES = 100_000
 """Past this many, names that differ only in their digits count as one, to bound the memory."""
-_TRACES = ("trace_view.json", "*.pt.trace.json", "*.json")
+_FILE_PATTERNS = ("trace_view.json", "*.pt.trace.json", "*.json")
 # The operators whose input shapes decide what a card must compile.
-_SHAPED = re.compile(r"aten::(linear|conv\w*|b?mm|addmm|matmul|embedding|scaled_dot\w+)")
+_SHAPE_SENSITIVE = re.compile(r"aten::(linear|conv\w*|b?mm|addmm|matmul|embedding|scaled_dot\w+)")
+
+
+class Origin(StrEnum):
+    """What made a trace. Our own say so, in a member or a label such as `labutils_rehearsal`."""
+
+    REHEARSAL = "rehearsal"
+    SYNTHETIC = "synthetic"
+    HARDWARE = "hardware"
 
 
 class Span(NamedTuple):
@@ -46,8 +55,7 @@ class Trace:
 
     path: Path
     vendor: str | None
-    marks: set[str]
-    """What the file says of itself, such as `labutils_rehearsal`."""
+    origin: Origin
     names: list[str]
     groups: list[Events]
     shapes: list[float]
@@ -55,12 +63,11 @@ class Trace:
     notes: list[str]
 
     @property
-    def dialect(self) -> Any:
-        """The vendor's `trace` module, if the trace is a vendor's."""
-        return dialects.vendors().get(str(self.vendor))
+    def dialect(self) -> Dialect:
+        return dialects.load_dialects()[self.vendor] if self.vendor else Dialect()
 
     def select(self, *kinds: Kind, named: str = "") -> list[Events]:
-        """The events of these kinds whose name has the pattern in it."""
+        """Return the events of these kinds whose name has the pattern in it."""
         groups = [group for group in self.groups if group.kind in kinds]
         if not named:
             return groups
@@ -68,12 +75,12 @@ class Trace:
         picked = ((g, wanted[g.names]) for g in groups)
         return [Events(g.kind, g.starts[k], g.ends[k], g.names[k]) for g, k in picked if k.any()]
 
-    def during(self, *kinds: Kind, named: str = "") -> Intervals:
+    def get_intervals(self, *kinds: Kind, named: str = "") -> Intervals:
         groups = self.select(*kinds, named=named)
         return Intervals.join([g.starts for g in groups], [g.ends for g in groups])
 
-    def spans(self, *kinds: Kind, named: str = "") -> list[Span]:
-        """In order of their start, and an outer one before what it holds."""
+    def list_spans(self, *kinds: Kind, named: str = "") -> list[Span]:
+        """List events in order of their start, and an outer one before what it holds."""
         spans = (
             Span(start, end, self.names[name])
             for g in self.select(*kinds, named=named)
@@ -81,15 +88,17 @@ class Trace:
         )
         return sorted(spans, key=lambda span: (span.start, -span.end))
 
-    def steps(self) -> list[Span]:
-        """As the host marks them, or failing that as the device does."""
-        return self.spans(Kind.OPERATOR, named=f"^{STEP}") or self.spans(Kind.STEP)
+    def list_steps(self) -> list[Span]:
+        """List the steps as the host marks them, or failing that as the device does."""
+        return self.list_spans(Kind.OPERATOR, named=f"^{STEP}") or self.list_spans(Kind.STEP)
+
+    during, steps = get_intervals, list_steps  # TRANSITION
 
 
-def _find(path: Path, notes: list[str]) -> Path:
+def _find_trace_file(path: Path, notes: list[str]) -> Path:
     if not path.is_dir():
         return path
-    for patterns in (_TRACES[:2], _TRACES[2:]):
+    for patterns in (_FILE_PATTERNS[:2], _FILE_PATTERNS[2:]):
         found = [f for p in patterns for gz in ("", ".gz") for f in path.rglob(p + gz)]
         found = [f for f in found if f.is_file() and not f.name.startswith(("profiler_", "._"))]
         if found:
@@ -97,45 +106,44 @@ def _find(path: Path, notes: list[str]) -> Path:
             if len(found) > 1:
                 notes.append(f"Read the newest of {len(found)} traces: {newest.relative_to(path)}")
             return newest
-        for dialect in dialects.vendors().values():
-            if hasattr(dialect, "refuse_raw"):
-                dialect.refuse_raw(path)
+        for dialect in dialects.load_dialects().values():
+            dialect.refuse_raw_data(path)
     raise BadInput(f"{path} holds no trace_view.json and no *.pt.trace.json.")
 
 
-class _Collector:
+class _EventCollector:
     """Keeps 20 bytes of each timed event. Lanes are named later: their names may come last."""
 
     def __init__(self) -> None:
-        self.lanes: dict[tuple[Any, ...], tuple[array, array, array]] = defaultdict(
+        self.lanes: dict[tuple[object, ...], tuple[array, array, array]] = defaultdict(
             lambda: (array("d"), array("d"), array("i"))
         )
         self.names: dict[str, int] = {}
         self.labels: dict[tuple[str, ...], str] = {}
         self.shapes: dict[int, float] = {}
         self.unreadable = 0
-        self._origin: int | None = None
-        self._open: dict[tuple[Any, Any], list[dict[str, Any]]] = defaultdict(list)
+        self._zero: int | None = None
+        self._open: dict[tuple[object, object], list[dict[str, Any]]] = defaultdict(list)
 
-    def _time(self, stamp: Any) -> float:
-        if self._origin is None:
-            self._origin = int(float(stamp))
+    def _parse_time(self, stamp: str | float) -> float:
+        if self._zero is None:
+            self._zero = int(float(stamp))
         if isinstance(stamp, str) and (whole := stamp.partition("."))[0].isdigit():
             # Huawei's stamps have 19 digits, which is more than a float holds.
-            return int(whole[0]) - self._origin + float("0." + whole[2])
-        return float(stamp) - self._origin
+            return int(whole[0]) - self._zero + float("0." + whole[2])
+        return float(stamp) - self._zero
 
-    def _timed(self, event: dict[str, Any], duration: float) -> None:
+    def _add_timed(self, event: dict[str, Any], duration: float) -> None:
         category = event.get("cat")
         if category == "python_function":
             return
-        start, name, args = self._time(event["ts"]), str(event["name"]), event.get("args")
+        start, name, args = self._parse_time(event["ts"]), str(event["name"]), event.get("args")
         if not (duration >= 0 and math.isfinite(start + duration)):
             raise ValueError
         task = None
         if isinstance(args, dict):
             task, shapes = args.get("Task Type"), args.get("Input Dims")
-            if shapes and len(self.shapes) < MAX_NAMES and _SHAPED.fullmatch(name):
+            if shapes and len(self.shapes) < MAX_NAMES and _SHAPE_SENSITIVE.fullmatch(name):
                 key = hash((name, str(shapes)))
                 self.shapes[key] = min(start, self.shapes.get(key, start))
         if name not in self.names:
@@ -147,11 +155,13 @@ class _Collector:
         ends.append(start + duration)
         names.append(self.names[name])
 
-    def add(self, event: Any) -> None:
+    def add(self, event: object) -> None:
         try:
+            if not isinstance(event, dict):
+                raise TypeError
             phase = event.get("ph")
             if phase == "X":
-                self._timed(event, float(event["dur"]))
+                self._add_timed(event, float(event["dur"]))
             elif phase == "M":
                 name, args = str(event["name"]), event.get("args") or {}
                 thread = str(event.get("tid")) if name == "thread_name" else ""
@@ -161,11 +171,15 @@ class _Collector:
                 self._open[event.get("pid"), event.get("tid")].append(event)
             elif phase == "E":
                 begun = self._open[event.get("pid"), event.get("tid")].pop()
-                self._timed(begun, self._time(event["ts"]) - self._time(begun["ts"]))
+                self._add_timed(
+                    begun, self._parse_time(event["ts"]) - self._parse_time(begun["ts"])
+                )
         except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
             self.unreadable += 1
 
-    def lane(self, pid: Any, tid: Any, category: Any, task: Any) -> dialects.Lane:
+    def describe_lane(
+        self, pid: object, tid: object, category: object, task: object
+    ) -> dialects.Lane:
         name, labels = (
             self.labels.get((key, str(pid), ""), "") for key in ("process_name", "process_labels")
         )
@@ -177,11 +191,11 @@ class _Collector:
         )
 
 
-def _by_kind(lane: dialects.Lane, columns: Iterable[array], names: list[str]) -> list[Events]:
+def _group_by_kind(lane: dialects.Lane, columns: Iterable[array], names: list[str]) -> list[Events]:
     starts, ends, ids = (np.asarray(column) for column in columns)
     table = np.zeros(len(names), np.int8)
     present = np.flatnonzero(np.bincount(ids))
-    table[present] = [dialects.kind(lane, names[index]) for index in present]
+    table[present] = [dialects.classify(lane, names[index]) for index in present]
     groups, kinds = [], set(table[present].tolist())
     for kind in sorted(kinds - {Kind.IGNORED}):
         keep = table[ids] == kind if len(kinds) > 1 else slice(None)
@@ -192,9 +206,9 @@ def _by_kind(lane: dialects.Lane, columns: Iterable[array], names: list[str]) ->
 def read(path: Path, progress: Callable[[float], None] = lambda part: None) -> Trace:
     """Read a trace file, or the newest one in a folder. `progress` hears the part read so far."""
     notes: list[str] = []
-    header: dict[str, Any] = {}
-    path, found, count = _find(path, notes), _Collector(), 0
-    for count, event in enumerate(stream.events(path, header, progress), 1):
+    header: dict[str, bool] = {}
+    path, found, count = _find_trace_file(path, notes), _EventCollector(), 0
+    for count, event in enumerate(stream.read_events(path, header, progress), 1):
         found.add(event)
         if found.unreadable == count == 1000:
             break
@@ -203,9 +217,9 @@ def read(path: Path, progress: Callable[[float], None] = lambda part: None) -> T
     names, groups, vendor, devices = list(found.names), [], None, set()
     while found.lanes:
         key, columns = found.lanes.popitem()
-        lane = found.lane(*key)
-        vendor = vendor or dialects.vendor(lane)
-        groups += (new := _by_kind(lane, columns, names))
+        lane = found.describe_lane(*key)
+        vendor = vendor or dialects.find_vendor(lane)
+        groups += (new := _group_by_kind(lane, columns, names))
         devices |= {key[0] for group in new if group.kind == Kind.COMPUTE}
     if all(group.kind in (Kind.STEP, *dialects.NOT_COUNTED) for group in groups):
         raise BadInput(
@@ -217,4 +231,5 @@ def read(path: Path, progress: Callable[[float], None] = lambda part: None) -> T
     if len(devices) > 1:
         notes.append(f"The trace covers {len(devices)} devices. Busy means that any of them was.")
     marks = {key for key, full in header.items() if full} | {key[0] for key in found.labels}
-    return Trace(path, vendor, marks, names, groups, sorted(found.shapes.values()), notes)
+    origin = next((one for one in Origin if f"labutils_{one}" in marks), Origin.HARDWARE)
+    return Trace(path, vendor, origin, names, groups, sorted(found.shapes.values()), notes)

@@ -13,24 +13,31 @@ import time
 
 import psutil
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
 from labutils import doctor, targets
+from labutils.cli import main
 from labutils.course import lessons, opening
 from labutils.course.views import clinic
-from labutils.doctor import host, layers, pairing, privacy, probe, text, walk
+from labutils.doctor import host, privacy, trial
+from labutils.doctor.diagnosis import diagnose
+from labutils.doctor.facts import VersionPairs, load_doctor_facts
+from labutils.doctor.layers import Layer
 from labutils.doctor.machine import Machine
-from labutils.doctor.synthetic import Synthetic
+from labutils.doctor.report import format_diagnoses
+from labutils.doctor.stack import check_pair
+from labutils.doctor.synthetic import SyntheticMachine
 from labutils.errors import BadInput, Unusable
+from labutils.explain.rules import load_rules
 from labutils.rehearsal import settings
 
-VERSIONS = {
-    name: table
-    for entry in targets.STACKS.values()
-    for name, table in entry.facts("doctor").get("versions", {}).items()
-}
 HPU, NPU, CUDA, CPU = map(targets.get, ("hpu", "npu", "cuda", "cpu"))
+VERSIONS = {
+    **targets.STACKS["mindspore"].load_facts("doctor", dict[str, VersionPairs]),
+    **{k: v for card in (HPU, NPU, CUDA) for k, v in load_doctor_facts(card).versions.items()},
+}
 CANN = "/usr/local/Ascend/cann-9.1.0"
 TORCH = """
 from types import SimpleNamespace as Names
@@ -68,7 +75,9 @@ def fit(tmp_path, monkeypatch):
 
     def fit(target=None, plugin=None, script=None, **changes):
         if target:
-            for name, value in Synthetic(tmp_path, {"target": target, **changes}).variables.items():
+            for name, value in SyntheticMachine(
+                tmp_path, {"target": target, **changes}
+            ).variables.items():
                 monkeypatch.setenv(name, value)
         if plugin is not None:
             path = site / ("habana_frameworks/torch.py" if target == "hpu" else "torch_npu.py")
@@ -83,13 +92,13 @@ def fit(tmp_path, monkeypatch):
     return fit
 
 
-def diagnose(name, **options):
-    return walk.diagnose(Machine(doctor.ROOT), [name], **options)[name]
+def diagnose_here(name, **options):
+    return diagnose(Machine(doctor.ROOT), [name], **options)[name]
 
 
-def played(tmp_path, target, name=None, **changes):
-    machine = Synthetic(tmp_path, {"target": target, **changes})
-    return walk.diagnose(machine, [name or target])[name or target]
+def diagnose_synthetic(tmp_path, target, name=None, **changes):
+    machine = SyntheticMachine(tmp_path, {"target": target, **changes})
+    return diagnose(machine, [name or target])[name or target]
 
 
 def layer(diagnosis, name):
@@ -102,7 +111,7 @@ def layer(diagnosis, name):
 @pytest.mark.parametrize("not_a_card", ["19e5:a222", "1da3:0001"])  # a network card, a Goya
 def test_no_card_rehearses_and_hardware_never_does(fit, not_a_card):
     fit("npu", "raise ImportError('libhccl.so')", pci=not_a_card, nodes=[])
-    assert doctor.found() is None
+    assert doctor.detect_target() is None
     for target in (HPU, NPU):
         assert doctor.decide(target, "auto").mode == "rehearsal"
         with pytest.raises(Unusable, match="no sign of any"):
@@ -111,7 +120,7 @@ def test_no_card_rehearses_and_hardware_never_does(fit, not_a_card):
 
 def test_auto_starts_no_child_on_a_machine_with_no_card(fit, monkeypatch):
     monkeypatch.setattr(Machine, "run", lambda *arguments: pytest.fail("it started a child"))
-    assert doctor.found() is None
+    assert doctor.detect_target() is None
     for target, framework in ((HPU, "torch"), (NPU, "torch"), (NPU, "mindspore")):
         assert doctor.decide(target, "auto", framework).mode == "rehearsal"
 
@@ -127,14 +136,14 @@ def test_cuda_and_cpu_have_no_rehearsal(fit):
 
 def test_a_working_card_is_hardware(fit):
     fit("npu", working(2))
-    assert doctor.found() == "npu"
+    assert doctor.detect_target() == "npu"
     assert doctor.decide(NPU, "auto") == doctor.Decision("hardware", "2 x Synthetic", 2)
     assert doctor.decide(NPU, "rehearsal").mode == "rehearsal"
 
 
 def test_a_card_that_computes_is_usable_whatever_else_looks_wrong(fit):
     fit(plugin=working(1))  # no PCI bus, device file or CANN that we know of
-    diagnosis = diagnose("npu")
+    diagnosis = diagnose_here("npu")
     assert diagnosis.usable and diagnosis.failed is None
     assert layer(diagnosis, "runtime").status == "warning"
 
@@ -161,6 +170,17 @@ def test_a_card_that_does_not_work_is_an_error(fit, plugin, message, blamed):
         doctor.decide(NPU, "auto")
 
 
+@pytest.mark.parametrize(
+    ("plugin", "failure", "rule"),
+    [("import os; os.abort()", "crash", "crashed"), (working(0), "unavailable", "not-found-card")],
+)
+def test_a_failure_without_words_gets_its_rules_fix(fit, plugin, failure, rule):
+    fit("npu", plugin)
+    result = trial.run_trials(Machine(doctor.ROOT), ["npu"], 60)["npu"]
+    assert (result.failure, result.output.strip()) == (failure, "")
+    assert diagnose_here("npu").computation.fix == load_rules()[rule].fix
+
+
 def test_a_missing_plugin_is_an_error(fit):
     fit("npu", packages={"torch-npu": None})
     with pytest.raises(Unusable, match="broken: the Python package torch_npu is not installed"):
@@ -175,7 +195,7 @@ def test_a_busy_gaudi(fit):
 
 def test_a_gaudi_that_was_not_passed_in_is_not_busy(fit):
     fit("hpu", "raise RuntimeError('synStatus=8 [Device not found]')", container=True, nodes=[])
-    assert (diagnose("hpu").state, diagnose("hpu").failed.name) == ("broken", "container")
+    assert (diagnose_here("hpu").state, diagnose_here("hpu").failed.name) == ("broken", "container")
 
 
 def test_a_device_file_is_a_sign_too(fit):
@@ -186,12 +206,12 @@ def test_a_device_file_is_a_sign_too(fit):
 
 def test_another_makers_accelerator_is_not_a_gaudi(fit):
     fit("hpu", pci="8086:7d1d", nodes=["accel/accel0"], packages={"habana-torch-plugin": None})
-    assert diagnose("hpu").state == "absent"
+    assert diagnose_here("hpu").state == "absent"
 
 
 def test_a_display_gpu_that_torch_cannot_use_is_not_the_default(fit):
     fit("cuda")
-    assert doctor.found() is None
+    assert doctor.detect_target() is None
 
 
 def test_a_stand_in_never_passes_for_the_card(fit, monkeypatch, tmp_path):
@@ -227,7 +247,7 @@ def test_two_ranks_on_one_card(fit):
 )
 def test_a_shim_is_not_a_gpu(fit, shim, said):
     (fit() / "torch/__init__.py").write_text(f"{TORCH}\n{shim}")
-    diagnosis = diagnose("cuda")
+    diagnosis = diagnose_here("cuda")
     assert diagnosis.state == "absent" and said in diagnosis.layers[-1].detail
 
 
@@ -241,7 +261,7 @@ open({str(tmp_path / "pids")!r}, "w").write(f"{{os.getpid()}} {{helper.pid}}")
 time.sleep(60)
 """
     fit("npu", hang)
-    diagnosis = diagnose("npu", limit=4)
+    diagnosis = diagnose_here("npu", timeout=4)
     assert diagnosis.failed.name == "plugin" and "no answer in 4 s" in diagnosis.failed.detail
     for pid in map(int, (tmp_path / "pids").read_text().split()):
         for _ in range(100):
@@ -256,7 +276,7 @@ def test_one_plugins_crash_does_not_touch_the_other_targets(fit):
     site = fit(plugin=working(1))
     (site / "habana_frameworks").mkdir()
     (site / "habana_frameworks/torch.py").write_text("import os; os.abort()")
-    results = probe.probe(Machine(doctor.ROOT), ["cpu", "hpu", "npu"], 60)
+    results = trial.run_trials(Machine(doctor.ROOT), ["cpu", "hpu", "npu"], 60)
     assert [result.cards for result in results.values()] == [1, 0, 1]
 
 
@@ -280,24 +300,23 @@ def test_the_command_when_import_torch_is_broken(labutils, tmp_path, torch, said
     assert said in cpu["layers"][0]["detail"] and cpu["layers"][0]["fix"]
 
 
-def test_require(labutils, tmp_path):
-    (tmp_path / "fake").mkdir()
-    (tmp_path / "fake/torch.py").write_text(TORCH)
-    assert labutils("doctor", "--require", "cpu", PYTHONPATH="fake").returncode == 0
-    assert labutils("doctor", "--require", "cuda", PYTHONPATH="fake").returncode == 1
-    done = labutils("doctor", "--require", "gpu")
-    assert done.returncode == 2 and "Unknown target 'gpu'" in done.stderr
+def test_require(fit):
+    cpu, cuda, gpu = (
+        CliRunner().invoke(main, f"doctor --require {x}") for x in ("cpu", "cuda", "gpu")
+    )
+    assert (cpu.exit_code, cuda.exit_code, gpu.exit_code) == (0, 1, 2)
+    assert "Unknown target 'gpu'" in gpu.stderr
 
 
 def test_a_status_tool_gets_only_flags_that_read(fit, tmp_path):
-    table = targets.get("hpu").facts("synthetic")["tool"]
+    table = SyntheticMachine(tmp_path / "other", {"target": "hpu"}).tool_output
     script = f"""
 import sys
 print(*sys.argv[1:], file=open({str(tmp_path / "calls")!r}, "a"))
 print("index, module_id\\n0, 4\\n1, 6" if sys.argv[1:] else {table!r})
 """
     fit("hpu", working(0, "hpu"), script, variables={"HABANA_VISIBLE_MODULES": "0,1"})
-    diagnosis = diagnose("hpu")
+    diagnosis = diagnose_here("hpu")
     assert (tmp_path / "calls").read_text().splitlines() == ["", "-Q index,module_id -f csv"]
     assert layer(diagnosis, "status tool").detail == "hl-smi lists 2 x HL-225"
     assert diagnosis.failed.name == "visibility" and "these are 4,6" in diagnosis.failed.detail
@@ -305,22 +324,22 @@ print("index, module_id\\n0, 4\\n1, 6" if sys.argv[1:] else {table!r})
 
 def test_a_status_tool_that_hangs_or_says_busy(fit, monkeypatch):
     fit("npu", working(0), "print('dcmi module initialize failed. ret is -8005')")
-    assert diagnose("npu").state == "busy"
+    assert diagnose_here("npu").state == "busy"
     fit(script="import time; time.sleep(60)")
-    monkeypatch.setattr(host, "TOOL_LIMIT", 0.2)
-    assert "no answer" in layer(diagnose("npu"), "status tool").detail
+    monkeypatch.setattr(host, "TOOL_TIMEOUT_SECONDS", 0.2)
+    assert "no answer" in layer(diagnose_here("npu"), "status tool").detail
 
 
 def test_it_only_reads(fit, tmp_path):
     fit("npu", working(1) + "open('kernel_meta', 'w')")
     before = sorted(tmp_path.rglob("*"))
-    assert diagnose("npu").usable and sorted(tmp_path.rglob("*")) == before
+    assert diagnose_here("npu").usable and sorted(tmp_path.rglob("*")) == before
 
 
 def test_permission_is_the_operating_systems_answer(fit, monkeypatch):
     fit("npu", working(0))
     monkeypatch.setattr(os, "access", lambda path, mode: "/dev/" not in str(path))
-    assert "usermod -aG HwHiAiUser" in diagnose("npu").failed.fix
+    assert "usermod -aG HwHiAiUser" in diagnose_here("npu").failed.fix
 
 
 # The layers
@@ -329,8 +348,8 @@ def test_permission_is_the_operating_systems_answer(fit, monkeypatch):
 @pytest.mark.parametrize("target", ["hpu", "npu", "cuda"])
 @pytest.mark.parametrize("container", [False, True])
 def test_a_healthy_machine_has_every_layer_ok(tmp_path, target, container):
-    diagnosis = played(tmp_path, target, container=container)
-    assert [(x.name, x.status) for x in diagnosis.layers] == [(n, "ok") for n in layers.NAMES]
+    diagnosis = diagnose_synthetic(tmp_path, target, container=container)
+    assert [(x.name, x.status) for x in diagnosis.layers] == [(n, "ok") for n in Layer]
 
 
 @pytest.mark.parametrize(
@@ -377,7 +396,7 @@ def test_a_healthy_machine_has_every_layer_ok(tmp_path, target, container):
     ],
 )
 def test_the_lowest_fault_is_blamed(tmp_path, target, changes, blamed, said):
-    diagnosis = played(tmp_path, target, stage="count", error="it is False", **changes)
+    diagnosis = diagnose_synthetic(tmp_path, target, stage="count", error="it is False", **changes)
     assert (diagnosis.state, diagnosis.failed.name) == ("broken", blamed)
     assert said in diagnosis.failed.detail and diagnosis.failed.fix
 
@@ -399,7 +418,7 @@ def test_the_lowest_fault_is_blamed(tmp_path, target, changes, blamed, said):
     ],
 )
 def test_doubts_about_a_machine_that_works(tmp_path, target, changes, name, status):
-    diagnosis = played(tmp_path, target, **changes)
+    diagnosis = diagnose_synthetic(tmp_path, target, **changes)
     assert diagnosis.usable and layer(diagnosis, name).status == status
 
 
@@ -418,16 +437,18 @@ def test_doubts_about_a_machine_that_works(tmp_path, target, changes, name, stat
     ],
 )
 def test_pairs(table, first, second, status):
-    assert pairing.listed(VERSIONS[table], first, second).status == status
+    assert check_pair(VERSIONS[table], first, second).status == status
 
 
 def test_every_table_of_versions_has_a_source():
-    assert all(table["source"] for table in VERSIONS.values())
+    assert all(table.source for table in VERSIONS.values())
 
 
 def test_mindspore_on_a_card(tmp_path):
     packages = {"mindspore": "2.10.0", "numpy": "2.4.6"}
-    diagnosis = played(tmp_path, "npu", "mindspore", packages=packages, stage="compute", error="x")
+    diagnosis = diagnose_synthetic(
+        tmp_path, "npu", "mindspore", packages=packages, stage="compute", error="x"
+    )
     assert diagnosis.failed.name == "version pairing" and "numpy<2" in diagnosis.failed.fix
 
 
@@ -435,9 +456,9 @@ def test_mindspore_on_a_card(tmp_path):
 def test_any_value_of_a_visibility_variable_gets_a_verdict(value):
     names = ["CUDA_VISIBLE_DEVICES", "ASCEND_RT_VISIBLE_DEVICES", "HABANA_VISIBLE_MODULES"]
     machine = Machine(variables=dict.fromkeys(names, value), path=[])
-    found = layers.Host([], ["a sign"], 2, None, None, False)
+    found = host.HostReport(signs=["a sign"], chips=2)
     for card in (CUDA, NPU, HPU):
-        verdict = card.code("doctor").Stack(card, machine, found).visibility()
+        verdict = card.code("doctor").CHECKER(card, machine, found).check_visibility()
         assert verdict.status == "ok" or (verdict.fix and "\n" not in verdict.detail)
 
 
@@ -446,12 +467,12 @@ def test_any_value_of_a_visibility_variable_gets_a_verdict(value):
 
 @pytest.mark.parametrize("case", clinic.CASES, ids=lambda case: case["complaint"])
 def test_the_text_fits_one_screen(tmp_path, case):
-    lines = text.diagnoses(walk.diagnose(Synthetic(tmp_path, case)).values()).splitlines()
+    lines = format_diagnoses(diagnose(SyntheticMachine(tmp_path, case)).values()).splitlines()
     assert len(lines) <= 30 and max(map(len, lines)) <= 100
 
 
 def test_a_healthy_ascend_without_mindspore_shows_no_failure(tmp_path):
-    shown = text.diagnoses(walk.diagnose(Synthetic(tmp_path, {"target": "npu"})).values())
+    shown = format_diagnoses(diagnose(SyntheticMachine(tmp_path, {"target": "npu"})).values())
     assert "mindspore not installed" in shown and "FAILED" not in shown
 
 
@@ -465,7 +486,7 @@ def test_nothing_personal_is_quoted(fit, monkeypatch):
     )
     fit("npu", f"raise ImportError({message!r})", f"print({message!r})")
     monkeypatch.setenv("ASCEND_RT_VISIBLE_DEVICES", "alice")
-    shown = repr(diagnose("npu"))
+    shown = repr(diagnose_here("npu"))
     assert "libfoo.so" in shown and [word for word in personal if word in shown] == []
 
 

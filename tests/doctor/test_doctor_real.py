@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from labutils.explain import explain
+from labutils.explain.explanation import explain_text
 
 pytestmark = pytest.mark.slow
 CACHE = Path(__file__).parents[2] / ".cache"
@@ -58,7 +58,7 @@ def causes(code, **variables):
     command = [sys.executable, "-c", code]
     done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     assert done.returncode
-    return [match.id for match in explain.of_text(done.stderr).matches]
+    return [match.id for match in explain_text(done.stderr).matches]
 
 
 def cuda_build():

@@ -9,14 +9,18 @@ import tracemalloc
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labutils import launch
-from labutils.doctor import layers
+from labutils import launch, targets
+from labutils.cli import main
+from labutils.doctor.layers import Layer
 from labutils.errors import BadInput
-from labutils.explain import explain, rulebook, text
-from labutils.system import children, paste
+from labutils.explain.explanation import Explanation, explain_log, explain_text, format_explanation
+from labutils.explain.rules import ErrorTable, load_rules
+from labutils.explain.search import LogLine
+from labutils.system import children, paste, tables
 
 KNOWN = {
     "libhccl.so: cannot open shared object file": "cann-library",
@@ -155,16 +159,14 @@ TIMEOUT = "[rank0]: RuntimeError: EI0002: The wait execution of the Notify regis
 
 
 def ids(log):
-    return [match.id for match in explain.of_text(log).matches]
+    return [match.id for match in explain_text(log).matches]
 
 
 @pytest.mark.parametrize("message", KNOWN)
 def test_known_errors_under_each_prefix(message):
     assert ids(message)[0] == KNOWN[message]
     for prefix in PREFIXES:
-        best = explain.of_text(f"{NOISE}{prefix}RuntimeError: {message}\x1b[0m\r\n{NOISE}").matches[
-            0
-        ]
+        best = explain_text(f"{NOISE}{prefix}RuntimeError: {message}\x1b[0m\r\n{NOISE}").matches[0]
         assert (best.id, best.line.number) == (KNOWN[message], 2)
         assert best.line.text == f"RuntimeError: {message}"
         assert best.line.rank == (3 if prefix else None)
@@ -186,25 +188,30 @@ def test_the_second_public_reports():
 
 
 def test_every_rule_is_whole_and_every_phrase_can_match():
-    rules = rulebook.rules()
-    assert len({rule.id for rule in rules}) == len(rules)
-    fields = {"kind", "cause", "check", "fix", "source", "match", "hints", "guess", "role", "layer"}
-    fields |= {"wraps", "reads_operator", "or_named", "unless", "refines", "quotes"}
-    for table in rulebook.rule_tables().values():
-        for row in table["rules"].values():
-            assert set(row) <= fields | {"even_as_warning", "last_resort", "beside", "raised_in"}
+    rules = load_rules().values()
+    listed = [stack.load_facts("errors", ErrorTable).rules for stack in targets.STACKS.values()]
+    own = Path(launch.__file__).parents[1].glob("explain/*.yaml")
+    listed += [tables.load(path)["rules"] for path in own]
+    assert sum(map(len, listed)) == len(rules), "two tables share an id"
     for rule in rules:
-        assert all(type(x) is str and x for x in (rule.cause, rule.check, rule.fix, rule.source))
+        assert all((rule.cause, rule.check, rule.fix, rule.source))
         assert set(rule.refines) <= {other.id for other in rules}
-        assert rule.role in rulebook.ROLES and rule.layer in (None, *layers.NAMES)
+        assert rule.layer in (None, *Layer)
         for phrase in rule.phrases:
             assert phrase.text[0] not in "*# " and not set("{|}") & set(phrase.text)
             assert phrase.pattern.search(phrase.text.replace("*", "x").replace("#", "7").encode())
 
 
+@pytest.mark.parametrize("wrong", [{"last_resrot": True}, {"role": "vage"}, {"beside": ["npu"]}])
+def test_a_wrong_field_in_a_vendors_rule_is_refused(wrong):
+    rule = dict.fromkeys(["kind", "cause", "check", "fix", "source"], "x")
+    with pytest.raises(ValueError, match="errors.yaml"):
+        tables.validate({"rules": {"a": rule | wrong}}, ErrorTable, "errors.yaml")
+
+
 def test_what_follows_from_an_error_ranks_below_it_even_if_printed_first():
     warning = "Warning: CAUTION: The operator 'x' is not currently supported on the NPU backend\n"
-    found = explain.of_text(f"{warning}{TIMEOUT}[rank1]: {OOM}errors.ChildFailedError: \n")
+    found = explain_text(f"{warning}{TIMEOUT}[rank1]: {OOM}errors.ChildFailedError: \n")
     assert [
         m.id for m in found.matches
     ] == "ascend-memory hccl-wait launcher ascend-fallback".split()
@@ -234,9 +241,9 @@ def test_a_warning_that_is_the_cause():
 
 
 def test_a_first_error_that_no_rule_knows_is_still_named():
-    found = explain.of_text(f"{NOISE}[rank2]: KeyError: 'label'\n{TIMEOUT}")
-    assert found.first_error == explain.Line(2, "KeyError: 'label'", 2)
-    assert "No rule knows that error" in text.explanation(found)
+    found = explain_text(f"{NOISE}[rank2]: KeyError: 'label'\n{TIMEOUT}")
+    assert found.first_error == LogLine(2, "KeyError: 'label'", 2)
+    assert "No rule knows that error" in format_explanation(found)
 
 
 def test_source_lines_around_a_frame_are_not_errors():
@@ -249,7 +256,7 @@ File torch/cuda/__init__.py:363, in _lazy_init()
 
 AssertionError: Torch not compiled with CUDA enabled
 """
-    assert [(m.id, m.line.number) for m in explain.of_text(notebook).matches] == [
+    assert [(m.id, m.line.number) for m in explain_text(notebook).matches] == [
         ("cuda-not-built", 7)
     ]
 
@@ -263,13 +270,13 @@ def test_a_traceback_inside_a_json_record():
 @pytest.mark.parametrize("message", ORDINARY)
 @pytest.mark.parametrize("before", ["", NOISE * 9 + "fp16 is not supported on NPU\ngpu-7: "])
 def test_an_ordinary_error_matches_nothing(before, message):
-    found = explain.of_text(before + message)
+    found = explain_text(before + message)
     assert not found.matches and found.first_error.text.endswith(message)
 
 
 def test_a_family_is_a_guess_that_yields_to_a_rule_but_not_to_a_follow_on():
     unknown = "RuntimeError: foo is not supported on NPU\n"
-    assert not explain.of_text(unknown).matches[0].established
+    assert not explain_text(unknown).matches[0].established
     assert ids(unknown + OOM) == ["ascend-memory"]
     timeout = "RuntimeError: HCCL function error: the call failed\n"
     assert ids(timeout + unknown) == ["any-unsupported", "hccl-failed"]
@@ -292,12 +299,12 @@ INFO: will retry with a smaller batch if out of memory
 ImportWarning: The torch.cuda.* and torch.cuda.amp.* are replaced with torch.npu.*
 {'loss': 1.2, 'grad_norm': 0.3} loss info: nanoGPT, inference loss: 0.4, exit code 0
 """
-    assert explain.of_text(log + NOISE) == explain.Explanation([], None)
+    assert explain_text(log + NOISE) == Explanation([], None)
 
 
 @pytest.mark.parametrize("before", [NOISE.replace("\n", " ") * 99 + "RuntimeError: ", "x" * 999])
 def test_an_error_at_the_end_of_a_long_line(before):
-    (match,) = explain.of_text(f"{before}Graph compile failed").matches
+    (match,) = explain_text(f"{before}Graph compile failed").matches
     assert (match.id, match.role) == ("gaudi-compile", "vague")
 
 
@@ -314,14 +321,14 @@ def test_a_real_job_whose_second_rank_fails(tmp_path):
     command = [*launch.torchrun(), "--nproc_per_node=2", "job.py"]
     variables = {"GLOO_SOCKET_IFNAME": launch.LOOPBACK}
     job = children.run(command, timeout=300, variables=variables, folder=tmp_path)
-    best, *rest = explain.of_text(job.output).matches
+    best, *rest = explain_text(job.output).matches
     assert (best.id, best.line.rank) == ("dtype-mixed", 1)
     assert {match.role for match in rest} == {"follow-on"}
 
 
 def test_a_guess_is_shown_as_one():
-    assert "A guess" in text.explanation(explain.of_text("Graph compile failed"))
-    assert "guess" not in text.explanation(explain.of_text(OOM))
+    assert "A guess" in format_explanation(explain_text("Graph compile failed"))
+    assert "guess" not in format_explanation(explain_text(OOM))
 
 
 @given(st.integers(-80, 80), st.sampled_from(["\n", " "]), st.sampled_from(["utf-8", "utf-16"]))
@@ -332,36 +339,34 @@ def test_an_error_on_the_edge_of_a_piece(shift, gap, encoding):
     log = (("x" * 99 + gap) * (size // 100 + 1))[-size:] + f"\x1b[31m{OOM}"
     raw = log.encode(encoding)
     pieces = (raw[start : start + paste.CHUNK] for start in range(0, len(raw), paste.CHUNK))
-    (match,) = explain.explain(paste.cleaned(pieces)).matches
+    (match,) = explain_log(paste.cleaned(pieces)).matches
     assert (match.id, match.line.number) == ("ascend-memory", log.count("\n"))
 
 
 @given(st.binary(max_size=200), st.binary(max_size=200))
 def test_junk_around_an_error_does_not_hide_it_or_reach_the_terminal(before, after):
-    found = explain.explain(
-        paste.cleaned([NOISE.encode() * 9 + before + f"\n{OOM}".encode() + after])
-    )
+    found = explain_log(paste.cleaned([NOISE.encode() * 9 + before + f"\n{OOM}".encode() + after]))
     assert "ascend-memory" in [match.id for match in found.matches]
-    assert "\x1b" not in text.explanation(found)
+    assert "\x1b" not in format_explanation(found)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("line", [NOISE, NOISE.strip()])
 def test_memory_does_not_grow_with_the_log(line):
-    rulebook.rules()
+    load_rules()
     piece = line.encode() * (paste.CHUNK // len(line))
     tracemalloc.start()
-    found = explain.explain(paste.cleaned([*[piece] * 40, f"\n{OOM}".encode()]))
+    found = explain_log(paste.cleaned([*[piece] * 40, f"\n{OOM}".encode()]))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(found.matches) == 1 and peak < 32 * paste.CHUNK
 
 
-def test_the_command(labutils, tmp_path):
+def test_the_command(tmp_path):
     (tmp_path / "job.log.gz").write_bytes(gzip.compress((NOISE + OOM).encode("utf-16")))
-    done = labutils("explain", "job.log.gz", "--json")
+    done = CliRunner().invoke(main, ["explain", str(tmp_path / "job.log.gz"), "--json"])
     report = json.loads(done.stdout)
-    assert (done.returncode, report["format"], report["matches"][0]["established"]) == (0, 1, True)
+    assert (done.exit_code, report["format"], report["matches"][0]["established"]) == (0, 1, True)
     assert {"cause", "check", "fix", "source"} <= set(report["matches"][0])
 
     command = [sys.executable, "-m", "labutils", "explain", "-"]
@@ -385,4 +390,4 @@ def test_bad_input(tmp_path, content, message):
     if content is not None:
         (tmp_path / "log").write_bytes(content)
     with pytest.raises(BadInput, match=message):
-        explain.explain(paste.stream(tmp_path / "log"))
+        explain_log(paste.stream(tmp_path / "log"))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from labutils.launch import environment
+from labutils.launch.environment import translate_variables
 
 CUDAS, OURS, SHARED = "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_NPU_ALLOC_CONF", "PYTORCH_ALLOC_CONF"
 GROWS = "expandable_segments:True"
@@ -23,9 +23,9 @@ GROWS = "expandable_segments:True"
 )
 def test_what_torch_npu_refuses_is_dropped_with_a_note(given, expected):
     notes = []
-    assert environment.translate(given, "npu", notes) == expected and notes
+    assert translate_variables(given, "npu", notes) == expected and notes
 
 
 def test_a_setting_that_suits_the_card_passes_without_a_note():
     notes = []
-    assert environment.translate({SHARED: GROWS}, "npu", notes) == {SHARED: GROWS} and not notes
+    assert translate_variables({SHARED: GROWS}, "npu", notes) == {SHARED: GROWS} and not notes

@@ -7,15 +7,17 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
 from labutils import launch
+from labutils.cli import main
 from labutils.course.views import launch_builder
 from labutils.errors import BadInput
 from labutils.launch.translate import translate
 from labutils.targets import DESTINATIONS
-from labutils.vendors.mindspore.launch import supervised
+from labutils.vendors.mindspore.launch import make_supervised_command
 
 # Each line, then what it becomes for hpu, npu and mindspore. None is "the same".
 LINES = [
@@ -264,13 +266,17 @@ def test_the_scripts_arguments_pass_through(arguments, target, launcher):
     assert shlex.split(str(result)) == result.argv
 
 
-def test_the_command(labutils):
-    done = labutils("launch", "--to", "npu", "--json", "NCCL_BUFFSIZE=1048576 python t.py")
+def run_launch(*arguments):
+    return CliRunner().invoke(main, ["launch", *arguments])
+
+
+def test_the_command():
+    done = run_launch("--to", "npu", "--json", "NCCL_BUFFSIZE=1048576 python t.py")
     result = json.loads(done.stdout)
     assert len(result.pop("notes")) == 1
     assert result == {"format": 1, "env": {"HCCL_BUFFSIZE": "1"}, "argv": ["python", "t.py"]}
-    done = labutils("launch", "--to", "npu", "--json", "python t.py > log")
-    assert (done.returncode, done.stdout) == (2, "") and "redirection" in done.stderr
+    done = run_launch("--to", "npu", "--json", "python t.py > log")
+    assert (done.exit_code, done.stdout) == (2, "") and "redirection" in done.stderr
 
 
 def test_the_builder_follows_its_sliders():
@@ -300,9 +306,13 @@ if os.getenv("MS_ROLE") != "MS_SCHED":
         ("mpirun --oversubscribe -n 2 -x NCCL_BUFFSIZE python", "npu", 2),
     ],
 )
-def test_a_shell_runs_the_translated_line(labutils, tmp_path, request, launcher, target, ranks):
+def test_a_shell_runs_the_translated_line(tmp_path, request, launcher, target, ranks):
     # The real launchers, by way of the wrappers that keep them on loopback.
-    programs = {"python": [sys.executable], "torchrun": launch.torchrun(), "msrun": supervised()}
+    programs = {
+        "python": [sys.executable],
+        "torchrun": launch.torchrun(),
+        "msrun": make_supervised_command(),
+    }
     for name, program in programs.items():
         (tmp_path / name).write_text(f'#!/bin/sh\nexec {shlex.join(program)} "$@"\n')
         (tmp_path / name).chmod(0o755)
@@ -310,7 +320,7 @@ def test_a_shell_runs_the_translated_line(labutils, tmp_path, request, launcher,
     arguments = ["a b", "", "$HOME; `id`", 'it\'s "x"', "*", "a\nb"]
     arguments += ["--master"] * (target == "mindspore")  # could be short for two of its options
     line = f"ODD='$x y' CUDA_VISIBLE_DEVICES=0,1 NCCL_BUFFSIZE=3145728 \\\n {launcher} echo.py "
-    translated = labutils("launch", "--to", target, line + shlex.join(arguments)).stdout
+    translated = run_launch("--to", target, line + shlex.join(arguments)).stdout
     env = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}"}
     if launcher.startswith("mpirun"):
         env |= request.getfixturevalue("local_mpi")

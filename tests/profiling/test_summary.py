@@ -10,12 +10,14 @@ import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
+from labutils.cli import main
 from labutils.course.views import timeline
 from labutils.errors import BadInput
-from labutils.profiling import checks, stream, summary, synthetic, text, trace
+from labutils.profiling import report, stream, summary, synthetic, trace
 
 
 def event(category, name, start, length, pid=1, tid=1, **args):
@@ -155,16 +157,16 @@ def test_only_what_is_known_to_be_work_is_counted(summarize, task):
     result = summarize([*ASCEND, event(None, "Mystery", 150, 850, pid=2, **task)])
     assert (totals(result), result.idle_us) == ((2, 200, 0, 0), 800)
     assert [(step.name, step.duration_us) for step in result.steps] == [("Iteration 1", 1000)]
-    assert result.left_out == checks.LeftOut(2, 1, 800, ["Mystery"])
+    assert result.left_out == summary.LeftOut(2, 1, 800, ["Mystery"])
     assert "0.800 ms" in " ".join(result.notes) and result.advice == []
-    assert "No advice." not in text.describe(result)
+    assert "No advice." not in report.format_summary(result)
 
 
 @pytest.mark.parametrize(("theirs", "words"), [(200, "agree"), (201, "agree"), (700, "DISAGREE")])
 def test_the_vendors_own_totals_are_compared(summarize, theirs, words):
     result = summarize([*ASCEND, event(None, "Computing", 0, theirs, pid=3)])
     assert (result.compute_us, result.vendor_totals["compute_us"]) == (200, theirs)
-    assert words in result.notes[-1]
+    assert words in result.notes[-1] and result.is_understood == (words == "agree")
 
 
 def test_an_unknown_device_is_not_called_the_cpu(summarize):
@@ -226,12 +228,12 @@ def test_streaming_gives_what_json_does(tmp_path_factory, events, other, encodin
     whole = json.dumps(content, indent=data.draw(st.sampled_from([None, 1])), ensure_ascii=False)
     saved = whole.replace("\n", "\r\n").encode(encoding)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(stream, "CHUNK", data.draw(st.integers(1, 9)))
+        patch.setattr(stream, "CHUNK_BYTES", data.draw(st.integers(1, 9)))
         path.write_bytes(gzip.compress(saved) if data.draw(st.booleans()) else saved)
-        assert list(stream.events(path, {})) == events
+        assert list(stream.read_events(path, {})) == events
         path.write_text(whole[: data.draw(st.integers(1, len(whole) - 1))], encoding)
         with pytest.raises(BadInput, match="cut short"):
-            list(stream.events(path, {}))
+            list(stream.read_events(path, {}))
 
 
 GOOD = json.dumps([kernel("gemm", 0, 5)] * 3).encode()
@@ -265,7 +267,7 @@ def test_bad_events_are_counted_and_names_stay_text(summarize):
     events = [kernel("\x1b[2Jgemm", 0, 5), kernel("a", "soon", 1), kernel("b", 1, -1), None]
     result = summarize(events)
     assert result.kernel_count == 1 and "Left out 3" in result.notes[0]
-    assert "\x1b" not in text.describe(result)
+    assert "\x1b" not in report.format_summary(result)
 
 
 def test_huaweis_raw_folder_says_what_to_run(tmp_path):
@@ -274,18 +276,20 @@ def test_huaweis_raw_folder_says_what_to_run(tmp_path):
         trace.read(tmp_path)
 
 
-def test_the_command_shows_what_changed(labutils, tmp_path):
+def test_the_command_shows_what_changed(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run = CliRunner().invoke
     synthetic.write(tmp_path / "a.json", tuned=False)
     synthetic.write(tmp_path / "b.json", tuned=True)
-    result = json.loads(labutils("profile", "a.json", "b.json", "--json").stdout)
+    result = json.loads(run(main, "profile a.json b.json --json").stdout)
     assert (result["format"], result["mode"], len(result["other"]["steps"])) == (1, "synthetic", 4)
     changes = result["changes"]
     assert changes["figures"]["exposed_communication_us"] == {"before": 4800, "after": 1200}
     assert changes["advice_gone"] == ["input_starvation", "synchronisation"]
-    assert "20.512 ms" in labutils("profile", "a.json", "b.json").stdout  # the parts' own sum
+    assert "20.512 ms" in run(main, "profile a.json b.json").stdout  # the parts' own sum
     (tmp_path / "b.json").write_text("")
-    done = labutils("profile", "a.json", "b.json")
-    assert (done.returncode, done.stdout) == (2, "") and "b.json is empty" in done.stderr
+    done = run(main, "profile a.json b.json")
+    assert (done.exit_code, done.stdout) == (2, "") and "b.json is empty" in done.stderr
 
 
 def test_a_terminal_gets_a_progress_bar(tmp_path):

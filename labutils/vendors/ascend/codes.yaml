@@ -1,5 +1,5 @@
 # What CANN's and HCCL's numeric codes mean, in our words, under the rule of errors.yaml that
-# says what to do. explain/rulebook.py describes the fields.
+# says what to do. explain/rules.py describes the fields.
 
 cann:
   title: CANN's code

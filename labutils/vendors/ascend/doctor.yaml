@@ -1,5 +1,5 @@
 # What `labutils doctor` looks for. `queries` are the only arguments that the status tool is
-# ever given, and all of them only read.
+# ever given, and all of them only read. doctor/facts.py describes the fields.
 
 source: "Ascend/pytorch docker/OVERVIEW.md; Ascend/mind-cluster docs/en/scheduling"
 nodes: /dev/davinciN
@@ -16,7 +16,7 @@ container_fix: >-
 queries: {table: [info]}
 shim: TORCH_TRANSFER_TO_NPU
 
-cann:
+runtime:
   source: "Ascend/pytorch README.md; torch-npu 2.13 utils/collect_env.py and npu/_kernel_check.py"
   set_env:
     - /usr/local/Ascend/ascend-toolkit/set_env.sh
@@ -33,10 +33,9 @@ pci:
   d801: first Ascend 910
   d802: Ascend A2
   d803: Ascend A3
+inference_pci: [d100, d500]
 inference_fix: Train on an Ascend 910 (A2 or A3). This chip is made for inference.
 
-# How to know the status tool's table: by its banner, or failing that by a heading or a name.
-# The usual headers serve for a paste that lacks its own.
 table:
   banner: 'npu-smi\s+\d'
   heading: NPU

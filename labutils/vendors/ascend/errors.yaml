@@ -1,4 +1,4 @@
-# Errors of torch_npu, CANN and Huawei's HCCL. explain/rulebook.py describes the fields.
+# Errors of torch_npu, CANN and Huawei's HCCL. explain/rules.py describes the fields.
 # CANN's lettered codes and their titles, such as Not_Supported_Shape, are from the `titles` source.
 
 sources:

@@ -3,7 +3,7 @@ source: "hicann/hccl: docs/zh/user_guide/hccl_env; torch 2.13: torch/distributed
 every_card: npu  # for torchrun's --nproc_per_node
 # By default, every job on the machine wants the same ports.
 ports: {variable: HCCL_IF_BASE_PORT, count: 32}
-notes:  # in the form of vendors/cuda/launch.yaml
+notes:
   - launcher: srun
     pattern: --gres \S*gpu\S*|(-G|--gpus(-per-\w+)?) \S+
     note: >-

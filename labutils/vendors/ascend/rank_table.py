@@ -7,20 +7,22 @@ import ipaddress
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TypeGuard
+
+_JsonObject = dict[str, object]
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> TypeGuard[str]:
     return isinstance(value, str) and bool(re.fullmatch("[0-9]{1,9}", value))
 
 
-def _repeats(what: str, values: Iterable[Any]) -> Iterator[str]:
+def _find_repeats(what: str, values: Iterable[object]) -> Iterator[str]:
     for value, count in Counter(str(v) for v in values if v is not None).items():
         if count > 1:
             yield f"{what} {value} is used {count} times."
 
 
-def _device(device: dict[str, Any], where: str, across_hosts: bool) -> Iterator[str]:
+def _check_device(device: _JsonObject, where: str, across_hosts: bool) -> Iterator[str]:
     for key in ("device_id", "rank_id"):
         if not _is_number(device.get(key)):
             yield f"{where}: {key} must be a whole number in a string, not {device.get(key)!r}."
@@ -37,36 +39,43 @@ def _device(device: dict[str, Any], where: str, across_hosts: bool) -> Iterator[
         yield f"{where}: device_port must be a string from 1 to 65535, not {port!r}."
 
 
-def _objects(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(isinstance(v, dict) for v in value)
+def _get_objects(parent: object, key: str) -> list[_JsonObject]:
+    """Return the list of objects under a key, or an empty one if anything else is there."""
+    value = parent.get(key) if isinstance(parent, dict) else None
+    return value if isinstance(value, list) and all(isinstance(v, dict) for v in value) else []
 
 
-def problems(table: Any) -> list[str]:
-    servers = table.get("server_list") if isinstance(table, dict) else None
-    if not _objects(servers) or not all(_objects(s.get("device")) for s in table["server_list"]):
+def find_problems(table: object) -> list[str]:
+    servers = _get_objects(table, "server_list")
+    by_server = [_get_objects(server, "device") for server in servers]
+    if not (isinstance(table, dict) and servers and all(by_server)):
         return ['The table needs a "server_list" of servers, each with a "device" list.']
-    servers = table["server_list"]
     wanted = {"status": "completed", "version": "1.0", "server_count": str(len(servers))}
     found = [
         f"{key} must be {value!r}, not {table.get(key)!r}."
         for key, value in wanted.items()
         if table.get(key) != value
     ]
-    found += _repeats("server_id", (server.get("server_id") for server in servers))
+    found += _find_repeats("server_id", (server.get("server_id") for server in servers))
     ranks: list[int] = []
-    for server in servers:
-        name, devices = server.get("server_id"), server["device"]
+    for server, devices in zip(servers, by_server, strict=True):
+        name = server.get("server_id")
         if not isinstance(name, str) or not 0 < len(name) <= 64:
             found.append(f"server_id must be a string of 1 to 64 characters, not {name!r}.")
         for position, device in enumerate(devices):
-            found += _device(device, f"{name}, entry {position}", len(servers) > 1)
-        found += _repeats(f"{name}: device_id", (device.get("device_id") for device in devices))
-        own = [int(d["rank_id"]) for d in devices if _is_number(d.get("rank_id"))]
+            found += _check_device(device, f"{name}, entry {position}", len(servers) > 1)
+        found += _find_repeats(
+            f"{name}: device_id", (device.get("device_id") for device in devices)
+        )
+        own = [int(rank) for device in devices if _is_number(rank := device.get("rank_id"))]
         if len(own) == len(devices) and max(own) - min(own) >= len(own):
             found.append(f"{name}: a server's ranks must be one unbroken run, not {own}.")
         ranks += own
-    devices = [device for server in servers for device in server["device"]]
-    found += _repeats("device_ip", (device.get("device_ip") or None for device in devices))
+    devices = [device for listed in by_server for device in listed]
+    found += _find_repeats("device_ip", (device.get("device_ip") or None for device in devices))
     if len(ranks) == len(devices) and sorted(ranks) != list(range(len(ranks))):
         found.append(f"rank_id must count from 0 to {len(ranks) - 1} over all servers: {ranks}.")
     return found
+
+
+problems = find_problems  # TRANSITION

@@ -4,7 +4,6 @@ pci: "19e5:d802"
 driver: ascend
 nodes: [davinci0, davinci1, davinci_manager, devmm_svm, hisi_hdc]
 group: HwHiAiUser
-member: true
 files:
   /usr/local/Ascend/driver/version.info: Version=25.2.0
   /usr/local/Ascend/driver/lib64/driver/libascend_hal.so: ""
@@ -20,7 +19,7 @@ variables:
 packages: {torch: 2.12.0+cpu, torch-npu: 2.12.0}
 tool: |
   | npu-smi 25.2.0              Version: 25.2.0                   |
-  | 0     910B3    | OK           | 90.0    35       0    / 0     |
+  | {ids[0]}     910B3    | OK           | 90.0    35       0    / 0     |
   | 0              | 0000:10:00.0 | 0       0 / 0    3400 / 65536 |
-  | 1     910B3    | OK           | 90.0    35       0    / 0     |
+  | {ids[1]}     910B3    | OK           | 90.0    35       0    / 0     |
   | 0              | 0000:11:00.0 | 0       0 / 0    3400 / 65536 |

@@ -4,15 +4,8 @@ import re
 from pathlib import Path
 
 from labutils.errors import BadInput
-from labutils.profiling.dialects import COLLECTIVE, OPERATORS, Kind, Lane
+from labutils.profiling.dialects import COLLECTIVE, OPERATORS, Dialect, Kind, Lane
 
-SLOW_CORES = "the Ascend's slow AI CPU"
-TOTALS = {
-    "compute_us": "Computing",
-    "communication_us": "Communication",
-    "exposed_communication_us": "Communication(Not Overlapped)",
-}
-"""The events of Huawei's Overlap Analysis lane that add up to each of our figures."""
 _PROCESSES = ("Ascend Hardware", "CANN", "HCCL", "Overlap Analysis")
 _OWN_COLLECTIVE = re.compile(r"^(void )?hcom|^AivKernel", re.I)
 _COLLECTIVE_TASK = re.compile(r"(reduce|gather|scatter|cast|toall|send|recv)v?AicpuKernel", re.I)
@@ -21,7 +14,7 @@ _CONTROL = re.compile(r"(EVENT|NOTIFY|PROFILING|MODEL|STREAM|WRITE|PLACE|LABEL)[
 _OPERATOR_NAME = re.compile(r"^aclnn|-op\d+$")
 
 
-def _task(lane: Lane, name: str) -> Kind:
+def _classify_task(lane: Lane, name: str) -> Kind:
     if (
         lane.task in ("HCCL", "COMMUNICATION", "HCCL_AI_CPU")
         or _is_collective(name)
@@ -46,17 +39,17 @@ def _is_collective(name: str) -> bool:
     return bool(COLLECTIVE.search(name) or _OWN_COLLECTIVE.search(name))
 
 
-def owns(lane: Lane) -> bool:
+def _owns(lane: Lane) -> bool:
     return bool(lane.task) or lane.process.startswith(_PROCESSES)
 
 
-def kind(lane: Lane, name: str) -> Kind | None:
+def _classify(lane: Lane, name: str) -> Kind | None:
     if lane.process.startswith("Overlap Analysis"):
         return Kind.VENDOR_TOTAL
     if lane.thread.startswith("Step Trace"):
         return Kind.STEP if re.fullmatch(r"Iteration \d+", name) else Kind.MARKER
     if lane.task or lane.process.startswith("Ascend Hardware"):
-        return _task(lane, name)
+        return _classify_task(lane, name)
     if lane.process.startswith(("HCCL", "Communication")):
         # Its "Plane" threads break each collective into waits and copies.
         if lane.thread.startswith("Plane"):
@@ -70,11 +63,23 @@ def kind(lane: Lane, name: str) -> Kind | None:
     return None
 
 
-def refuse_raw(path: Path) -> None:
-    """Say what to do with a folder that holds this vendor's data, and no trace."""
+def _refuse_raw_data(path: Path) -> None:
     if any(path.rglob("PROF_*")) or any(path.rglob("ascend_pytorch_profiler*.db")):
         raise BadInput(
             f"{path} holds no trace_view.json, only Huawei's raw data or database. On the "
             "machine that made it, run torch_npu.profiler.profiler.analyse(folder), with "
             "export_type Text."
         )
+
+
+DIALECT = Dialect(
+    _owns,
+    _classify,
+    _refuse_raw_data,
+    totals={  # in the Overlap Analysis lane
+        "compute_us": "Computing",
+        "communication_us": "Communication",
+        "exposed_communication_us": "Communication(Not Overlapped)",
+    },
+    slow_cores="the Ascend's slow AI CPU",
+)

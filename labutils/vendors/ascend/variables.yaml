@@ -1,11 +1,11 @@
 # CUDA's environment variables that have a counterpart here. The pairings are ours; each `source`
 # documents the vendor's side. `convert` names a function in variables.py beside this file.
 # `any_framework` marks what CANN reads, and so holds for MindSpore too.
-twins:
+counterparts:
   CUDA_VISIBLE_DEVICES:
     name: ASCEND_RT_VISIBLE_DEVICES
-    convert: ascending_ids
-    note: It takes ids in ascending order, with no spaces.
+    convert: sort_ids
+    caveat: takes ids in ascending order, with no spaces.
     source: "torch-npu 2.13: npu/__init__.py"
     any_framework: true
   CUDA_LAUNCH_BLOCKING:
@@ -13,10 +13,10 @@ twins:
     source: &ascend "Ascend/pytorch: docs/zh/api/environment_variable"
   PYTORCH_CUDA_ALLOC_CONF: &allocator
     name: PYTORCH_NPU_ALLOC_CONF
-    convert: allocator_options
+    convert: filter_allocator_options
     must_convert: true
     conflicts_with: PYTORCH_ALLOC_CONF
-    note: It refuses CUDA's own options, and max_split_size_mb or garbage_collection_threshold beside expandable_segments.
+    caveat: refuses CUDA's own options, and max_split_size_mb or garbage_collection_threshold beside expandable_segments.
     source: "Ascend/pytorch: torch_npu/csrc/core/npu/NPUAllocatorConfig.cpp"
   PYTORCH_ALLOC_CONF: {<<: *allocator, name: PYTORCH_ALLOC_CONF, conflicts_with: PYTORCH_NPU_ALLOC_CONF}
   NCCL_SOCKET_IFNAME:
@@ -25,9 +25,9 @@ twins:
     any_framework: true
   NCCL_BUFFSIZE:
     name: HCCL_BUFFSIZE
-    convert: megabytes
+    convert: convert_to_megabytes
     must_convert: true
-    note: It is in MB, not bytes, and its default is 200.
+    caveat: is in MB, not bytes, and its default is 200.
     source: *hccl
     any_framework: true
   TORCH_NCCL_BLOCKING_WAIT: &wait {name: TORCH_HCCL_BLOCKING_WAIT, source: *ascend}

@@ -1,5 +1,5 @@
 # What `labutils doctor` looks for. `queries` are the only arguments that the status tool is
-# ever given, and all of them only read.
+# ever given, and all of them only read. doctor/facts.py describes the fields.
 
 source: "The usual names on Linux; vllm-project/vllm-ascend issue 9490 lists the nodes"
 nodes: /dev/nvidiaN
@@ -12,8 +12,6 @@ driver_fix: "On the host: install NVIDIA's driver, `sudo modprobe nvidia`, and r
 container_fix: "Install the NVIDIA Container Toolkit on the host, and start it with `--gpus all`."
 queries: {table: []}
 
-# How to know the status tool's table: by its banner, or failing that by a heading or a name.
-# The usual headers serve for a paste that lacks its own.
 table:
   banner: 'NVIDIA-SMI\s+\d'
   heading: GPU
@@ -25,5 +23,6 @@ table:
 
 versions:
   cuda_driver:
+    of: [CUDA, its oldest driver]
     source: https://docs.nvidia.com/deploy/cuda-compatibility/minor-version-compatibility.html
-    at_least: {"11": 450, "12": 525, "13": 580}
+    pairs: {"11": ["450"], "12": ["525"], "13": ["580"]}

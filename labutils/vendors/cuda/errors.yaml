@@ -1,4 +1,4 @@
-# Errors of CUDA, NCCL and NVIDIA's containers. explain/rulebook.py describes the fields.
+# Errors of CUDA, NCCL and NVIDIA's containers. explain/rules.py describes the fields.
 
 sources:
   - &header "CUDA Toolkit 13.0: the cudaError values in include/driver_types.h"

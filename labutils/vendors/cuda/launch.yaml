@@ -1,6 +1,5 @@
 # What a launch line may keep that is CUDA's own. Each vendor's launch.yaml can add `notes` too.
-# `pattern` is looked for in the options of `launcher`, each written as "--full-name value".
-# With no `launcher`, it is looked for in the program and its arguments.
+# launch/facts.py describes the fields.
 notes:
   - launcher: accelerate
     pattern: --dynamo-backend (?i:cudagraphs|\w*nvfuser|fx2trt|tensorrt)

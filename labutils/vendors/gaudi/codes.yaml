@@ -1,5 +1,5 @@
 # What the Gaudi software's statuses mean, in our words, under the rule of errors.yaml that says
-# what to do. explain/rulebook.py describes the fields.
+# what to do. explain/rules.py describes the fields.
 
 synapse:
   title: Status

@@ -2,71 +2,75 @@
 
 import re
 
-from labutils.doctor import host, pairing, stack
-from labutils.doctor.layers import BUILD, PAIRING, RUNTIME, Layer
+from labutils.doctor.host import ask_status_tool
+from labutils.doctor.layers import Health, LayerResult
+from labutils.doctor.stack import CardChecker, check_pair, merge_pairs, parse_version
+
+_USE_IMAGE = "Use Intel's image (vault.habana.ai/gaudi-docker/...), or run habanalabs-installer.sh."
 
 
-class Stack(stack.Stack):
-    _IMAGE = "Use Intel's image (vault.habana.ai/gaudi-docker/...), or run habanalabs-installer.sh."
+class GaudiChecker(CardChecker):
+    def check_plugin(self) -> LayerResult:
+        return self.check_plugin_package(f"{_USE_IMAGE} It is not on PyPI.")
 
-    def layers(self) -> list[Layer]:
-        plugin = self.plugin(f"{self._IMAGE} It is not on PyPI.")
-        return [self.runtime(), self.build(), plugin, self.pairs(), self.visibility()]
-
-    def runtime(self) -> Layer:
+    def check_runtime(self) -> LayerResult:
         kernels = self.machine.variables.get("GC_KERNEL_PATH", "")
         if not self.machine.glob("/usr/lib/habanalabs/*.so*") and not kernels:
             detail = "no Gaudi software in /usr/lib/habanalabs"
             if self.machine.in_container and self.torch.cuda:
                 detail += ": this is a CUDA image"
-            return Layer(RUNTIME, self.if_missing, detail, self._IMAGE)
-        if not any(self.machine.has(path) for path in re.split("[:,]", kernels) if path):
+            return LayerResult(self.status_if_missing, detail, _USE_IMAGE)
+        if not any(self.machine.exists(path) for path in re.split("[:,]", kernels) if path):
             fix = "export GC_KERNEL_PATH=/usr/lib/habanalabs/libtpc_kernels.so"
-            return Layer(RUNTIME, "warning", "GC_KERNEL_PATH names no library of kernels", fix)
-        return Layer(RUNTIME, "ok", "the Gaudi software is installed")
+            return LayerResult(Health.WARNING, "GC_KERNEL_PATH names no library of kernels", fix)
+        return LayerResult(Health.OK, "the Gaudi software is installed")
 
-    def build(self) -> Layer:
+    def check_build(self) -> LayerResult:
         fix = "Start again from Intel's image or installer, and keep pip off torch: --no-deps."
         if self.torch.cuda or self.torch.hip:
-            return Layer(
-                BUILD, self.if_missing, f"{self.torch}; Gaudi needs Intel's or the CPU's", fix
-            )
+            detail = f"{self.torch}; Gaudi needs Intel's or the CPU's"
+            return LayerResult(self.status_if_missing, detail, fix)
         stock = self.torch.version and not re.search(r"\+(hpu|git)", self.torch.version)
         if stock and self.machine.variables.get("PT_HPU_LAZY_MODE") == "1":
             fix = "`export PT_HPU_LAZY_MODE=0`, or install Intel's build of torch."
-            return Layer(BUILD, self.if_missing, f"{self.torch}; lazy mode needs Intel's", fix)
-        return super().build()
+            detail = f"{self.torch}; lazy mode needs Intel's"
+            return LayerResult(self.status_if_missing, detail, fix)
+        return super().check_build()
 
-    def pairs(self) -> Layer:
+    def check_pairs(self) -> LayerResult:
         release = self.release
-        folder = self.machine.package(self.package)
+        folder = self.machine.find_package(self.package)
         if folder is None:
-            return Layer(PAIRING, "absent", "there is no plugin to pair")
-        pairs = [pairing.listed(self.facts["versions"]["gaudi_torch"], release, self.torch.version)]
+            return LayerResult(Health.ABSENT, "there is no plugin to pair")
+        pairs = [check_pair(self.facts.versions["gaudi_torch"], release, self.torch.version)]
         # The plugin itself refuses any other major.minor than the one in this file.
-        built = pairing.numbers(self.machine.read(folder / "torch/required_version.txt"), 2)
-        if built and self.torch.version and built != pairing.numbers(self.torch.version, 2):
+        built = parse_version(self.machine.read(folder / "torch/required_version.txt"), 2)
+        if built and self.torch.version and built != parse_version(self.torch.version, 2):
             wanted = ".".join(map(str, built))
             detail = f"the plugin was built for torch {wanted}, and this is {self.torch.version}"
             fix = f"Put back Intel's torch {wanted}, and keep pip off it: --no-deps."
-            pairs.append(Layer(PAIRING, "failed", detail, fix))
+            pairs.append(LayerResult(Health.FAILED, detail, fix))
         driver = self.host.driver
-        if release and driver and pairing.numbers(release, 2) != pairing.numbers(driver, 2):
+        if release and driver and parse_version(release, 2) != parse_version(driver, 2):
             detail = f"no table lists Gaudi software {release} on driver {driver}"
             fix = "If it fails, use the image of the driver's own release."
-            pairs.append(Layer(PAIRING, "unknown", detail, fix))
-        return pairing.together(pairs)
+            pairs.append(LayerResult(Health.UNKNOWN, detail, fix))
+        return merge_pairs(pairs)
 
-    def visibility(self) -> Layer:
+    def check_visibility(self) -> LayerResult:
         chosen = "HLS_MODULE_ID" in self.machine.variables  # it wins over the list
         variable = "HLS_MODULE_ID" if chosen else "HABANA_VISIBLE_MODULES"
         ids = [part.strip() for part in self.machine.variables.get(variable, "").split(",")]
         problem, bad = None, [i for i in ids if not i.isdecimal()]
         if bad:
             problem = "is not a list of module ids"
-        elif table := host.ask_tool(self.machine, self.target, "modules")[0]:
-            modules = [str(d.module_id) for d in table.devices if d.module_id is not None]
+        elif answer := ask_status_tool(self.machine, self.card, self.facts.queries["modules"]):
+            devices = answer.table.devices if answer.table else []
+            modules = [str(d.module_id) for d in devices if d.module_id is not None]
             if modules and (bad := [i for i in ids if i not in modules]):
                 problem = f"names a module that is not here; these are {','.join(sorted(modules))}"
         fix = "take module ids, not indices, from `hl-smi -Q index,module_id -f csv`"
-        return self.visible(variable, problem, ids[0] in bad, fix)
+        return self.report_visibility(variable, problem, ids[0] in bad, fix)
+
+
+CHECKER = GaudiChecker

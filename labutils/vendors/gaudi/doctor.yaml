@@ -1,5 +1,5 @@
 # What `labutils doctor` looks for. `queries` are the only arguments that the status tool is
-# ever given, and all of them only read.
+# ever given, and all of them only read. doctor/facts.py describes the fields.
 
 source: "HabanaAI/habana-container-runtime README.md; docs.habana.ai: hl-smi, Software Installers"
 nodes: /dev/accel/accelN
@@ -21,8 +21,6 @@ pci:
   "1060": Gaudi 3
   "1063": Gaudi 3
 
-# How to know the status tool's table: by its banner, or failing that by a heading or a name.
-# The usual headers serve for a paste that lacks its own.
 table:
   banner: HL-SMI Version
   heading: AIP

@@ -1,4 +1,4 @@
-# Errors of Intel's Gaudi software and its PyTorch bridge. explain/rulebook.py describes the fields.
+# Errors of Intel's Gaudi software and its PyTorch bridge. explain/rules.py describes the fields.
 
 sources:
   - &import "HabanaAI/gaudi-pytorch-bridge: python_packages/habana_frameworks/torch/__init__.py"

@@ -8,7 +8,7 @@ reads_mpi_variables: true  # HabanaAI/gaudi-pytorch-bridge: torch/distributed/hc
 deepspeed_count: >-
   On Gaudi, deepspeed does not take its number of ranks from HABANA_VISIBLE_MODULES. Give it
   --num_gpus={devices}.
-notes:  # in the form of vendors/cuda/launch.yaml
+notes:
   - launcher: deepspeed
     pattern: (-i|--include|-e|--exclude) \S+:\S+
     note: "On Gaudi, {found} does not choose the cards. HABANA_VISIBLE_MODULES does."

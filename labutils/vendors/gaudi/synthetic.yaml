@@ -12,6 +12,6 @@ tool: |
   | HL-SMI Version:   hl-1.23.0                                   |
   | Driver Version:   1.23.0-0000000                              |
   |   0  HL-225    N/A | 0000:10:00.0        N/A |              0 |
-  | N/A  30C  P0  80W  |     768MiB /   98304MiB |  0%         0% |
+  | N/A  30C  P0  80W  |   {used:5}MiB /   98304MiB |  0%         0% |
   |   1  HL-225    N/A | 0000:11:00.0        N/A |              0 |
-  | N/A  30C  P0  80W  |     768MiB /   98304MiB |  0%         0% |
+  | N/A  30C  P0  80W  |   {used:5}MiB /   98304MiB |  0%         0% |

@@ -2,13 +2,12 @@
 
 import re
 
-from labutils.profiling.dialects import COLLECTIVE, OPERATORS, Kind, Lane
+from labutils.profiling.dialects import COLLECTIVE, OPERATORS, Dialect, Kind, Lane
 
-NOTE = "The Gaudi reader follows Intel's source, and has met no real trace."
 _PROCESS = re.compile(r"\bHPU\b")
 
 
-def _engine(lane: Lane, name: str) -> Kind:
+def _classify_engine(lane: Lane, name: str) -> Kind:
     if "NIC" in lane.thread or COLLECTIVE.search(name):
         return Kind.COLLECTIVE
     if lane.category == "kernel" or name == "DmaTranspose" or re.search("MME|TPC", lane.thread):
@@ -18,13 +17,18 @@ def _engine(lane: Lane, name: str) -> Kind:
     return Kind.UNKNOWN
 
 
-def owns(lane: Lane) -> bool:
+def _owns(lane: Lane) -> bool:
     return bool(_PROCESS.search(lane.process)) or lane.category == "hpu_op"
 
 
-def kind(lane: Lane, name: str) -> Kind | None:
-    if lane.category in OPERATORS or not owns(lane):
+def _classify(lane: Lane, name: str) -> Kind | None:
+    if lane.category in OPERATORS or not _owns(lane):
         return None
     if _PROCESS.search(lane.process) or re.search(r"MME|TPC|NIC|DMA", lane.thread):
-        return _engine(lane, name)
+        return _classify_engine(lane, name)
     return Kind.RUNTIME
+
+
+DIALECT = Dialect(
+    _owns, _classify, note="The Gaudi reader follows Intel's source, and has met no real trace."
+)

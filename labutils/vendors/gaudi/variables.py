@@ -6,13 +6,13 @@ from labutils import variables
 from labutils.errors import Unusable
 
 
-def module_ids(value: str) -> str | None:
-    ids = variables.visible_ids(value)
+def convert_to_module_ids(value: str) -> str | None:
+    ids = variables.parse_visible_ids(value)
     return ",".join(map(str, ids)) if ids else None
 
 
-def card_ids() -> list[str]:
-    """This machine's module ids, which need not count from 0."""
+def list_card_ids() -> list[str]:
+    """Return this machine's module ids, which need not count from 0."""
     from labutils.system import children
 
     try:
@@ -20,3 +20,6 @@ def card_ids() -> list[str]:
     except OSError as error:
         raise Unusable(f"Cannot ask hl-smi for the module ids: {error.strerror}.") from None
     return sorted(re.findall(r"^\s*(\d+)\s*$", listed.output, re.M), key=int)
+
+
+card_ids = list_card_ids  # TRANSITION

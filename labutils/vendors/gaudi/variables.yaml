@@ -1,11 +1,11 @@
 # CUDA's environment variables that have a counterpart here. The pairings are ours; each `source`
 # documents the vendor's side. `convert` names a function in variables.py beside this file.
-twins:
+counterparts:
   CUDA_VISIBLE_DEVICES:
     name: HABANA_VISIBLE_MODULES
-    convert: module_ids
+    convert: convert_to_module_ids
     read_at_import: true  # HabanaAI/gaudi-pytorch-bridge: torch/distributed/hccl/__init__.py
-    note: "It takes module ids, which are not device indices: see `hl-smi -Q index,module_id -f csv`."
+    caveat: "takes module ids, which are not device indices: see `hl-smi -Q index,module_id -f csv`."
     source: "docs.habana.ai: Multiple Workloads on a Single Docker"
   NCCL_SOCKET_IFNAME:
     name: HCCL_SOCKET_IFNAME

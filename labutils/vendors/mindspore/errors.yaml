@@ -1,4 +1,4 @@
-# Errors of MindSpore. explain/rulebook.py describes the fields.
+# Errors of MindSpore. explain/rules.py describes the fields.
 
 sources:
   - &ran "Run with MindSpore 2.10.0 on the CPU"

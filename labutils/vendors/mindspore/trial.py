@@ -2,19 +2,18 @@
 
 import importlib
 from collections.abc import Callable
-from typing import Any
 
 
-def trial(name: str, say: Callable[..., None]) -> None:
-    say(name, stage="framework")
-    mindspore: Any = importlib.import_module("mindspore")
-    say(name, stage="plugin")
+def try_device(name: str, send: Callable[..., None]) -> None:
+    send(name, stage="framework")
+    mindspore = importlib.import_module("mindspore")
+    send(name, stage="plugin")
     if hasattr(mindspore, "set_device"):
         mindspore.set_device("Ascend")
     else:
         mindspore.set_context(device_target="Ascend")
-    say(name, stage="compute")
+    send(name, stage="compute")
     ones = mindspore.ops.ones((4, 4), mindspore.float32)
     if float((ones @ ones).sum()) != 64:
-        return say(name, error="a small matrix product came out wrong")
-    say(name, cards=1, device="MindSpore on Ascend")
+        return send(name, failure="wrong result", error="a small matrix product came out wrong")
+    send(name, cards=1, device="MindSpore on Ascend")

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from labutils.vendors.ascend.rank_table import problems
+from labutils.vendors.ascend.rank_table import find_problems
 
 
 def table():
@@ -37,9 +37,9 @@ def table():
 )
 def test_each_fault_is_named(level, change, fault):
     made = table()
-    assert problems(made) == []
+    assert find_problems(made) == []
     [made, made["server_list"][0], made["server_list"][0]["device"][0]][level].update(change)
-    assert fault in problems(made)[0]
+    assert fault in find_problems(made)[0]
 
 
 ANYTHING = st.recursive(st.none() | st.integers() | st.text("ab"), st.lists)
@@ -49,4 +49,4 @@ ANYTHING = st.recursive(st.none() | st.integers() | st.text("ab"), st.lists)
 def test_any_wrong_value_is_a_problem_and_no_crash(key, value):
     made = table()
     made["server_list"][1]["device"][1][key] = value
-    assert problems(made) and problems(value)
+    assert find_problems(made) and find_problems(value)

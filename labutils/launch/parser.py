@@ -2,16 +2,20 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cache
-from typing import Any
 
 from labutils.errors import BadInput
-from labutils.launch import pasted
-from labutils.launch.words import MARK, for_shell, is_live, join, names_read
-from labutils.system import shell, tables
+from labutils.launch.facts import LauncherKind, load_launchers
+from labutils.launch.shell_words import (
+    MARK,
+    find_variables_read,
+    is_dynamic,
+    quote,
+    quote_all,
+    split_commands,
+)
+from labutils.system import shell
 
-_KINDS: dict[str, dict[str, Any]] = tables.beside(__file__, "launchers.yaml")
-_MODULE = ("-m", "--module")
+_MODULE_FLAGS = ("-m", "--module")
 
 
 @dataclass(frozen=True)
@@ -22,16 +26,18 @@ class Option:
     words: list[str]
     """As it was typed."""
 
-    def with_value(self, value: str) -> "Option":
-        """The same option, spelt in the same way, with another last value."""
+    def __str__(self) -> str:
+        return quote_all(self.words)
+
+    def replace_value(self, value: str) -> "Option":
+        """Return the same option, spelt in the same way, with another last value."""
         last = self.words[-1].removesuffix(self.values[-1]) + value
         return Option(self.name, [*self.values[:-1], value], [*self.words[:-1], last])
 
 
 @dataclass
 class Launcher:
-    kind: str
-    """Its key in launchers.yaml."""
+    kind: LauncherKind
     words: list[str]
     """What starts it, such as `python -m torch.distributed.run`."""
     starts_script: bool = False
@@ -43,13 +49,13 @@ class Launcher:
     """The word from which its options could not be told from its program."""
 
     def get(self, *names: str) -> str | None:
-        """The value of the last option with one of these names. A flag's is empty."""
+        """Return the value of the last option with one of these names. A flag's is empty."""
         given = [option for option in self.options if option.name in names]
         return "".join(given[-1].values) if given else None
 
 
 @dataclass
-class Line:
+class LaunchLine:
     exports: list[dict[str, str]] = field(default_factory=list)
     """What each command before the launch sets."""
     variables: dict[str, str] = field(default_factory=dict)
@@ -58,37 +64,31 @@ class Line:
     """Each starts the next, and the last starts the program."""
     program: list[str] = field(default_factory=list)
     """What each rank runs, with its arguments."""
-    live: list[str] = field(default_factory=list)
+    dynamic_words: list[str] = field(default_factory=list)
     """The words that only a shell can work out."""
     notes: list[str] = field(default_factory=list)
 
-    def find(self, *kinds: str) -> list[Launcher]:
+    def find(self, *kinds: LauncherKind) -> list[Launcher]:
         return [launcher for launcher in self.launchers if launcher.kind in kinds]
 
 
-def program_name(word: str) -> str:
-    """The name of the program that a word starts, such as `python` for `"$VENV/bin/python"`."""
+def get_program_name(word: str) -> str:
+    """Return the name of the program that a word starts: `python` for `"$VENV/bin/python"`."""
     return word.rpartition("/")[2].strip(MARK + '"')
 
 
 def is_python(word: str) -> bool:
-    return bool(re.fullmatch(r"python[0-9.]*", program_name(word)))
+    return bool(re.fullmatch(r"python[0-9.]*", get_program_name(word)))
 
 
-@cache
-def arities(kind: str) -> dict[str, int]:
-    """How many values each of a launcher's options takes."""
-    table = _KINDS[kind]["options"]
-    return {name: count for count, names in table.items() for name in names.split()}
-
-
-def _name_and_value(kind: str, word: str) -> tuple[str, str | None]:
-    """An option's name as the table spells it, and the value that is joined to it, if any."""
+def _split_option(kind: LauncherKind, word: str) -> tuple[str, str | None]:
+    """Return an option's name as the table spells it, and any value that is joined to it."""
     typed, equals, joined = word.partition("=")
     value = joined if equals else None
-    if kind == "mpirun":
+    if kind is LauncherKind.MPIRUN:
         return typed.lstrip("-"), value
-    known, name = arities(kind), typed.replace("_", "-")
+    syntax = load_launchers()[kind]
+    known, name = syntax.value_counts, typed.replace("_", "-")
     if name in known:
         return name, value
     if not word.startswith("--"):  # flags may share a dash, and a value may follow: -ul, -N2
@@ -98,7 +98,7 @@ def _name_and_value(kind: str, word: str) -> tuple[str, str | None]:
             if known[f"-{letter}"] or at == len(word):
                 return f"-{letter}", word[at:] or None
     longer = [full for full in known if full.startswith(name)]
-    return longer[0] if len(longer) == 1 and _KINDS[kind].get("abbreviates") else name, value
+    return longer[0] if len(longer) == 1 and syntax.abbreviates else name, value
 
 
 def _may_hold_options(word: str) -> bool:
@@ -111,19 +111,20 @@ def _may_hold_options(word: str) -> bool:
 
 def _read_options(launcher: Launcher, words: list[str]) -> list[str]:
     """Take the leading options into the launcher, and return the other words."""
-    known, at = arities(launcher.kind), 0
+    syntax = load_launchers()[launcher.kind]
+    known, at = syntax.value_counts, 0
     while at < len(words) and words[at].startswith("-"):
         if words[at] == "--":
             launcher.options.append(Option("--", [], ["--"]))
             return words[at + 1 :]
-        name, value = _name_and_value(launcher.kind, words[at])
+        name, value = _split_option(launcher.kind, words[at])
         typed = words[at].partition("=")[0]
-        if name not in known and _KINDS[launcher.kind].get("strict") and not is_live(typed):
+        if name not in known and syntax.strict and not is_dynamic(typed):
             raise BadInput(
                 f"{typed} is not a known option of {launcher.kind}, so there is no telling where "
                 "the script begins. Leave it out, and add it to the translated line."
             )
-        if name not in known and (value is None or is_live(name)):
+        if name not in known and (value is None or is_dynamic(name)):
             launcher.unread = words[at]
             return words[at:]
         values = [] if value is None else [value]
@@ -141,20 +142,20 @@ def _read_variables(words: list[str], into: dict[str, str]) -> list[str]:
     """Take the leading NAME=value words, with or without `env`, and return the rest."""
     for at, word in enumerate(words):
         if setting := shell.ASSIGNMENT.fullmatch(word):
-            if own := sorted(name for name in names_read([word]) if name in into):
+            if own := sorted(name for name in find_variables_read([word]) if name in into):
                 raise BadInput(
-                    f"{for_shell(word)} reads {own[0]}, which the same command sets. Set "
+                    f"{quote(word)} reads {own[0]}, which the same command sets. Set "
                     f"{own[0]} first, with an `export` of its own."
                 )
             into[setting[1]] = setting[2]
-        elif program_name(word) != "env" or "".join(words[at + 1 : at + 2]).startswith("-"):
+        elif get_program_name(word) != "env" or "".join(words[at + 1 : at + 2]).startswith("-"):
             return words[at:]
     return []
 
 
-def _module(words: list[str]) -> tuple[str, int]:
-    """The module in `python -m MODULE`, or `-m MODULE` alone, and how many words that takes."""
-    at = 0 if words[0] in _MODULE else 1
+def _find_module(words: list[str]) -> tuple[str, int]:
+    """Return the module in `python -m MODULE`, or `-m MODULE` alone, and the length in words."""
+    at = 0 if words[0] in _MODULE_FLAGS else 1
     python = (
         at == 0 or is_python(words[0]) or re.search("python", words[0].partition(MARK)[2], re.I)
     )
@@ -168,34 +169,34 @@ def _module(words: list[str]) -> tuple[str, int]:
     return "", 0
 
 
-def _launcher(words: list[str]) -> tuple[Launcher, list[str]] | None:
-    """The launcher that these words start, if they start one, and the words after its name."""
-    module, length = _module(words)
-    for kind, facts in _KINDS.items():
-        if module in facts.get("modules", ()):
-            return Launcher(kind, words[:length], "script" in facts), words[length:]
-        if not re.fullmatch(facts["command"], program_name(words[0])):
+def _find_launcher(words: list[str]) -> tuple[Launcher, list[str]] | None:
+    """Return the launcher that these words start, if any, and the words after its name."""
+    module, length = _find_module(words)
+    for kind, syntax in load_launchers().items():
+        if module in syntax.modules:
+            return Launcher(kind, words[:length], syntax.script), words[length:]
+        if not re.fullmatch(syntax.command, get_program_name(words[0])):
             continue
         length = 1
-        if "subcommand" in facts:
+        if syntax.subcommand:
             rest = _read_options(Launcher(kind, []), words[1:])
-            if rest[:1] != [facts["subcommand"]]:
+            if rest[:1] != [syntax.subcommand]:
                 return None
             length = len(words) - len(rest) + 1
-        return Launcher(kind, words[:length], "script" in facts), words[length:]
+        return Launcher(kind, words[:length], syntax.script), words[length:]
     return None
 
 
-def _last_command(text: str, line: Line) -> list[str]:
-    """The launch command. Those before it may only set variables."""
-    *before, last = pasted.commands(text) or [[]]
-    line.live = [word for words in (*before, last) for word in words if is_live(word)]
+def _read_last_command(text: str, line: LaunchLine) -> list[str]:
+    """Return the launch command. Those before it may only set variables."""
+    *before, last = split_commands(text) or [[]]
+    line.dynamic_words = [word for words in (*before, last) for word in words if is_dynamic(word)]
     for words in before:
         line.exports.append({})
         if _read_variables(words[1:] if words[0] == "export" else words, line.exports[-1]):
             raise BadInput(
                 f"Cannot carry over more than one command (joined by ;, && or a new line): "
-                f"`{join(words)[:60]}` is followed by another. Only `export NAME=value` may "
+                f"`{quote_all(words)[:60]}` is followed by another. Only `export NAME=value` may "
                 "come before the launch, and a line that goes on must end with a backslash."
             )
         if words[0] != "export":
@@ -206,24 +207,28 @@ def _last_command(text: str, line: Line) -> list[str]:
     return words
 
 
-def read(text: str) -> Line:
-    line = Line()
-    words = _last_command(text, line)
-    while found := _launcher(words):
+def parse_line(text: str) -> LaunchLine:
+    line, most = LaunchLine(), len(load_launchers())
+    words = _read_last_command(text, line)
+    while found := _find_launcher(words):
         launcher, words = found
         line.launchers.append(launcher)
-        if len(line.launchers) > len(_KINDS):
-            raise BadInput(f"The line has more than {len(_KINDS)} launchers, one inside another.")
+        if len(line.launchers) > most:
+            raise BadInput(f"The line has more than {most} launchers, one inside another.")
         words = _read_options(launcher, words)
         is_last = launcher.unread or launcher.starts_script
-        if launcher.kind == "uv" and launcher.options[-1:] and launcher.options[-1].name in _MODULE:
+        if (
+            launcher.kind is LauncherKind.UV
+            and launcher.options[-1:]
+            and launcher.options[-1].name in _MODULE_FLAGS
+        ):
             words = launcher.options.pop().words + words
         elif not is_last:
             words = _read_variables(words, launcher.variables)
-        if launcher.kind in ("mpirun", "srun") and ":" in words:
+        if launcher.kind in (LauncherKind.MPIRUN, LauncherKind.SRUN) and ":" in words:
             raise BadInput(f"Cannot carry over {launcher.kind}'s several programs (:). Give one.")
         if not words:
-            raise BadInput(f"The {program_name(launcher.words[0])} line names no script.")
+            raise BadInput(f"The {get_program_name(launcher.words[0])} line names no script.")
         if is_last:
             break
     if len(words) == 1 and is_python(words[0]) and not line.launchers:

@@ -1,11 +1,19 @@
-"""A pasted launch line as commands and words, or what in it is more than a launch."""
+"""Split a pasted launch line into words, and quote words for a shell again.
+
+A word is a string that holds its value, with no quoting. A *dynamic* word, such as
+`--out="$DIR"/a`, has a value that only a shell can work out. It holds the value of its fixed start
+(`--out=`), then a NUL, and then the rest exactly as it was typed. So options and variables are
+read in one way, whichever kind of value they have. A pasted line cannot hold a NUL of its own.
+"""
 
 import re
+import shlex
+from collections.abc import Iterable
 
 from labutils.errors import BadInput
-from labutils.launch import words
 from labutils.system import shell
 
+MARK = "\0"
 MAX_CHARACTERS = 100_000
 _QUOTED = "\0"
 """Stands for quoted text in a word's outline, where only the unquoted characters matter."""
@@ -18,7 +26,43 @@ _OPERATORS = (
 )
 
 
-def _refuse(operator: str) -> BadInput:
+def _make_dynamic(typed: str) -> str:
+    if quoted := re.match(r'"([\w-]+=)', typed, re.A):
+        return f'{quoted[1]}{MARK}"{typed[quoted.end() :]}'
+    start = re.match(r"[\w-]+=|-[\w-]*|", typed, re.A)
+    assert start is not None
+    return f"{start[0]}{MARK}{typed[start.end() :]}"
+
+
+def is_dynamic(word: str) -> bool:
+    return MARK in word
+
+
+def quote(word: str) -> str:
+    """Return the text from which a shell makes this word."""
+    start, mark, typed = word.partition(MARK)
+    if mark and not start:
+        return typed
+    return shlex.quote(start) + typed
+
+
+def quote_all(words: Iterable[str]) -> str:
+    return " ".join(map(quote, words))
+
+
+def strip_marks(text: str) -> str:
+    """Make a message that may hold dynamic words fit to print."""
+    return text.replace(MARK, "")
+
+
+def find_variables_read(words: Iterable[str]) -> set[str]:
+    """Return the variables on which these words' values may depend."""
+    typed = " ".join(word.partition(MARK)[2] for word in words)
+    in_arithmetic = re.findall(r"\w+", typed.partition("$((")[2])
+    return {*re.findall(r"\$\{?[#!]?(\w+)", typed), *in_arithmetic}
+
+
+def _make_refusal(operator: str) -> BadInput:
     what, remedy = next(row[1:] for row in _OPERATORS if re.match(row[0], operator))
     return BadInput(f"Cannot carry over {what} ({operator}): only a shell can do that. {remedy}")
 
@@ -42,8 +86,8 @@ def _clean(text: str) -> str:
     return text.lstrip().removeprefix("$ ")  # a prompt, copied with the line
 
 
-def commands(text: str) -> list[list[str]]:
-    """The words of each command. Line ends, `;` and `&&` separate commands."""
+def split_commands(text: str) -> list[list[str]]:
+    """Return the words of each command. LaunchLine ends, `;` and `&&` separate commands."""
     text = _clean(text) + "\n"
     found: list[list[str]] = [[]]
     at, in_prefix = 0, True
@@ -57,7 +101,7 @@ def commands(text: str) -> list[list[str]]:
             sets_variable = in_prefix and bool(shell.ASSIGNMENT.match(outline))
             is_builtin = typed in ("time", "exec") and not found[-1]
             if expands or is_builtin or _is_pattern(outline, sets_variable):
-                found[-1].append(words.live(typed))
+                found[-1].append(_make_dynamic(typed))
             else:
                 found[-1].append(token.value)
             in_prefix = sets_variable or (in_prefix and typed == "export")
@@ -65,5 +109,5 @@ def commands(text: str) -> list[list[str]]:
             found.append([])
             in_prefix = True
         elif token.kind == "operator":
-            raise _refuse(token.text)
+            raise _make_refusal(token.text)
     return [command for command in found if command]

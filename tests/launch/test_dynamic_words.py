@@ -56,7 +56,7 @@ TEXT = st.lists(st.sampled_from(PIECES), max_size=7).map("".join)
 )
 def test_the_real_shell_makes_the_same_words(run, text, form):
     line = form.format(text)
-    if "$$" in line.replace("\\\n", "") or "\\ " in line and "\n" in line:
+    if "$$" in line.replace("\\\n", "") or ("\\ " in line and "\n" in line):
         return  # the shell's own process id; and spaces after a continuation, which we forgive
     wanted = run(["bash", "-c", line])
     try:

@@ -6,11 +6,15 @@ import re
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 
 from labutils import targets
-from labutils.doctor import smi, text
+from labutils.cli import main
+from labutils.doctor.report import format_status_table
+from labutils.doctor.status_table import DeviceStatus, parse_status_table, read_status_table
+from labutils.doctor.synthetic import MachineSpec
 from labutils.errors import BadInput
 from labutils.system import paste
 
@@ -39,11 +43,8 @@ INFERENCE = """\
 +===================+=================+========================================+
 """
 QUERY = "index, name, driver_version, memory.total [MiB]\n0, NVIDIA L4, 550.1, 23034 MiB\n"
-TABLES = [
-    INFERENCE,
-    QUERY,
-    *(targets.get(n).facts("synthetic")["tool"] for n in ("hpu", "npu", "cuda")),
-]
+HEALTHY = [targets.get(n).load_facts("synthetic", MachineSpec) for n in ("hpu", "npu", "cuda")]
+TABLES = [INFERENCE, QUERY, *(spec.tool.format(ids=spec.ids, used=spec.used) for spec in HEALTHY)]
 SAMPLES = {  # cards, chips, name, driver, MiB
     "npu_910b4_8card_busy.txt": (8, 8, "910B4-1", "25.2.0", 65536),
     "npu_a3_8card_16chip_mixed.txt": (8, 16, "Ascend910", "25.3.rc1", 65536),
@@ -78,7 +79,9 @@ MANGLINGS = {
 
 
 def read(content):
-    return smi.read(paste.cleaned([content.encode() if isinstance(content, str) else content]))
+    return read_status_table(
+        paste.cleaned([content.encode() if isinstance(content, str) else content])
+    )
 
 
 def sample(name):
@@ -102,12 +105,12 @@ def test_what_the_samples_are_traps_for():
     assert [device.module_id for device in modules] == [1, 3, 2, 6, 0, 7, 5, 4]
     assert "no bfloat16" in read(sample("npu_910b_nodigit_1card_cut.txt")).devices[0].family
     assert "A3" in read(sample("npu_a3_8card_16chip_mixed.txt")).devices[0].family
-    assert "infoROM" in text.table(read(sample("nvidia_p100_1card_warning.txt")))
+    assert "infoROM" in format_status_table(read(sample("nvidia_p100_1card_warning.txt")))
 
 
-def test_the_310p(labutils, tmp_path):
-    (tmp_path / "paste.txt").write_text(INFERENCE, "utf-16")
-    report = json.loads(labutils("doctor", "--smi", "paste.txt", "--json").stdout)
+def test_the_310p():
+    done = CliRunner().invoke(main, "doctor --smi - --json", INFERENCE.encode("utf-16"))
+    report = json.loads(done.stdout)
     assert (report["format"], report["driver"], report["cards"]) == (1, "24.1.rc2", 2)
     rows = [(d["index"], d["name"], d["memory_total_mib"]) for d in report["devices"]]
     assert rows == [(32, "310P3", 44278), (32, "310P3", 43693), (32768, "310P3", 44278)]
@@ -124,7 +127,7 @@ def test_a_mangled_paste_reads_the_same(how):
 def test_a_paste_cut_anywhere_gives_no_wrong_value(table):
     whole = read(table)
     for end in range(len(table)):
-        if part := smi.parse(table[:end]):
+        if part := parse_status_table(table[:end]):
             assert part.driver in (None, whole.driver)
             for got, right in zip(part.devices, whole.devices, strict=False):
                 assert got.name in (None, right.name), end
@@ -149,7 +152,7 @@ def test_a_value_is_found_by_its_label_wherever_that_stands(order, own_column, u
 
     pasted = table("NPU ID", "Name", "Health", ["HBM-Usage(MB)", "Memory-Usage(MB)"])
     pasted += table("4", "Ascend990", "OK", [f"7{unit} / 4096{unit}", "9 / 512"])
-    assert read(pasted).devices == [smi.Device(4, "Ascend990", 4096, 7, health="OK")]
+    assert read(pasted).devices == [DeviceStatus(4, "Ascend990", 4096, 7, health="OK")]
 
 
 def test_a_row_that_fits_no_header_is_named():
@@ -210,9 +213,9 @@ def test_what_is_not_a_table(content, message):
         read(content)
 
 
-def test_the_command_refuses_with_status_2(labutils):
-    done = labutils("doctor", "--smi", "nothing.txt", "--json")
-    assert (done.returncode, done.stdout) == (2, "") and "nothing.txt" in done.stderr
+def test_the_command_refuses_with_status_2():
+    done = CliRunner().invoke(main, "doctor --smi nothing.txt --json")
+    assert (done.exit_code, done.stdout) == (2, "") and "nothing.txt" in done.stderr
 
 
 @given(st.lists(st.sampled_from("".join(TABLES).splitlines()) | st.text(max_size=30)))
@@ -221,4 +224,4 @@ def test_any_jumble_is_a_table_or_a_message(lines):
         table = read("\n".join(lines))
     except BadInput:
         return
-    assert table.cards > 0 and str(table.cards) in text.table(table)
+    assert table.cards > 0 and str(table.cards) in format_status_table(table)

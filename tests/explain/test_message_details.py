@@ -9,15 +9,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from labutils import targets
-from labutils.explain import codes, explain, operators, rulebook, text
+from labutils.explain.explanation import explain_text, format_explanation
+from labutils.explain.operators import describe_operator
+from labutils.explain.rules import CodeTable, load_codes, load_rules
 
-CANN = targets.get("npu").facts("codes")["cann"]
-CANN_CODES = sorted({number for meanings in CANN["rules"].values() for number in meanings})
+CANN = targets.get("npu").load_facts("codes", dict[str, CodeTable])["cann"]
+CANN_CODES = sorted({number for meanings in CANN.rules.values() for number in meanings})
 FAILED = "RuntimeError: NPU function error: a call, error code is "
 
 
 def best(log):
-    return explain.of_text(log).matches[0]
+    return explain_text(log).matches[0]
 
 
 def traceback(error, *files):
@@ -26,9 +28,9 @@ def traceback(error, *files):
 
 
 def test_every_code_has_a_rule_and_every_rule_can_match():
-    coded = {code.rule for _, known in codes.tables() for each in known.values() for code in each}
-    assert coded <= {rule.id for rule in rulebook.rules()}
-    assert all(rule.phrases or rule.id in coded for rule in rulebook.rules())
+    coded = {code.rule_id for _, known in load_codes() for each in known.values() for code in each}
+    assert coded <= {rule.id for rule in load_rules().values()}
+    assert all(rule.phrases or rule.id in coded for rule in load_rules().values())
 
 
 def test_every_code_in_huaweis_table_is_known():
@@ -38,18 +40,18 @@ def test_every_code_in_huaweis_table_is_known():
     with zipfile.ZipFile(wheel) as archive:
         table = archive.read("torch_npu/include/torch_npu/csrc/core/npu/NPUErrorCodes.h").decode()
     theirs = {int(number) for number in re.findall(r"\{(\d+),", table)}
-    assert len(theirs) > 150 and theirs <= {n for _, known in codes.tables() for n in known}
+    assert len(theirs) > 150 and theirs <= {n for _, known in load_codes() for n in known}
 
 
 @given(st.sampled_from(CANN_CODES), st.sampled_from([FAILED, "", "open failed, runtime result = "]))
 def test_a_code_is_explained_by_its_meaning(number, before):
     match = best(f"{before}{number}")
-    assert f"{number} means that {CANN['rules'][match.id][number]}." in match.cause
+    assert f"{number} means that {CANN.rules[match.id][number]}." in match.cause
 
 
 @pytest.mark.parametrize("log", ["step 507015 done", "error 0.507015", "error 207001.5", "507999x"])
 def test_a_number_is_not_always_a_code(log):
-    assert explain.of_text(log).matches == []
+    assert explain_text(log).matches == []
 
 
 @pytest.mark.parametrize(
@@ -71,7 +73,7 @@ def test_a_code_outranks_a_guess_from_nearby_words(gap):
 
 
 def test_the_setting_that_causes_an_error_is_not_advised():
-    (match,) = explain.of_text(f"{FAILED}107027").matches
+    (match,) = explain_text(f"{FAILED}107027").matches
     assert "Unset ASCEND_LAUNCH_BLOCKING" in match.fix and "BLOCKING=1" not in match.check
 
 
@@ -108,7 +110,7 @@ def test_what_the_message_does_not_settle_is_a_guess(log):
     ],
 )
 def test_the_operator_is_looked_up(target, line, words):
-    assert re.search(words, operators.describe(target, line, ""))
+    assert re.search(words, " ".join(describe_operator(target, line, "")))
 
 
 def test_the_operator_and_its_dtype_may_stand_on_different_lines():
@@ -117,7 +119,7 @@ def test_the_operator_and_its_dtype_may_stand_on_different_lines():
         "[ERROR] ERR00100 PTA call acl api failed.\n"
         "AclNN_Parameter_Error(EZ1001): self not implemented for DT_COMPLEX64, should be in\n"
     )
-    assert [match.id for match in explain.of_text(log).matches] == ["ascend-dtype"]
+    assert [match.id for match in explain_text(log).matches] == ["ascend-dtype"]
     assert "view_as_real" in best(log).cause
 
 
@@ -134,10 +136,10 @@ def test_the_operator_and_its_dtype_may_stand_on_different_lines():
 def test_the_package_that_raised_it(error, package, rule):
     site = "/env/lib/python3.11/site-packages"
     files = "train.py", f"{site}/{package}/a.py", f"{site}/torch/nn/modules/module.py"
-    found = explain.of_text(traceback(error, *files))
+    found = explain_text(traceback(error, *files))
     assert [match.id for match in found.matches] == ([rule] if rule else [])
-    assert found.raised_in == package and f"raised in {package}" in text.explanation(found)
-    own = explain.of_text(traceback(error, *files, "/home/me/model.py"))
+    assert found.raised_in == package and f"raised in {package}" in format_explanation(found)
+    own = explain_text(traceback(error, *files, "/home/me/model.py"))
     assert (own.matches, own.raised_in) == ([], None)
 
 
@@ -159,16 +161,16 @@ def test_a_lettered_code_is_read_by_its_title(message, rule):
 def test_a_variable_that_the_message_names_is_quoted():
     assert "names PT_HPU_FOO." in best("ValueError: set PT_HPU_FOO=1 for this model").cause
     advice = "RuntimeError: for a true traceback, set ASCEND_LAUNCH_BLOCKING=1"
-    assert explain.of_text(advice).matches == []
+    assert explain_text(advice).matches == []
 
 
 def test_the_words_of_a_line_outrank_a_rule_that_knows_only_the_vendor():
     log = "[ERROR] RUNTIME(1,python): not enough device memory[FUNC:F][FILE:a.cc]"
-    assert [match.id for match in explain.of_text(log).matches] == ["any-memory", "ascend-call"]
+    assert [match.id for match in explain_text(log).matches] == ["any-memory", "ascend-call"]
 
 
 @pytest.mark.parametrize("prefix", ["(EngineCore_DP0 pid=7) ", "ERROR 01-02 03:04:05 [core.py:9] "])
 def test_a_line_that_vllm_logs_was_raised_in_it_unless_a_traceback_says_otherwise(prefix):
     error = f"{prefix}RuntimeError: shape '[2, 3]' is invalid for input of size 5"
     assert best(error).id == "any-shapes" and not best(error).established
-    assert explain.of_text(traceback(error, "/home/me/model.py")).matches == []
+    assert explain_text(traceback(error, "/home/me/model.py")).matches == []

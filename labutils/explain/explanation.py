@@ -1,0 +1,183 @@
+"""Find the first real error in a log, and say what is known to cause it."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+from labutils.errors import BadInput
+from labutils.explain.operators import describe_operator
+from labutils.explain.rules import FamilyRule, Role, load_rules
+from labutils.explain.search import LogLine, Occurrence, split_windows
+from labutils.system import paste
+from labutils.system.text import wrap
+
+_DETAIL_LINES = 40
+"""Vendors print a vague error first, and the one that says why up to this much lower."""
+_MESSAGE_LINES = 3
+"""The length of one error of a vendor's, at most."""
+_TIERS = {Role.CAUSE: 0, Role.VAGUE: 0, Role.FOLLOW_ON: 1, Role.WARNING: 2}
+_CAVEATS = {Role.FOLLOW_ON: "; may follow from another error", Role.WARNING: "; only a warning"}
+
+
+@dataclass(frozen=True)
+class RuleMatch:
+    id: str
+    kind: str
+    cause: str
+    check: str
+    fix: str
+    source: str
+    established: bool
+    """True only where the message settles the cause."""
+    role: Role
+    layer: str | None
+    line: LogLine
+
+
+@dataclass(frozen=True)
+class Explanation:
+    matches: list[RuleMatch]
+    first_error: LogLine | None
+    """The first error that does not follow from another, whether or not a rule knows it."""
+    raised_in: str | None = None
+    """The installed package that raised it, where a traceback shows that."""
+
+
+def _count_lines_between(one: Occurrence, other: Occurrence) -> int:
+    return abs(one.line.number - other.line.number)
+
+
+def _make_sort_key(one: Occurrence, everything: list[Occurrence]) -> tuple[int, ...]:
+    # A code that names a cause outranks a guess from the words near it.
+    is_outranked = not (one.is_established or one.code) and any(
+        _count_lines_between(one, other) <= _DETAIL_LINES
+        for other in everything
+        if other.code and other.role is Role.CAUSE
+    )
+    is_deferred = one.role is Role.VAGUE or is_outranked
+    line, offset = one.line.number, one.offset_bytes
+    if is_deferred:  # of two vague errors, the one that settles something comes first
+        line += _DETAIL_LINES // 2 if one.is_established else _DETAIL_LINES
+        offset = 0
+    ties = is_deferred, not one.is_established, one.rule.last_resort, one.code is None, offset
+    # Ranks share a log, so a follow-on can be printed before its cause: its place says nothing.
+    return _TIERS[one.role], line, *ties
+
+
+def _supersedes(other: Occurrence, one: Occurrence) -> bool:
+    """Whether `other` says more about the same error."""
+    rule, distance = one.rule, _count_lines_between(one, other)
+    if isinstance(other.rule, FamilyRule):
+        ids = list(load_rules())
+        is_earlier = ids.index(other.rule.id) < ids.index(rule.id)
+        return isinstance(rule, FamilyRule) and distance == 0 and is_earlier
+    if isinstance(rule, FamilyRule):
+        # A family may read the words on a line of which a last resort knows only the vendor.
+        reads_more = other.rule.last_resort and not rule.raised_in and distance == 0
+        return other.role.is_error and not reads_more
+    if rule.role is Role.VAGUE and other.rule.role is Role.CAUSE and distance == 0:
+        return True
+    if other.role is Role.WARNING:
+        return False
+    if rule.id in other.rule.refines and distance <= _MESSAGE_LINES:
+        return True
+    if other.rule.stack != rule.stack:
+        return False
+    settles_more = one.role is Role.VAGUE and other.is_established and not one.is_established
+    if settles_more and distance <= _MESSAGE_LINES:
+        return True
+    return rule.last_resort and distance <= _DETAIL_LINES
+
+
+def _describe_cause(found: Occurrence) -> str:
+    rule, sentences = found.rule, []
+    if code := found.code:
+        meaning = code.table.rules[rule.id][code.number]
+        sentences.append(f"{code.table.title} {code.number} means that {meaning}.")
+    family = rule if isinstance(rule, FamilyRule) else None
+    if family and family.quotes and (quoted := re.search(family.quotes, found.line.text)):
+        sentences.append(f"The message names {quoted[0]}.")
+    sentences.append(rule.cause)
+    if rule.reads_operator and rule.stack:
+        sentences += describe_operator(rule.stack, found.line.text, found.nearby)
+    if family and family.raised_in and found.package:
+        sentences.append(f"It was raised in {found.package}.")
+    return " ".join(sentences)
+
+
+def _make_match(found: Occurrence) -> RuleMatch:
+    rule = found.rule
+    return RuleMatch(
+        id=rule.id,
+        kind=rule.kind,
+        cause=_describe_cause(found),
+        check=rule.check,
+        fix=rule.fix,
+        source=f"{rule.source}; {found.code.table.source}" if found.code else rule.source,
+        established=found.is_established and found.role is rule.role,
+        role=found.role,
+        layer=rule.layer,
+        line=found.line,
+    )
+
+
+def explain_log(pieces: Iterable[bytes], name: str = "The text") -> Explanation:
+    by_id: dict[str, Occurrence] = {}
+    exception, is_empty = None, True
+    for window in split_windows(pieces):
+        is_empty = is_empty and not window.text.strip()
+        for rule in load_rules().values():
+            known = by_id.get(rule.id)
+            if known is None or known.role is not rule.role:  # so far only in a warning
+                new = window.find_first(rule)
+                if new and (known is None or new.role is rule.role):
+                    by_id[rule.id] = new
+        exception = exception or window.find_exception()
+    if is_empty:
+        raise BadInput(f"{name} is empty. Errors go to standard error: add 2>&1 to keep them.")
+
+    found = [by_id[rule_id] for rule_id in load_rules() if rule_id in by_id]
+    if all(one.role is not Role.CAUSE for one in found):
+        found = [replace(x, role=x.rule.role) if x.rule.even_as_warning else x for x in found]
+    kept = [x for x in found if not any(_supersedes(y, x) for y in found if y is not x)]
+    kept.sort(key=lambda one: _make_sort_key(one, found))
+
+    errors = [(one.line, one.package) for one in kept if one.role.is_error]
+    if exception:
+        errors.append(exception)
+    first = min(errors, key=lambda error: error[0].number, default=(None, None))
+    return Explanation([_make_match(one) for one in kept], *first)
+
+
+def explain_text(text: str) -> Explanation:
+    """Like `explain_log`, but an empty text is no error."""
+    return explain_log(paste.of_text(text)) if text.strip(" \t\r\n\0") else Explanation([], None)
+
+
+def _format_place(line: LogLine) -> str:
+    return f"line {line.number}" + ("" if line.rank is None else f", rank {line.rank}")
+
+
+def format_explanation(found: Explanation, most: int | None = 3, more: str = "--all") -> str:
+    lines = []
+    if first := found.first_error:
+        lines += [f"First error ({_format_place(first)}):", *wrap("  ", first.text, 3)]
+        if found.raised_in:
+            lines.append(f"  It was raised in {found.raised_in}.")
+        if found.matches and not any(match.role.is_error for match in found.matches):
+            lines.append("No rule knows that error. Start there: what is below is not its cause.")
+    if not found.matches:
+        lines.append(
+            "No known cause matches. `labutils doctor` checks this machine layer by layer."
+        )
+    for number, match in enumerate(found.matches[:most], 1):
+        certainty = "Cause" if match.established else "A guess"
+        place = _format_place(match.line) + _CAVEATS.get(match.role, "")
+        lines += ["", *wrap(f"{number}. ", f"{certainty} ({place}): {match.cause}")]
+        if not first or match.line.number != first.number:
+            lines += wrap("   Seen:   ", match.line.text, 2)
+        for label, text in (("Check", match.check), ("Fix", match.fix), ("Source", match.source)):
+            lines += wrap(f"   {label + ':':8}", text)
+    if most and len(found.matches) > most:
+        lines += ["", f"{len(found.matches) - most} more, less likely: {more} shows them."]
+    return "\n".join(lines).strip("\n")

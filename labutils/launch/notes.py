@@ -1,0 +1,114 @@
+"""Notes on what a translated line keeps, and the reader must still check."""
+
+import re
+
+from labutils import targets, variables
+from labutils.launch.facts import LauncherKind, load_launch_facts, load_launchers
+from labutils.launch.parser import LaunchLine, get_program_name, is_python
+from labutils.launch.shell_words import MARK, find_variables_read, quote, quote_all, strip_marks
+
+_CUDA_ARGUMENT = rf"(^|=)(nccl|cuda(:\S+)?)$|\b{variables.CUDA_NAME.pattern}="
+
+
+def _count_ranks_per_node(line: LaunchLine) -> int:
+    """Return 1 if the line does not say."""
+    each = None
+    for launcher in line.launchers:
+        if launcher.kind is LauncherKind.MPIRUN:
+            spread = launcher.get("H", "host", "hosts", "hostfile", "machinefile", "f")
+            each = launcher.get("N", "npernode", "ppn", *(() if spread else ("n", "np", "c")))
+        elif launcher.kind is LauncherKind.SRUN:
+            each = launcher.get("--ntasks-per-node", "--tasks-per-node")
+        elif launcher.kind is LauncherKind.ACCELERATE:
+            one_node = launcher.get("--num-machines") in (None, "1")
+            each = launcher.get("--num-processes") if one_node else None
+        elif launcher.starts_script:
+            each = launcher.get("--nproc-per-node", "--num-gpus", "--num-accelerators")
+    return int(each) if each and re.fullmatch("[0-9]{1,6}", each) else 1
+
+
+def _note_devices(line: LaunchLine, devices: int | None, target: str) -> list[str]:
+    notes, ranks = [], _count_ranks_per_node(line)
+    facts = load_launch_facts(target)
+    if devices == 0 and facts.no_devices:
+        notes.append(facts.no_devices)
+    elif devices and ranks > devices:
+        notes.append(f"{ranks} processes on a node, but {devices} visible: each needs a device.")
+    if ranks in facts.refused_ranks:
+        notes.append(facts.refused_ranks_note.format(ranks=ranks))
+    if devices and line.find(LauncherKind.DEEPSPEED) and ranks == 1 and facts.deepspeed_count:
+        notes.append(facts.deepspeed_count.format(devices=devices))
+    if line.launchers and line.launchers[-1].kind is LauncherKind.MPIRUN:
+        either = facts.reads_mpi_variables
+        who = "The plugin reads either." if either else "The script must read mpirun's."
+        notes.append(
+            "mpirun sets OMPI_COMM_WORLD_RANK, _SIZE and _LOCAL_RANK, where torchrun sets RANK, "
+            f"WORLD_SIZE and LOCAL_RANK. {who}"
+        )
+    return notes
+
+
+def _note_options(line: LaunchLine, target: str) -> list[str]:
+    """Return the `notes` that match, in CUDA's launch.yaml, the card's and the stack's."""
+    owners = dict.fromkeys(["cuda", targets.STACKS[target].card, target])
+    rows = [row for name in owners for row in load_launch_facts(name).notes]
+    texts: list[tuple[str | None, str]] = [(None, " ".join(line.program))]
+    for launcher in line.launchers:
+        given = [" ".join([option.name, *option.values]) for option in launcher.options]
+        texts.append((launcher.kind, " ".join(given + line.program if launcher.unread else given)))
+    notes = []
+    for row in rows:
+        for kind, text in texts:
+            pattern = rf"(?<![\w-])(?:{row.pattern})(?![\w-])"
+            found = re.search(pattern, strip_marks(text)) if kind == row.launcher else None
+            if found:
+                notes.append(row.note.format(found=found[0]))
+    if (uv := line.find(LauncherKind.UV)) and uv[0].get("--no-sync", "--no-project") is None:
+        notes.append(
+            "uv run first updates the environment from the project's requirements, which can put "
+            "CUDA's torch in place of the vendor's. Port them, or add --no-sync."
+        )
+    return notes
+
+
+def _note_unread(line: LaunchLine) -> list[str]:
+    notes = []
+    for launcher in line.launchers:
+        kind = launcher.kind
+        for option in launcher.options:
+            if option.name != "--" and option.name not in load_launchers()[kind].value_counts:
+                notes.append(f"Kept {option}, which is not a known option of {kind}.")
+        if launcher.unread:
+            why = "may hold options" if launcher.unread[0] == MARK else "is not a known option"
+            notes.append(
+                f"{quote(launcher.unread)} {why} of {kind}, so the line is kept "
+                "unchanged from there on. Check that part yourself."
+            )
+    first = line.program[0]
+    is_script = (
+        is_python(first) or first in ("-m", "--module") or get_program_name(first).endswith(".py")
+    )
+    has_script = any(launcher.starts_script for launcher in line.launchers)
+    if not (is_script or has_script or any(launcher.unread for launcher in line.launchers)):
+        notes.append(
+            f"{quote(first)} is not a known launcher, so its command is kept unchanged, and "
+            "only the variables before it are translated. Check that it supports the card."
+        )
+    if left := [word for word in line.program if re.search(_CUDA_ARGUMENT, word)]:
+        notes.append(f"The script's arguments are untouched, and still say {quote_all(left)}.")
+    for name in sorted(
+        filter(variables.CUDA_NAME.fullmatch, find_variables_read(line.dynamic_words))
+    ):
+        notes.append(f"The line reads ${name}, which may not be set on the card's machine.")
+    if any("nvidia-smi" in word for word in line.dynamic_words):
+        notes.append("The line runs nvidia-smi for a value, and the card's machine may lack it.")
+    return notes
+
+
+def make_notes(line: LaunchLine, devices: int | None, target: str) -> list[str]:
+    """`devices` is how many the line leaves visible, if it says."""
+    return [
+        *_note_devices(line, devices, target),
+        *_note_options(line, target),
+        *_note_unread(line),
+    ]

@@ -1,0 +1,98 @@
+"""A summary as plain text, for the command and the lesson alike."""
+
+import statistics
+import textwrap
+from pathlib import Path
+
+from labutils.profiling.summary import TraceSummary, compare
+from labutils.profiling.trace import Origin
+from labutils.system.text import one_line
+
+_LABELS = {
+    "step_us": "mean step",
+    "span_us": "whole span",
+    "kernel_count": "kernels",
+    "compute_us": "compute",
+    "communication_us": "communication",
+    "exposed_communication_us": "  of it exposed",
+    "copy_us": "copies alone",
+    "idle_us": "idle",
+}
+_MODES = {
+    Origin.HARDWARE: "",
+    Origin.REHEARSAL: "a rehearsal: the CPU's times, not a card's",
+    Origin.SYNTHETIC: "synthetic: no card made it",
+}
+
+
+def _format_ms(microseconds: float | None) -> str:
+    return "unknown" if microseconds is None else f"{microseconds / 1000:,.3f} ms"
+
+
+def _wrap(text: str, first: str) -> list[str]:
+    return textwrap.wrap(text, 96, initial_indent=first, subsequent_indent=" " * len(first))
+
+
+def format_heading(summary: TraceSummary) -> str:
+    where = "host events only" if summary.kernel_count is None else summary.device
+    return f"{Path(summary.path).name} ({'; '.join(filter(None, [where, _MODES[summary.mode]]))})"
+
+
+def _format_advice_heading(summary: TraceSummary) -> str:
+    if summary.advice:
+        return "Advice, by the time at stake"
+    if not summary.is_understood:
+        return "No advice can be given, since part of this trace was not understood."
+    return "No advice."
+
+
+def format_summary(summary: TraceSummary) -> str:
+    lines = [format_heading(summary)]
+    if times := [step.duration_us for step in summary.steps]:
+        median, least, most = map(_format_ms, (statistics.median(times), min(times), max(times)))
+        spread = f"{len(times)} steps: median {median}, {least} to {most}"
+        lines.append(spread if len(times) > 1 else f"1 step: {median}")
+    if summary.kernel_count is not None:
+        lines += ["", f"{summary.kernel_count:,} kernels in {_format_ms(summary.span_us)}"]
+        for key, time in summary.totals.items():
+            share = (time or 0) / (summary.span_us or 1)
+            lines.append(f"  {_LABELS[key]:16}{_format_ms(time):>16}{share:6.0%}")
+    title = "Top kernels" if summary.kernel_count else "Top operators on the host, by own time"
+    lines += ["", title]
+    lines += [
+        f"  {_format_ms(one.total_us):>14}{one.count:>8,} x  {one.name.removeprefix('void ')[:68]}"
+        for one in summary.top_operators
+    ]
+    lines += ["", _format_advice_heading(summary)]
+    for number, advice in enumerate(summary.advice, 1):
+        lines.append(
+            f"  {number}. {advice.kind.replace('_', ' ')}: {_format_ms(advice.at_stake_us)}"
+        )
+        lines += _wrap(f"{advice.message} {advice.fix}", " " * 5)
+    for note in summary.notes:
+        lines += ["", *_wrap(note, "Note: ")]
+    return "\n".join(map(one_line, lines))
+
+
+def format_changes(before: TraceSummary, after: TraceSummary) -> str:
+    changes = compare(before, after)
+    lines = [f"{'What changed, per ' + changes.per:24}{'before':>14}{'after':>16}"]
+    # The device's times add up to the span, which outlasts the steps if the host runs ahead.
+    span, step = changes.figures["span_us"], changes.figures["step_us"]
+    shows_span = changes.per == "trace" or any(
+        (whole or 0) > 1.01 * (mean or 0)
+        for whole, mean in ((span.before, step.before), (span.after, step.after))
+    )
+    for key, change in changes.figures.items():
+        old, new = change.before, change.after
+        if (old, new) != (None, None) and (key != "span_us" or shows_span):
+            shown = [
+                f"{v:,.0f}" if key == "kernel_count" and v is not None else _format_ms(v)
+                for v in (old, new)
+            ]
+            ratio = f"{new / old - 1:+8.0%}" if old and new is not None else ""
+            lines.append(f"  {_LABELS[key]:20}{shown[0]:>16}{shown[1]:>16}{ratio}")
+    for title, kinds in (("Advice gone", changes.advice_gone), ("New advice", changes.advice_new)):
+        if kinds:
+            lines.append(f"{title}: {', '.join(kinds).replace('_', ' ')}")
+    return "\n".join([*lines, *(f"Note: {note}" for note in changes.notes)])
