@@ -35,10 +35,10 @@ def find_server_path(path: Path) -> str | None:
 def _explain_in_one_line(lesson: Lesson, error: BaseException) -> str | None:
     if isinstance(error, KeyboardInterrupt):
         return "Interrupted. Run the cell again when you are ready."
-    if isinstance(error, NameError) and (cell := cells.defining(lesson, error.name)):
+    if isinstance(error, NameError) and (cell := cells.find_cell_that_defines(lesson, error.name)):
         return f"{error.name} is not defined yet. Run {cell}."
     if isinstance(error, FileNotFoundError) and isinstance(error.filename, str):
-        if cell := cells.making(lesson, error.filename):
+        if cell := cells.find_cell_that_makes(lesson, error.filename):
             return f"There is no {error.filename} yet. It is made by {cell}."
     if isinstance(error, OSError) and error.errno in _WRITE_ERRNOS:
         return f"Cannot write {error.filename or 'a file'}: {error.strerror}."
@@ -61,6 +61,3 @@ def shorten_errors(lesson: Lesson) -> None:
 
     if shell := get_ipython():
         shell.set_custom_exc((KeyboardInterrupt, NameError, OSError), show)
-
-
-_one_line = _explain_in_one_line  # TRANSITION

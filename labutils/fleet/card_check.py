@@ -14,7 +14,8 @@ import msgspec
 from labutils import doctor, launch
 from labutils.doctor import privacy
 from labutils.fleet import output_folder, plan, report, results, rule_probe, runner, scrubbing
-from labutils.rehearsal import coverage, settings
+from labutils.rehearsal import operator_table, settings
+from labutils.rehearsal.schemas import SupportStatus, UnsupportedFacts
 from labutils.system import children, files, tables
 from labutils.targets import Mode, Target
 
@@ -44,29 +45,20 @@ class RuleResult(msgspec.Struct):
     """None if the process ended without an answer."""
 
 
-class _NoFallbackSetting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    env: dict[str, str]
-    error: str
-
-
-class _FallbackFacts(msgspec.Struct, frozen=True):
-    no_fallback: _NoFallbackSetting
-
-
 def load_rules(target: Target) -> dict[str, CardRule]:
     """Return the rules for every card, this card's own, and a sample of its operator table."""
     here = Path(__file__).parent
     rules = tables.read(here / "card_rules.yaml", dict[str, CardRule])
     rules |= target.load_facts("card_rules", dict[str, CardRule])
     # With fallback forbidden, a call fails exactly if the table says that it falls back.
-    strict = target.load_facts("unsupported", _FallbackFacts).no_fallback
+    strict = target.load_facts("unsupported", UnsupportedFacts)["no_fallback"]
     for operator, call in tables.read(here / "operator_sample.yaml", dict[str, str]).items():
-        status = coverage.look_up(target.name, operator).status
+        status = operator_table.look_up(target.name, operator).status
         code = f"{_SAMPLE_INPUT}\n{call}\ngetattr(torch, device).synchronize()\n'ran'"
-        if status == "kernel":
-            rules[f"{operator} has a kernel"] = CardRule(code, "^'ran'", env=strict.env)
-        elif status == "fallback":
-            rules[f"{operator} has no kernel"] = CardRule(code, strict.error, env=strict.env)
+        if status is SupportStatus.KERNEL:
+            rules[f"{operator} has a kernel"] = CardRule(code, "^'ran'", env=strict["env"])
+        elif status is SupportStatus.FALLBACK:
+            rules[f"{operator} has no kernel"] = CardRule(code, strict["error"], env=strict["env"])
     return rules
 
 

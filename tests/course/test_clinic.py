@@ -2,7 +2,7 @@
 
 import pytest
 
-from labutils.course import exercises
+from labutils.course.checks import registry
 from labutils.course.lab import diagnosis
 from labutils.course.views import broken_machines
 from labutils.doctor import layers
@@ -38,7 +38,7 @@ def test_a_layer_with_a_symptom_is_not_called_sound():
 
 
 def test_the_box_names_the_layer():
-    box, answer = diagnosis.explainer(
+    box, answer = diagnosis.make_explain_box(
         "ImportError: libhccl.so: cannot open shared object file"
     ).children
     assert "runtime" in answer.value.splitlines()[0]
@@ -67,17 +67,18 @@ def test_the_widget():
 def test_wrong_names():
     with pytest.raises(BadInput, match="from 1 to 12"):
         broken_machines.get_machine(0)
-    assert "Did you mean 'runtime'" in exercises.verdict("layers_at_fault", {2: "run time"})
+    result = registry.get_exercise("layers_at_fault").evaluate({2: "run time"})
+    assert "Did you mean 'runtime'" in result.message
 
 
 def test_the_picture_marks_the_failing_layer():
-    figure = diagnosis.picture([broken_machines.get_machine(4).diagnosis], "")
+    figure = diagnosis.draw_layers([broken_machines.get_machine(4).diagnosis], "")
     (mark,) = [label for label in figure.axes[0].texts if "stops" in label.get_text()]
     assert mark.get_position()[1] == layers.NAMES.index("runtime")
 
 
 def test_the_box_explains_and_escapes():
-    box, answer = diagnosis.explainer("").children
+    box, answer = diagnosis.make_explain_box("").children
     assert "Paste" in answer.value
     box.value = "RuntimeError: <img src=x> CUDA out of memory"
     assert "smaller batch" in answer.value and "<img" not in answer.value

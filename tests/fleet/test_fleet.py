@@ -154,6 +154,16 @@ def test_a_check_has_its_folder_to_itself(invoke, monkeypatch, tmp_path):
     assert done.returncode == 2 and "holds other work" in done.stderr
 
 
+def test_a_check_goes_on_to_the_lessons_and_their_report(invoke, monkeypatch, tmp_path):
+    monkeypatch.setattr(card_check, "try_rules", lambda *_: [RuleResult("a", "1", "1", True)])
+    died = SimpleNamespace(status=1, output="no kernel", timed_out=False)
+    monkeypatch.setattr(card_check.children, "run", lambda *_, **__: died)
+    assert invoke("check-card", "--target=hpu", "--mode=rehearsal", "--out=o").returncode == 1
+    first = results.load(tmp_path / "o").lessons[0]
+    assert (first.status, first.reason) == (results.LessonStatus.FAILED, "no kernel")
+    assert first.name in (tmp_path / "o/report.html").read_text()
+
+
 def test_a_card_is_never_checked_in_its_absence(invoke, tmp_path):
     done = invoke("check-card", "--target", "hpu", "--out", "o")
     assert done.returncode == 1 and not (tmp_path / "o").exists()

@@ -1,5 +1,6 @@
 """`labutils run`, and plain papermill."""
 
+import itertools
 import json
 import os
 import re
@@ -103,7 +104,7 @@ def test_other_work_in_the_folder_is_never_overwritten(invoke, tmp_path, name):
     assert invoke("run", "--target", "hpu", "--out", name).returncode == 2
 
 
-def run_small_lessons(folder, **bodies):
+def run_small_lessons(folder, target="npu", **bodies):
     """Start `labutils run` on a course whose lessons are the given cells."""
     for lesson in lessons.LESSONS.values():
         cells = nbformat.read(lesson.path, 4).cells[1:3]
@@ -117,7 +118,7 @@ def run_small_lessons(folder, **bodies):
         "lessons.FOLDER = pathlib.Path.cwd(); cli.main()"
     )
     chosen = [f"--lesson={name[1:]}" for name in bodies]
-    command = [sys.executable, "-c", program, "run", "--target=npu", "--out=out", *chosen]
+    command = [sys.executable, "-c", program, "run", f"--target={target}", "--out=out", *chosen]
     (folder / "tmp").mkdir(exist_ok=True)
     variables = {**os.environ, "TMPDIR": str(folder / "tmp")}
     return psutil.Popen(command, cwd=folder, env=variables, stdout=subprocess.PIPE, text=True)
@@ -171,8 +172,10 @@ def test_a_run_has_its_folder_to_itself_until_a_signal_ends_it(invoke, tmp_path,
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("target", ["npu", "cpu"])
-@pytest.mark.parametrize("number", ["00", "01", "06", "07", "08", "09"])
+@pytest.mark.parametrize(
+    ("number", "target"),
+    [*itertools.product(["00", "01", "06", "07", "08"], ["npu", "cpu"]), ("09", "npu")],
+)
 def test_the_shared_lessons_on_the_targets_that_nbval_does_not_use(
     invoke, tmp_path, target, number
 ):
@@ -180,12 +183,18 @@ def test_the_shared_lessons_on_the_targets_that_nbval_does_not_use(
     assert done.returncode == 0, done.stdout
     (entry,) = results(tmp_path / "out")["lessons"]
     wanted = {"npu": ("npu", "rehearsal"), "cpu": ("cpu", "hardware")}[target]
-    assert (entry["target"], entry["mode"]) == (
-        ("hpu", "rehearsal") if (target, number) == ("cpu", "09") else wanted
-    )
+    assert (entry["target"], entry["mode"]) == wanted
     if number == "08":  # what `labutils report` shows
         assert [run["name"] for run in entry["runs"]] == ["after", "before"]
         assert entry["parity"][0]["gap"] <= entry["parity"][0]["allowed"]
+
+
+@pytest.mark.slow
+def test_for_the_cpu_lesson_09_opens_as_the_rehearsal_that_nbval_runs(tmp_path):
+    running = run_small_lessons(tmp_path, "cpu", n09="assert lab.target == 'hpu'")
+    running.communicate(timeout=300)
+    (entry,) = results(tmp_path / "out")["lessons"]
+    assert (entry["status"], entry["target"], entry["mode"]) == ("passed", "hpu", "rehearsal")
 
 
 @pytest.mark.slow

@@ -82,4 +82,4 @@ class Uploads:
         """None stands for the likeliest, whatever is uploaded later."""
         files.write(self._choice, {"script": script})
 
-    names, scripts, chosen = list_files, list_scripts, read_choice  # TRANSITION
+    names = list_files  # TRANSITION

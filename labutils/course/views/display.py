@@ -186,6 +186,4 @@ def show_diff(old_name: str, old: str, new_name: str, new: str) -> None:
 
 TINTS = {"+": GREEN, "-": RED}  # TRANSITION
 panel, block, inline = render_panel, render_block, render_sentence  # TRANSITION
-paragraphs, table, changes = render_paragraphs, render_table, render_diff  # TRANSITION
-folded, hints, banner = show_folded, show_hints, show_banner  # TRANSITION
-code, diff = show_code, show_diff  # TRANSITION
+paragraphs = render_paragraphs  # TRANSITION

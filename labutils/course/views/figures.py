@@ -60,6 +60,3 @@ def show_stacks() -> None:
     plot.tick_params(length=0)
     plot.spines[:].set_visible(False)
     show(figure, "the three stacks, from the script down to the card")
-
-
-new, stacks = make_figure, show_stacks  # TRANSITION

@@ -153,6 +153,3 @@ def load_estimate(path: Path, target: Target) -> MemoryEstimate:
     """Read the file that count_memory.py wrote, to be compared with the target's cards."""
     counts = files.load(path, _CountsFile)["counts"]
     return MemoryEstimate(counts, target.load_facts("memory", dict[str, int]))
-
-
-Memory = MemoryEstimate  # TRANSITION

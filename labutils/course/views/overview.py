@@ -5,7 +5,8 @@ from html import escape
 import ipywidgets
 
 from labutils import targets
-from labutils.course import exercises, lessons, tasks
+from labutils.course import lessons
+from labutils.course.checks import registry
 from labutils.course.reader import progress, store
 from labutils.course.views import display, widgets
 
@@ -57,8 +58,9 @@ def _render_progress(current: str) -> display.Rendered:
     name = store.chosen_target() or current
     done, rows, solved, total = progress.names(), [], 0, 0
     for lesson in lessons.path_of(targets.get(name)):
-        main = [task.name for task in tasks.by_lesson().get(lesson.number, [])]
-        small = exercises.names(lesson.number, name)
+        main = [task.name for task in registry.list_tasks(lesson)]
+        exercises = registry.list_exercises(lesson)
+        small = [one.name for one in exercises if one.only_for in (None, name)]
         squares = " ".join("■" if task in done else "□" for task in main)
         circles = " ".join("●" if exercise in done else "○" for exercise in small)
         rows.append([lesson.title, squares, circles])
@@ -91,7 +93,3 @@ def show_next_lesson(lesson: lessons.Lesson | None, target: targets.Target) -> N
         link = f'<a href="{later[0].path.name}">{escape(later[0].title)}</a>'
         words = f"Next, on the path for {target.name}:"
         display.show(f"<b>{words}</b> {link}", f"{words} {later[0].title}")
-
-
-picker, progress_table = build_picker, build_progress_table  # TRANSITION
-show_next = show_next_lesson  # TRANSITION

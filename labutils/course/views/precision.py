@@ -101,6 +101,3 @@ def show(x: float) -> None:
     widget = build_widget(x)
     html, text = _render_table(x, widget.children[1].value)
     widgets.show(widget, text, html)
-
-
-rounded, show_explorer = round_to_format, show  # TRANSITION

@@ -6,11 +6,12 @@ from typing import Any
 from labutils import porting
 from labutils.course.views import display
 from labutils.porting.finding import REVIEW, Finding, place
-from labutils.rehearsal import coverage
+from labutils.rehearsal.operator_table import STATUS_MEANINGS
+from labutils.rehearsal.schemas import SupportStatus
 
 _CONTEXT_LINES = 2
 _MAX_DIFF_LINES = 600
-_ON_CARD_STATUSES = ("kernel", "composite")
+_ON_CARD_STATUSES = (SupportStatus.KERNEL, SupportStatus.COMPOSITE)
 
 
 def show_findings(result: porting.Result) -> None:
@@ -75,7 +76,7 @@ def show_operators(run: dict[str, Any]) -> None:
                 display.Code(operator["name"]),
                 ", ".join(operator["dtypes"]),
                 f"{operator['count']:,}",
-                f"{operator['status']}: {coverage.STATUSES[operator['status']]}",
+                f"{operator['status']}: {STATUS_MEANINGS[operator['status']]}",
             ]
             for operator in sorted(listed, key=lambda operator: -operator["count"])
         ]

@@ -83,6 +83,3 @@ def format_glossary() -> str:
     """Return the table of the course's terms, in Markdown."""
     terms = tables.read(Path(__file__).with_name("glossary.yaml"), dict[str, str])
     return _format_table(["Term", "Means"], [list(entry) for entry in terms.items()])
-
-
-rows, side_by_side, glossary = build_rows, format_comparison, format_glossary  # TRANSITION
