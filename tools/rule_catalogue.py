@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from labutils import porting
-from labutils.porting.finding import MANUAL
+from labutils.porting.catalogue import MANUAL
 
 PAGE = Path(__file__).parents[1] / "docs/rules.md"
 HEAD = """\
@@ -29,7 +29,7 @@ class Example:
     by_hand: str | None = None
     beside: dict[str, str] = field(default_factory=dict)
 
-    def run(self, code: str, to: str) -> tuple[str, porting.Result]:
+    def run(self, code: str, to: str) -> tuple[str, porting.ScanResult]:
         """The code after a port, and what was found in it."""
         head = "import torch\n" if self.file.endswith(".py") else ""
         with tempfile.TemporaryDirectory() as folder:
@@ -45,7 +45,7 @@ class Example:
         return code.strip(), result
 
 
-def sections() -> dict[str, list[Example]]:
+def read_sections() -> dict[str, list[Example]]:
     content = yaml.safe_load(Path(__file__).with_name("rule_examples.yaml").read_text("utf-8"))
     return {
         title: [Example(rule, **fields) for rule, fields in rules.items()]
@@ -53,50 +53,52 @@ def sections() -> dict[str, list[Example]]:
     }
 
 
-def _cell(code: str) -> str:
+def _format_code(code: str) -> str:
     lines = (f"{'&emsp;' * line.startswith(' ')}`{line.strip()}`" for line in code.splitlines())
     return "<br>".join(lines) or "Removed"
 
 
-def _in_one_code_base(example: Example) -> str:
+def _format_portable(example: Example) -> str:
     if example.to in ("any", "mindspore"):
         return ""
     after, result = example.run(example.before, "any")
     if after != example.before:
-        return _cell(after)
+        return _format_code(after)
     return "By hand" if result.manual else "Stays"
 
 
-def _row(example: Example) -> str:
+def _format_row(example: Example) -> str:
     after, result = example.run(example.before, example.to)
     found = next((f for f in result.findings if f.rule == example.rule), None)
     if found is None:
         raise ValueError(f"The example of {example.rule} is not found by that rule.")
-    if (found.fix == MANUAL) != (example.by_hand is not None):
-        raise ValueError(f"The example of {example.rule} is {found.fix}. Only manual has by_hand.")
+    if (found.level is MANUAL) != (example.by_hand is not None):
+        raise ValueError(
+            f"The example of {example.rule} is {found.level}. Only manual has by_hand."
+        )
     if example.by_hand is not None:
         after = example.by_hand
         left = example.run(after, example.to)[1].findings
         if any(finding.rule != "plugin-import" for finding in left):
             raise ValueError(f"What is written by hand for {example.rule} does not scan clean.")
-    level = f"{example.to}: {found.fix}{', silent' if found.silent else ''}"
+    level = f"{example.to}: {found.level}{', silent' if found.silent else ''}"
     cells = [
         f"`{example.rule}`<br>{level}",
         found.message,
-        _cell(example.before),
-        _cell(after),
-        _in_one_code_base(example),
+        _format_code(example.before),
+        _format_code(after),
+        _format_portable(example),
     ]
     return f"| {' | '.join(cells)} |\n"
 
 
-def text() -> str:
+def format_page() -> str:
     tables = (
-        f"\n## {title}\n\n{COLUMNS}{''.join(map(_row, examples))}"
-        for title, examples in sections().items()
+        f"\n## {title}\n\n{COLUMNS}{''.join(map(_format_row, examples))}"
+        for title, examples in read_sections().items()
     )
     return HEAD + "".join(tables)
 
 
 if __name__ == "__main__":
-    PAGE.write_text(text(), encoding="utf-8")
+    PAGE.write_text(format_page(), encoding="utf-8")

@@ -14,28 +14,28 @@ from labutils.errors import BadInput
 from labutils.system.text import counted, one_line
 
 if TYPE_CHECKING:
-    from labutils.porting import Result
+    from labutils.porting import ScanResult
     from labutils.porting.finding import Finding
 
 _COLOURS = {"safe": "green", "review": "yellow", "manual": "red", "+": "green", "-": "red"}
 
 
-def _listing(findings: Iterable["Finding"]) -> str:
-    """Each explanation once, and under it the places that it applies to."""
+def _format_findings(findings: Iterable["Finding"]) -> str:
+    """Give each explanation once, and under it the places that it applies to."""
     groups: dict[tuple[str, str, bool, str, str], list[Finding]] = {}
-    for found in sorted(findings, key=lambda f: (f.fix != "manual", not f.silent)):
-        key = (found.fix, found.rule, found.silent, found.message, found.remedy)
+    for found in sorted(findings, key=lambda f: (f.level != "manual", not f.silent)):
+        key = (found.level, found.rule, found.silent, found.message, found.remedy)
         groups.setdefault(key, []).append(found)
     lines = []
-    for (fix, rule, silent, message, remedy), group in groups.items():
-        label = click.style(f"{fix}: {rule}", fg=_COLOURS[fix], bold=True)
+    for (level, rule, silent, message, remedy), group in groups.items():
+        label = click.style(f"{level}: {rule}", fg=_COLOURS[level], bold=True)
         lines += [f"{label} (raises no error)" if silent else label]
         lines += [one_line(f"  {text}") for text in (message, remedy, f"Source: {group[0].source}")]
         lines += [one_line(f"    {found.place}: {found.code[:100]}") for found in group] + [""]
     return "".join(f"{line}\n" for line in lines)
 
 
-def _finish(result: "Result", work_left: bool) -> NoReturn:
+def _finish(result: "ScanResult", work_left: bool) -> NoReturn:
     for link in result.links:
         click.echo(
             one_line(f"{link}: a link out of the project; name it to have it read"), err=True
@@ -45,7 +45,7 @@ def _finish(result: "Result", work_left: bool) -> NoReturn:
     sys.exit(2 if not result.files else 1 if work_left or result.problems else 0)
 
 
-def _print_diff(result: "Result") -> None:
+def _print_diff(result: "ScanResult") -> None:
     if sys.stdout.isatty():
         for line in result.diff():
             click.secho(one_line(line.rstrip("\r\n")), fg=_COLOURS.get(line[0]))
@@ -54,8 +54,8 @@ def _print_diff(result: "Result") -> None:
         sys.stdout.flush()
 
 
-def _rest(result: "Result") -> str:
-    """What the count of findings does not cover."""
+def _format_remainder(result: "ScanResult") -> str:
+    """Say what the count of findings does not cover."""
     text = f" Waived: {len(result.waived)}." if result.waived else ""
     if result.problems:
         text += f" Could not be read: {len(result.problems)}."
@@ -91,6 +91,7 @@ def scan(
     To waive a finding, end its line with `# labutils: ignore[RULE]`.
     """
     from labutils import porting
+    from labutils.porting.catalogue import Level
     from labutils.system import files
 
     result = porting.scan(paths, to, exclude)
@@ -99,24 +100,22 @@ def scan(
             "format": files.FORMAT,
             "target": to,
             "files": result.files,
-            "findings": [vars(finding) for finding in result.findings],
-            "waived": [vars(finding) for finding in result.waived],
+            "findings": [finding.to_json() for finding in result.findings],
+            "waived": [finding.to_json() for finding in result.waived],
             "errors": [vars(problem) for problem in result.problems],
             "not_read": +result.unread,
         }
         click.echo(json.dumps(content))
     else:
-        levels = Counter(finding.fix for finding in result.findings)
-        split = ", ".join(f"{levels[fix]} {fix}" for fix in ("safe", "review", "manual"))
-        click.echo(_listing(result.findings), nl=False)
-        total = (
-            f"{counted(len(result.findings), 'finding')} in {counted(result.files, 'file')} read"
-        )
+        levels = Counter(finding.level for finding in result.findings)
+        split = ", ".join(f"{levels[level]} {level}" for level in Level)
+        click.echo(_format_findings(result.findings), nl=False)
+        total = f"{counted(levels.total(), 'finding')} in {counted(result.files, 'file')} read"
         if levels:
             total += f": {split}"
         elif result.problems:
             total = "Unknown: not every file could be read, and the others have no finding"
-        click.echo(f"{total}.{_rest(result)}")
+        click.echo(f"{total}.{_format_remainder(result)}")
     _finish(result, bool(result.manual if fail_on == "manual" else result.findings))
 
 
@@ -137,21 +136,21 @@ def port(path: Path, to: str, out: Path | None, write: bool, exclude: tuple[str,
 
     if out and write:
         raise BadInput("Give --out or --write, not both.")
-    with saving.locked(path) if write and path.exists() else contextlib.nullcontext():
+    with saving.lock_project(path) if write and path.exists() else contextlib.nullcontext():
         result = porting.port(path, to, out, exclude)
         if write:
-            saving.in_place(result)
+            saving.write_in_place(result)
         elif out and result.files:
-            saving.to_folder(result, path, out)
+            saving.write_copy(result, path, out)
         else:
             _print_diff(result)
 
     # Beside a diff, this goes to standard error, so that the diff can be piped to `patch`.
-    summary = _listing(f for f in result.findings if f.fix != "safe")
+    summary = _format_findings(f for f in result.findings if f.level != "safe")
     where = "changed in place" if write else f"changed in {out}" if out else "would change"
     fixes = counted(len(result.findings) - len(result.manual), "finding")
     summary += f"{counted(len(result.changed), 'file')} {where}, for {fixes}. "
-    summary += f"Manual: {len(result.manual)}.{_rest(result)}"
+    summary += f"Manual: {len(result.manual)}.{_format_remainder(result)}"
     if result.changed:
         summary += f"\n{destination.get(to).next_step}"
     click.echo(summary, err=not (write or out))

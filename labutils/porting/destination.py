@@ -3,25 +3,26 @@
 import re
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
 
 from labutils import targets
 from labutils.errors import one_of
+from labutils.porting.catalogue import CardPortingFacts, Feature
 
 ANY = "any"
-MODULE = "anydevice"
+ANYDEVICE = "anydevice"
 """The module that a port to `any` adds to the project."""
+MODULE = ANYDEVICE  # TRANSITION
 NAMES = (*targets.DESTINATIONS, ANY)
 # PyTorch's other plugins. A script's fallbacks, "cpu" and "mps", are not among them.
 _OTHER_DEVICES = ("xpu", "mlu", "musa", "xla")
 
 
-def naming(*names: str) -> re.Pattern[str]:
-    """Finds one of these names, also within an identifier such as `is_NAME_available`."""
+def _compile_name_pattern(*names: str) -> re.Pattern[str]:
+    """Match one of these names, also within an identifier such as `is_NAME_available`."""
     return re.compile(rf"(?<![a-z])({'|'.join(names)})(?![a-z])", re.I)
 
 
-OTHER_DEVICE = naming(*targets.REHEARSABLE, *_OTHER_DEVICES)
+OTHER_DEVICE = _compile_name_pattern(*targets.REHEARSABLE, *_OTHER_DEVICES)
 
 
 @dataclass(frozen=True)
@@ -37,10 +38,13 @@ class Destination:
         return self.name in targets.REWRITES
 
     @cached_property
-    def cards(self) -> list[targets.Target]:
+    def card_names(self) -> list[str]:
         """The cards that the result must run on."""
-        names = targets.REHEARSABLE if self.portable else [targets.STACKS[self.name].card]
-        return [targets.get(name) for name in names]
+        return list(targets.REHEARSABLE) if self.portable else [targets.STACKS[self.name].card]
+
+    @cached_property
+    def cards(self) -> list[targets.Target]:
+        return [targets.get(name) for name in self.card_names]
 
     @property
     def card(self) -> targets.Target:
@@ -50,22 +54,29 @@ class Destination:
     @property
     def next_step(self) -> str:
         if not self.portable:
-            return str(self.fact("next"))
+            return self.facts.next_step
         ways = " and ".join(f"`labutils rehearse --as {card.name} SCRIPT`" for card in self.cards)
-        return f"Next: read {MODULE}.py, which is yours. Then run {ways}, and your tests on a GPU."
+        return (
+            f"Next: read {ANYDEVICE}.py, which is yours. Then run {ways}, and your tests on a GPU."
+        )
 
-    def fact(self, name: str) -> Any:
-        """How the one card differs. The rules ask this, and never which vendor it is."""
-        return self.card.facts("porting")[name]
+    @cached_property
+    def facts_by_card(self) -> dict[str, CardPortingFacts]:
+        """How each card differs. The rules ask this, and never which vendor it is."""
+        return {card.name: card.load_facts("porting", CardPortingFacts) for card in self.cards}
 
-    def having(self, fact: str) -> list[str]:
-        return [card.name for card in self.cards if card.facts("porting")[fact]]
+    @property
+    def facts(self) -> CardPortingFacts:
+        return self.facts_by_card[self.card.name]
 
-    def lacking(self, fact: str) -> list[str]:
-        return [card.name for card in self.cards if not card.facts("porting")[fact]]
+    def cards_with(self, feature: Feature) -> list[str]:
+        return [card for card, facts in self.facts_by_card.items() if getattr(facts, feature)]
+
+    def cards_without(self, feature: Feature) -> list[str]:
+        return [card for card, facts in self.facts_by_card.items() if not getattr(facts, feature)]
 
     def is_named_in(self, code: str) -> bool:
-        return all(naming(card.name).search(code) for card in self.cards)
+        return all(_compile_name_pattern(card).search(code) for card in self.card_names)
 
     def respell(self, text: str) -> str:
         """Put the one card's names for CUDA's, in the same case."""

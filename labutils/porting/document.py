@@ -1,4 +1,4 @@
-"""One file: decoded, cut into parts, and encoded again exactly as it was but for the edits."""
+"""Decode a file, cut it into units, and encode it again just as it was but for the edits."""
 
 import bisect
 import codecs
@@ -7,16 +7,15 @@ import io
 import re
 import tokenize
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from labutils.porting import notebook
-from labutils.porting.destination import Destination
-from labutils.porting.finding import Edit, Finding, Spot, apply, describe, place
-from labutils.porting.module import NEWLINE
-from labutils.porting.part import Part
+from labutils.porting.finding import Finding, place
+from labutils.porting.spans import Edit, apply_edits, find_line_starts
+from labutils.porting.unit import CodeUnit
 
 MAX_MIB = {"notebook": 50}
 OTHER_MAX_MIB = 2
@@ -26,7 +25,7 @@ Sources = dict[int | None, str]
 
 
 @dataclass(frozen=True)
-class Problem:
+class ReadProblem:
     """Something that was not read."""
 
     path: str
@@ -39,7 +38,7 @@ class Problem:
 
 
 @dataclass
-class Document:
+class FileChange:
     """A file that a port changes, or adds."""
 
     path: Path
@@ -79,18 +78,18 @@ def decode(content: bytes, kind: str) -> tuple[str, str]:
         raise SyntaxError(message, ("", content.count(b"\n", 0, start) + 1, 0, "")) from None
 
 
-def as_problem(path: Path, error: Exception, cell: int | None = None) -> Problem:
+def to_problem(path: Path, error: Exception, cell: int | None = None) -> ReadProblem:
     message = getattr(error, "msg", None) or getattr(error, "strerror", None) or str(error)
     if isinstance(error, (RecursionError, MemoryError)):
         message = "it is nested more deeply than Python's parser allows"
-    return Problem(str(path), getattr(error, "lineno", None), message, cell)
+    return ReadProblem(str(path), getattr(error, "lineno", None), message, cell)
 
 
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError, OSError)
 
 
-class _Stretch(NamedTuple):
-    """Where a piece of a part's text stands in its file."""
+class _Segment(NamedTuple):
+    """Where a piece of a unit's text stands in its file."""
 
     start: int
     length: int
@@ -98,23 +97,24 @@ class _Stretch(NamedTuple):
     offset: int
 
 
-class Source:
-    """A file's code as it now is. A port makes a new `Source` of it for each round of edits."""
+class SourceFile:
+    """A file's code as it now is. A port makes a new `SourceFile` of it for each round of edits."""
 
     def __init__(self, path: Path, kind: str, sources: Sources) -> None:
         self.path, self.kind, self.sources = path, kind, sources
-        self.problems: list[Problem] = []
-        self.parts: dict[Part, list[_Stretch]] = {}
+        self.problems: list[ReadProblem] = []
+        self.units: dict[CodeUnit, list[_Segment]] = {}
+        self._line_starts: dict[int | None, list[int]] = {}
         if kind != "notebook":
             text = sources[None]
-            self.parts[Part(path, kind, text)] = [_Stretch(0, len(text), None, 0)]
+            self.units[CodeUnit(path, kind, text)] = [_Segment(0, len(text), None, 0)]
             return
-        shared: list[notebook.Piece] = []
+        shared: list[notebook.CellSegment] = []
         for number, text in sources.items():
             try:
-                pieces = notebook.pieces(notebook.Cell(number or 0, text, (0, 0)))
+                pieces = notebook.split_cell(number or 0, text)
             except SyntaxError as error:
-                self.problems.append(as_problem(path, error, number))
+                self.problems.append(to_problem(path, error, number))
                 continue
             shared += [piece for piece in pieces if piece.is_shared]
             for piece in pieces:
@@ -122,53 +122,56 @@ class Source:
                     self._add(piece.kind, [piece], "")
         self._add("python", shared, "\n")
 
-    def _add(self, kind: str, pieces: list[notebook.Piece], ending: str) -> None:
-        stretches, start = [], 0
+    def _add(self, kind: str, pieces: list[notebook.CellSegment], ending: str) -> None:
+        segments, start = [], 0
         for piece in pieces:
-            stretches.append(_Stretch(start, len(piece.text), piece.cell, piece.start))
+            segments.append(_Segment(start, len(piece.text), piece.cell, piece.start))
             start += len(piece.text + ending)
         text = "".join(piece.text + ending for piece in pieces)
-        self.parts[Part(self.path, kind, text, len(self.parts))] = stretches
+        self.units[CodeUnit(self.path, kind, text, len(self.units))] = segments
 
-    def _stretch(self, part: Part, offset: int) -> _Stretch:
-        stretches = self.parts[part]
-        return stretches[bisect.bisect_right(stretches, offset, key=lambda s: s.start) - 1]
+    def _find_segment(self, unit: CodeUnit, offset: int) -> _Segment:
+        segments = self.units[unit]
+        return segments[bisect.bisect_right(segments, offset, key=lambda s: s.start) - 1]
 
-    def locate(self, part: Part, offsets: list[int]) -> Iterator[tuple[int | None, int, str]]:
-        """The cell, the line and its code, for each offset in a part."""
-        lines: dict[int | None, list[int]] = {}
-        for offset in offsets:
-            stretch = self._stretch(part, offset)
-            text = self.sources[stretch.cell]
-            if stretch.cell not in lines:
-                lines[stretch.cell] = [0, *(m.end() for m in NEWLINE.finditer(text)), len(text) + 1]
-            starts = lines[stretch.cell]
-            line = bisect.bisect_right(starts, offset - stretch.start + stretch.offset)
-            code = text[starts[line - 1] : min(starts[line], starts[line - 1] + 200)].strip()
-            yield stretch.cell, line, code.encode(errors="replace").decode()
+    def locate(self, unit: CodeUnit, offset: int) -> tuple[int | None, int, str]:
+        """Return the cell, the line and that line's code, for an offset in a unit."""
+        segment = self._find_segment(unit, offset)
+        text = self.sources[segment.cell]
+        if segment.cell not in self._line_starts:
+            self._line_starts[segment.cell] = [*find_line_starts(text), len(text) + 1]
+        starts = self._line_starts[segment.cell]
+        line = bisect.bisect_right(starts, offset - segment.start + segment.offset)
+        code = text[starts[line - 1] : min(starts[line], starts[line - 1] + 200)].strip()
+        return segment.cell, line, code.encode(errors="replace").decode()
 
-    def findings(self, part: Part, spots: list[Spot], to: Destination) -> list[Finding]:
-        spots = sorted(spots, key=lambda spot: (spot.offset, spot.rule))
-        places = self.locate(part, [spot.offset for spot in spots])
-        found = [
-            Finding(str(self.path), line, cell, code=code, **describe(spot, to))
-            for spot, (cell, line, code) in zip(spots, places, strict=True)
-        ]
-        return list(dict.fromkeys(found))
+    @property
+    def parts(self) -> list[CodeUnit]:  # TRANSITION
+        return list(self.units)
 
-    def edited(self, edits: dict[Part, list[Edit]]) -> "Source":
+    def place_findings(self, unit: CodeUnit, findings: list[Finding]) -> list[Finding]:
+        """Give a unit's findings their places. Return them in order, without repeats."""
+        distinct: dict[Hashable, Finding] = {}
+        for finding in sorted(findings, key=lambda finding: (finding.offset, finding.rule)):
+            finding.path = str(self.path)
+            finding.cell, finding.line, finding.code = self.locate(unit, finding.offset)
+            finding.node = finding.removes = None  # so that the syntax tree can be freed
+            distinct.setdefault((finding.waived, *finding.to_json().values()), finding)
+        return list(distinct.values())
+
+    def apply(self, edits: dict[CodeUnit, list[Edit]]) -> "SourceFile":
         by_cell: dict[int | None, list[Edit]] = defaultdict(list)
-        for part, own in edits.items():
+        for unit, own in edits.items():
             for edit in own:
-                stretch = self._stretch(part, edit.start)
-                end = min(edit.end, stretch.start + stretch.length)
-                shift = stretch.offset - stretch.start
-                by_cell[stretch.cell].append(Edit(edit.start + shift, end + shift, edit.text))
-        sources = {cell: apply(text, by_cell[cell]) for cell, text in self.sources.items()}
-        return Source(self.path, self.kind, sources)
+                segment = self._find_segment(unit, edit.start)
+                end = min(edit.end, segment.start + segment.length)
+                shift = segment.offset - segment.start
+                by_cell[segment.cell].append(Edit(edit.start + shift, end + shift, edit.text))
+        sources = {cell: apply_edits(text, by_cell[cell]) for cell, text in self.sources.items()}
+        return SourceFile(self.path, self.kind, sources)
 
 
-def _content(path: Path, kind: str) -> bytes:
+def _read_bytes(path: Path, kind: str) -> bytes:
     limit = MAX_MIB.get(kind, OTHER_MAX_MIB)
     with path.open("rb") as file:
         content = file.read(limit * 2**20 + 1)
@@ -177,28 +180,30 @@ def _content(path: Path, kind: str) -> bytes:
     return content
 
 
-def read(path: Path, kind: str) -> Source:
+def read(path: Path, kind: str) -> SourceFile:
     """Raises one of `UNREADABLE`."""
-    text = "" if kind == "kernel" else decode(_content(path, kind), kind)[0]
+    text = "" if kind == "kernel" else decode(_read_bytes(path, kind), kind)[0]
     if kind == "notebook":
-        return Source(path, kind, {cell.number: cell.source for cell in notebook.code_cells(text)})
-    return Source(path, kind, {None: text})
+        return SourceFile(
+            path, kind, {cell.number: cell.source for cell in notebook.read_code_cells(text)}
+        )
+    return SourceFile(path, kind, {None: text})
 
 
-def encoded(before: Source, after: Source) -> Document:
-    """The file with its new code. Raises one of `UNREADABLE`."""
-    content = _content(before.path, before.kind)
+def encode_change(before: SourceFile, after: SourceFile) -> FileChange:
+    """Encode the file with its new code. Raises one of `UNREADABLE`."""
+    content = _read_bytes(before.path, before.kind)
     text, encoding = decode(content, before.kind)
     if text.encode(encoding, "surrogateescape") != content:
         raise ValueError(f"{encoding} would not give back the same bytes. Save it as UTF-8")
     is_notebook = before.kind == "notebook"
-    new = notebook.rewritten(text, after.sources) if is_notebook else after.sources[None]
-    document = Document(before.path, content, new.encode(encoding, "surrogateescape"))
+    new = notebook.replace_sources(text, after.sources) if is_notebook else after.sources[None]
+    change = FileChange(before.path, content, new.encode(encoding, "surrogateescape"))
     # To `patch`, a byte order mark is part of the first line.
     mark = "\ufeff" if encoding == "utf-8-sig" and not is_notebook else ""
     for cell, old in before.sources.items():
         if after.sources[cell] != old:
-            document.changes.append((cell, mark + old, mark + after.sources[cell]))
+            change.changes.append((cell, mark + old, mark + after.sources[cell]))
     if not is_notebook and encoding != "utf-16":
-        document.encoding = encoding.removesuffix("-sig")
-    return document
+        change.encoding = encoding.removesuffix("-sig")
+    return change

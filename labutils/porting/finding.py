@@ -1,121 +1,115 @@
-"""What a scan finds, and the edits that would fix it."""
+"""What a scan finds, in any kind of file. Its text is made only when it is asked for."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import ast
+from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Literal
 
 from labutils import targets
+from labutils.porting.catalogue import MANUAL, RULES, Level, get_rule_text
 from labutils.porting.destination import Destination
-from labutils.system import tables
+from labutils.porting.python.syntax import Node
+from labutils.porting.spans import Edit
 
-SAFE, REVIEW, MANUAL = "safe", "review", "manual"
-RULES = tables.beside(__file__, "rules.yaml")["rules"]
-TABLES = tables.beside(__file__, "libraries.yaml")
-
-
-class Edit(NamedTuple):
-    start: int
-    end: int
-    text: str
+REVIEW = Level.REVIEW  # TRANSITION
+_JSON_KEYS = "path line cell rule code message remedy source fix silent reached".split()
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Finding:
-    path: str
-    line: int
-    """In a notebook, counted within the cell."""
-    cell: int | None
+    """A rule makes it, later rules may revise it, and its file gives it its place last."""
+
     rule: str
-    code: str
-    message: str
-    remedy: str
-    source: str
-    fix: str
-    silent: bool
-    """Left as it is, it would raise no error."""
-    reached: bool
+    level: Level
+    to: Destination
+    offset: int
+    """In its unit of code."""
+    arguments: dict[str, str] = field(default_factory=dict)
+    """For the gaps in the rule's text. A `remedy` or a `source` replaces the rule's."""
+    cards: tuple[str, ...] = ()
+    """The cards that it is about, where it is not about all."""
+    edits: list[Edit] = field(default_factory=list)
+    node: Node | None = None
+    removes: ast.stmt | None = None
+    """The statement that its fix removes."""
+    reached: bool = True
     """False inside a branch that only CUDA takes."""
+    silent_override: bool | None = None
+    """Set where this place differs from its rule."""
+    waived: bool = False
+    path: str = ""
+    line: int = 0
+    """In a notebook, counted within the cell."""
+    cell: int | None = None
+    code: str = ""
+
+    def make_manual(self, rule: str | None = None) -> None:
+        self.level, self.edits, self.removes = MANUAL, [], None
+        self.rule = rule or self.rule
+
+    @property
+    def silent(self) -> bool:
+        """Left as it is, the code would raise no error."""
+        silent = self.silent_override
+        if silent is None:
+            silent = self.rule in RULES and RULES[self.rule].silent
+        return silent and not self.to.is_rewrite
+
+    @property
+    def fix(self) -> Level:  # TRANSITION
+        return self.level
 
     @property
     def place(self) -> str:
         return place(self.path, self.line, self.cell)
 
+    @property
+    def message(self) -> str:
+        return self._format("message")
 
-class Spot(NamedTuple):
-    """A finding in a piece of text that does not know its file."""
+    @property
+    def remedy(self) -> str:
+        return self._format("remedy")
 
-    offset: int
-    rule: str
-    fix: str
-    words: dict[str, str]
-    """For the gaps in the rule's text. A `message`, `remedy` or `source` replaces the rule's."""
-    reached: bool = True
-    silent: bool | None = None
-    """Where this place differs from its rule."""
-    waived: bool = False
+    @property
+    def source(self) -> str:
+        return self._format("source")
+
+    def _format(self, key: Literal["message", "remedy", "source"]) -> str:
+        arguments = tuple(self.arguments.items())
+        text = self.arguments.get(key) or _fill(self.rule, key, arguments, self.cards, self.to)
+        return text.strip()
+
+    def to_json(self) -> dict[str, object]:
+        return {key: self.level if key == "fix" else getattr(self, key) for key in _JSON_KEYS}
 
 
 def place(path: str, line: int | None, cell: int | None = None) -> str:
     return path + (f":cell {cell}" if cell else "") + (f":{line}" if line else "")
 
 
-def rule_names() -> set[str]:
-    own = (targets.STACKS[name].facts("porting")["rules"] for name in targets.DESTINATIONS)
-    return set(RULES).union(*own)
-
-
-def rule_text(name: str, stack: targets.Target) -> dict[str, Any]:
-    """The rule as it holds for this stack: the vendor's own text where it has one."""
-    own, common = stack.facts("porting"), RULES.get(name, {})
-    if stack.name in targets.REWRITES and common.get("kind") != "any":
-        common = {}
-    return {**own["defaults"], **common, **own["rules"].get(name, {})}
-
-
 @lru_cache(maxsize=4096)  # most findings share their text with others
-def _field(rule: str, key: str, gaps: tuple[tuple[str, str], ...], to: Destination) -> str:
-    words = dict(gaps)
-    if words.get(key):
-        return words[key]
-    stacks = [targets.STACKS[to.name]] if to.is_rewrite else to.cards
-    rules = {stack.name: rule_text(rule, stack) for stack in stacks}
-    titles = {stack.name: stack.title.split()[-1] for stack in stacks}
-    about = [name for name in rules if key in rules[name]]
-    # `on` names the cards that a finding is about, where it is not about all.
-    about = [name for name in about if name in words.get("on", "").split()] or about
-    if to.portable and key == "remedy" and "for_any" in rules[to.card.name]:
-        return rules[to.card.name]["for_any"].format(**words)
-    templates = {rules[name][key] for name in about}
-    if len(templates) == 1 and (len(about) == 1 or "{device}" not in min(templates)):
-        title = " or ".join(titles[name] for name in about)
-        return min(templates).format(device=about[0], title=title, **words)
-    texts = {n: rules[n][key].format(device=n, title=titles[n], **words) for n in about}
+def _fill(
+    rule: str, key: str, gaps: tuple[tuple[str, str], ...], cards: tuple[str, ...], to: Destination
+) -> str:
+    """Fill in one field of a rule's text. Where the cards' texts differ, give each of them."""
+    arguments = dict(gaps)
+    stacks = [to.name] if to.is_rewrite else to.card_names
+    rules = {stack: get_rule_text(rule, stack) for stack in stacks}
+    if to.portable and key == "remedy" and (for_any := rules[to.card.name].for_any):
+        return for_any.format(**arguments)
+    templates = {stack: text for stack in stacks if (text := getattr(rules[stack], key))}
+    templates = {stack: text for stack, text in templates.items() if stack in cards} or templates
+    titles = {stack: targets.STACKS[stack].title.split()[-1] for stack in templates}
+    if len(set(templates.values())) == 1:
+        stack, text = next(iter(templates.items()))
+        if len(templates) == 1 or "{device}" not in text:
+            return text.format(device=stack, title=" or ".join(titles.values()), **arguments)
+    texts = {
+        s: text.format(device=s, title=titles[s], **arguments) for s, text in templates.items()
+    }
     if key == "source":
         return "; ".join(texts.values())
-    return " ".join(t if titles[n] in t else f"{titles[n]}: {t}" for n, t in texts.items())
-
-
-def describe(spot: Spot, to: Destination) -> dict[str, Any]:
-    gaps = tuple(spot.words.items())
-    texts = {k: _field(spot.rule, k, gaps, to).strip() for k in ("message", "remedy", "source")}
-    silent = RULES.get(spot.rule, {}).get("silent", False) if spot.silent is None else spot.silent
-    silent = silent and not to.is_rewrite
-    return {"rule": spot.rule, "fix": spot.fix, "silent": silent, "reached": spot.reached, **texts}
-
-
-def apply(text: str, edits: Iterable[Edit]) -> str:
-    """Make the edits. One that lies in text which another replaces goes with that text."""
-    pieces, done = [], 0
-    for edit in sorted(
-        dict.fromkeys(edits), key=lambda e: (e.start, e.end > e.start, -e.end, bool(e.text))
-    ):
-        if edit.start >= done:
-            pieces += [text[done : edit.start], edit.text]
-            done = edit.end
-    return "".join(pieces) + text[done:]
-
-
-def edited_copy(piece: str, start: int, edits: Iterable[Edit]) -> str:
-    """The piece of a text that begins at `start`, with the edits that lie in it."""
-    return apply(piece, (Edit(edit.start - start, edit.end - start, edit.text) for edit in edits))
+    return " ".join(
+        text if titles[s] in text else f"{titles[s]}: {text}" for s, text in texts.items()
+    )

@@ -1,20 +1,15 @@
-"""The inventory: every place where a text names CUDA, and the check that none was passed over."""
+"""Where a text names CUDA, and whether that text is prose, a path or a name."""
 
-import bisect
-import itertools
 import re
-from collections.abc import Iterable, Iterator
 
 _WORDS = ("cuda", "nccl", "cudnn", "cublas", "nvidia", "nvcc")
 MENTION = re.compile("(?<!barra)(?:" + "|".join(_WORDS) + ")", re.I)
 _LOWER_CASE = re.compile(MENTION.pattern)
 DEVICE, BACKEND = "cuda", "nccl"
-ALONE = re.compile(r"(?<![\w./\\$-])(cuda|nccl)(?![\w/-]|\.\w)")
+WHOLE_WORD = re.compile(r"(?<![\w./\\$-])(cuda|nccl)(?![\w/-]|\.\w)")
 """One of the two as a word of its own, and not as part of a name or a path."""
 _PLAIN_WORD = re.compile(r"(?<!\S)[^\W\d_]+[.,:;!?]*(?!\S)")
 _PATH = re.compile(r"[^\s,=]*([/\\]|\.[a-z]\w{0,10}$)\S*")
-
-Span = tuple[int, int]
 
 
 def has_mention(text: str) -> bool:
@@ -44,25 +39,7 @@ def is_path(text: str) -> bool:
     return bool(_PATH.fullmatch(text)) and not re.match(r"torch\.|.*\\[dws]", text)
 
 
-def name_at(text: str, offset: int, joiners: str = "") -> str:
-    """The whole name that a mention is part of. It may hold `joiners` beside letters and digits."""
+def get_name_at(text: str, offset: int, joiners: str = "") -> str:
+    """Return the name around a mention. It may hold `joiners` beside letters and digits."""
     before = re.findall(rf"[\w{joiners}]*\Z", text[max(0, offset - 80) : offset])[0]
     return before + re.findall(rf"\A[\w{joiners}]*", text[offset : offset + 80])[0]
-
-
-class Spans:
-    """A set of ranges in a text."""
-
-    def __init__(self, spans: Iterable[Span] = ()) -> None:
-        ordered = sorted(spans)
-        self._starts = [start for start, _ in ordered]
-        self._reach = [0, *itertools.accumulate((end for _, end in ordered), max)]
-
-    def __contains__(self, offset: int) -> bool:
-        return self._reach[bisect.bisect_right(self._starts, offset)] > offset
-
-
-def unaccounted(text: str, accounted: Iterable[Span]) -> Iterator[int]:
-    """Where the text names CUDA, outside all that the rules have listed, changed or cleared."""
-    spans = Spans(accounted)
-    return (found.start() for found in MENTION.finditer(text) if found.start() not in spans)

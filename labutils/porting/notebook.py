@@ -8,39 +8,41 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from labutils.porting import walk
-from labutils.porting.finding import Edit, apply
-from labutils.porting.module import parse
+from labutils.porting.python.syntax import parse
+from labutils.porting.spans import Edit, apply_edits, skip
 
-_SPACE = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 _MAGIC = re.compile(r"(\s*(?:[\w, ]+=\s*)?)([%!].*|\?.*|.*\?|(?:pip|cd|ls|conda) .*)", re.S)
 _RUNS_PYTHON = re.compile(r"%(time|timeit|prun)\s+(-\w ?\d*\s+)*")
 _PYTHON_CELLS = ("time", "timeit", "capture", "prun")
+_CELL_KINDS = {"bash": "shell", "sh": "shell", "child": "python", "python": "python"}
+_Member = tuple[Any, int, int]
+"""A JSON value, with its start and its end."""
 
 
-def _members(text: str, at: int) -> Iterator[tuple[Any, int, int]]:
-    """The values in the JSON array or object that opens at `at`. Keys count as values."""
+def _read_members(text: str, at: int) -> Iterator[_Member]:
+    """Yield the values in the JSON array or object that opens at `at`. Keys count as values."""
     at += 1
-    while text[at := _SPACE.match(text, at).end()] not in "]}":  # type: ignore[union-attr]
+    while text[at := skip(r"[\s,:]*", text, at)] not in "]}":
         value, end = _DECODER.raw_decode(text, at)
         yield value, at, end
         at = end
 
 
-def _member(text: str, at: int, key: str) -> tuple[Any, int, int]:
-    members = list(_members(text, at))
+def _read_member(text: str, at: int, key: str) -> _Member:
+    members = list(_read_members(text, at))
     return {name[0]: value for name, value in zip(members[::2], members[1::2], strict=True)}[key]
 
 
 @dataclass
-class Cell:
+class CodeCell:
     number: int
     source: str
     span: tuple[int, int]
     """Of its source, in the notebook's JSON."""
 
 
-class Piece(NamedTuple):
+class CellSegment(NamedTuple):
     """A stretch of a cell that is in one language."""
 
     kind: str
@@ -51,25 +53,25 @@ class Piece(NamedTuple):
     """It is Python that the kernel runs, so it shares its names with the other cells."""
 
 
-def code_cells(text: str) -> list[Cell]:
+def read_code_cells(text: str) -> list[CodeCell]:
     """Raises `ValueError` unless this is a notebook."""
     try:
         kernel = json.loads(text).get("metadata", {}).get("kernelspec", {})
         if not str(kernel.get("language", "python")).lower().startswith("python"):
             return []
         cells = []
-        _, start, _ = _member(text, text.index("{"), "cells")
-        for number, (cell, at, _) in enumerate(_members(text, start), 1):
+        _, start, _ = _read_member(text, text.index("{"), "cells")
+        for number, (cell, at, _) in enumerate(_read_members(text, start), 1):
             if cell["cell_type"] == "code":
-                source, start, end = _member(text, at, "source")
-                cells.append(Cell(number, "".join(source), (start, end)))
+                source, start, end = _read_member(text, at, "source")
+                cells.append(CodeCell(number, "".join(source), (start, end)))
         return cells
     except (KeyError, TypeError, AttributeError, IndexError):
         raise ValueError("it is JSON, but not a notebook of format 4") from None
 
 
-def _masked(cell: Cell, source: str, magics: list[Piece]) -> str:
-    """Python of the same length. Only a line that stops the parser is taken for a magic."""
+def _mask_magics(number: int, source: str, magics: list[CellSegment]) -> str:
+    """Make Python of the same length. Only a line that stops the parser is taken for a magic."""
     lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n|\Z)", source)
     while True:
         try:
@@ -91,54 +93,50 @@ def _masked(cell: Cell, source: str, magics: list[Piece]) -> str:
             lines[row] = lead + "0;".ljust(timed.end()) + lines[row][len(lead) + timed.end() :]
             continue
         command = re.match(r"!!?|%(?=pip|conda|run)|%(?:set_)?env\s+|(?=pip |conda )", magic)
-        skip = len(lead) + (command.end() if command else 0)
+        start = len(lead) + (command.end() if command else 0)
         # `%env NAME=value` takes one setting, which cannot be cut out or have others beside it.
         kind = "magic" if magic.startswith("%") and "run" not in magic[:4] else "shell"
-        magics.append(Piece(kind, cell.number, sum(map(len, lines[:row])) + skip, whole[skip:]))
+        magics.append(CellSegment(kind, number, sum(map(len, lines[:row])) + start, whole[start:]))
         lines[row:end] = [re.sub(r"[^\r\n]", " ", line) for line in lines[row:end]]
         lines[row] = f"{lead}0{lines[row][len(lead) + 1 :]}"
 
 
-def pieces(cell: Cell) -> list[Piece]:
+def split_cell(number: int, source: str) -> list[CellSegment]:
     """Raises `SyntaxError`."""
-    source, number = cell.source, cell.number
     magic = re.match(r"\s*%%(\w+)([^\r\n]*)", source)
-    found = [Piece("magic", number, magic.start(2), magic[2])] if magic else []
-    skip = magic.end() if magic else 0
+    found = [CellSegment("magic", number, magic.start(2), magic[2])] if magic else []
+    start = magic.end() if magic else 0
     if magic is None or magic[1] in _PYTHON_CELLS:
-        blank = re.sub(r"[^\r\n]", "#", source[:skip])
-        python = _masked(cell, blank + source[skip:], found)
-        return [Piece("python", number, 0, python, is_shared=True), *found]
-    kind = (
-        walk.kind(Path(magic[2].split()[-1]))
-        if magic[1] in ("writefile", "file") and magic[2].strip()
-        else "other"
-    )
-    kind = {"bash": "shell", "sh": "shell", "child": "python", "python": "python"}.get(
-        magic[1], kind
-    )
+        blank = re.sub(r"[^\r\n]", "#", source[:start])
+        python = _mask_magics(number, blank + source[start:], found)
+        return [CellSegment("python", number, 0, python, is_shared=True), *found]
+    kind: str | None = _CELL_KINDS.get(magic[1], "other")
+    if magic[1] in ("writefile", "file") and magic[2].strip():
+        kind = walk.kind(Path(magic[2].split()[-1]))
     if kind == "python":
-        parse(source[skip:])
+        parse(source[start:])
     if kind in (None, "notebook") or magic[1] in ("markdown", "html", "latex"):
         return found
-    return [*found, Piece(str(kind), number, skip, source[skip:])]
+    return [*found, CellSegment(str(kind), number, start, source[start:])]
 
 
-def _encoded(text: str, cell: Cell, new: str) -> str:
-    """The cell's new source as JSON, in the form that the old one had."""
+def _encode_source(text: str, cell: CodeCell, new: str) -> str:
+    """Write the cell's new source as JSON, in the form that the old one had."""
     old = text[slice(*cell.span)]
     if old[0] == '"':
         return json.dumps(new, ensure_ascii=old.isascii())
-    items = list(_members(old, 0))
-    spelled = {value: old[start:end] for value, start, end in items}
-    lead, tail = old[1 : items[0][1]], old[items[-1][2] :]
-    between = old[items[0][2] : items[1][1]] if len(items) > 1 else "," + (lead or " ")
+    old_items = list(_read_members(old, 0))
+    spelled = {value: old[start:end] for value, start, end in old_items}
+    lead, tail = old[1 : old_items[0][1]], old[old_items[-1][2] :]
+    between = old[old_items[0][2] : old_items[1][1]] if len(old_items) > 1 else "," + (lead or " ")
     lines = re.findall(r"[^\n]*\n|[^\n]+", new)
-    parts = [spelled.get(line) or json.dumps(line, ensure_ascii=old.isascii()) for line in lines]
-    return f"[{lead}{between.join(parts)}{tail}" if parts else "[]"
+    items = [spelled.get(line) or json.dumps(line, ensure_ascii=old.isascii()) for line in lines]
+    return f"[{lead}{between.join(items)}{tail}" if items else "[]"
 
 
-def rewritten(text: str, sources: Mapping[int | None, str]) -> str:
-    """The notebook, with new sources for the cells of these numbers."""
-    changed = [c for c in code_cells(text) if sources.get(c.number, c.source) != c.source]
-    return apply(text, [Edit(*c.span, _encoded(text, c, sources[c.number])) for c in changed])
+def replace_sources(text: str, sources: Mapping[int | None, str]) -> str:
+    """Return the notebook, with new sources for the cells of these numbers."""
+    changed = [c for c in read_code_cells(text) if sources.get(c.number, c.source) != c.source]
+    return apply_edits(
+        text, [Edit(*c.span, _encode_source(text, c, sources[c.number])) for c in changed]
+    )

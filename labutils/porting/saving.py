@@ -10,24 +10,24 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from labutils.errors import BadInput
-from labutils.porting import Result, walk
-from labutils.porting.document import Document
+from labutils.porting import ScanResult, walk
+from labutils.porting.document import FileChange
 from labutils.system import children, files
 
 
-def _replace(path: Path, content: bytes, like: Path | None) -> None:
+def _replace_file(path: Path, content: bytes, like: Path | None) -> None:
     with files.replacing(path, like) as file:
         file.write(content)
 
 
-def _undo(done: list[Document]) -> str:
+def _undo(done: list[FileChange]) -> str:
     """Files that must agree change together, so half a port is worse than none."""
     for position, changed in enumerate(done):
         try:
             if changed.original is None:
                 changed.path.unlink(missing_ok=True)
             else:
-                _replace(changed.path.resolve(), changed.original, changed.path)
+                _replace_file(changed.path.resolve(), changed.original, changed.path)
         except OSError:
             names = ", ".join(str(document.path) for document in done[position:])
             return f"These files are ported, and could not be put back: {names}."
@@ -35,7 +35,7 @@ def _undo(done: list[Document]) -> str:
 
 
 @contextlib.contextmanager
-def locked(path: Path) -> Iterator[None]:
+def lock_project(path: Path) -> Iterator[None]:
     """Keep other ports out of this project, and of any project inside it or around it.
 
     The locks are on the folders themselves, so they leave no file behind.
@@ -53,14 +53,14 @@ def locked(path: Path) -> Iterator[None]:
         yield
 
 
-def _write(changed: Document) -> None:
+def _write(changed: FileChange) -> None:
     now = changed.path.read_bytes() if changed.path.exists() else None
     if now != changed.original:  # by an editor, or by a port on a disk that has no locks
         raise OSError(errno.EBUSY, "it has changed since the port read it")
-    _replace(changed.path.resolve(), changed.ported, None if now is None else changed.path)
+    _replace_file(changed.path.resolve(), changed.ported, None if now is None else changed.path)
 
 
-def in_place(result: Result) -> None:
+def write_in_place(result: ScanResult) -> None:
     """Change all the files or none, even if a signal asks this process to stop."""
     with children.holding_signals() as was_signalled:
         for position, changed in enumerate(result.changed):
@@ -82,58 +82,67 @@ def _copy(original: Path, copy: Path) -> None:
     shutil.copystat(original, copy)
 
 
-def to_folder(result: Result, source: Path, out: Path) -> None:
+class _ProjectCopy:
+    def __init__(self, result: ScanResult, source: Path, out: Path) -> None:
+        self._source, self._out = source, out
+        self._root = source if source.is_dir() else source.parent
+        self._ported = {changed.path: changed.ported for changed in result.changed}
+        paths, self._folders = [source], []
+        if source.is_dir():
+            paths = [path for path, problem in walk.entries(source, self._is_out) if not problem]
+            self._folders = walk.folders(source, self._is_out)
+        self._originals = {out / p.relative_to(self._root): p for p in [*paths, *self._ported]}
+
+    def _is_out(self, folder: Path) -> bool:
+        return folder.resolve() == self._out.resolve()
+
+    def _is_link(self, path: Path) -> bool:
+        return path.is_symlink() and path != self._source
+
+    def has_written(self, copy: Path) -> bool:
+        """Is this file just what `write` would put there?"""
+        original = self._originals.get(copy)
+        if original is None:
+            return False
+        if copy.is_symlink() or self._is_link(original):
+            return copy.is_symlink() and os.readlink(copy) == walk.link_text(original, self._root)
+        if original in self._ported:
+            return copy.is_file() and copy.read_bytes() == self._ported[original]
+        return filecmp.cmp(copy, original, shallow=False)
+
+    def write(self) -> None:
+        for folder in self._folders:
+            if folder.resolve() not in self._out.resolve().parents:  # that one was made for `out`
+                (self._out / folder.relative_to(self._root)).mkdir(parents=True, exist_ok=True)
+        for copy, original in self._originals.items():
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            if os.path.lexists(copy):
+                continue
+            if self._is_link(original):
+                copy.symlink_to(walk.link_text(original, self._root))
+            elif original in self._ported:
+                _replace_file(copy, self._ported[original], original if original.exists() else None)
+            else:
+                _copy(original, copy)
+
+
+def write_copy(result: ScanResult, source: Path, out: Path) -> None:
     """Copy the file or the whole project, ported. `out` may hold nothing but that very copy."""
-    root = source if source.is_dir() else source.parent
     if source.resolve().is_relative_to(out.resolve()):
         raise BadInput(f"{out} holds the original. Choose another --out, or use --write.")
     if os.path.lexists(out) and not out.is_dir():
         raise BadInput(f"{out} is not a folder. Choose another --out.")
-
-    def is_out(folder: Path) -> bool:
-        return folder.resolve() == out.resolve()
-
-    paths, folders = [source], []
-    if source.is_dir():
-        paths = [path for path, problem in walk.entries(source, is_out) if not problem]
-        folders = walk.folders(source, is_out)
-    ported = {changed.path: changed for changed in result.changed}
-    copies = {out / path.relative_to(root): path for path in [*paths, *ported]}
-
-    def is_link(path: Path) -> bool:
-        return path.is_symlink() and path != source
-
-    def is_ours(copy: Path) -> bool:
-        original = copies.get(copy)
-        if original is None or copy.is_symlink() or is_link(original):
-            return bool(
-                original
-                and copy.is_symlink()
-                and os.readlink(copy) == walk.link_text(original, root)
-            )
-        if original in ported:
-            return copy.is_file() and copy.read_bytes() == ported[original].ported
-        return filecmp.cmp(copy, original, shallow=False)
-
+    copy = _ProjectCopy(result, source, out)
     try:
         for there in out.rglob("*"):
-            if (there.is_symlink() or not there.is_dir()) and not is_ours(there):
+            if (there.is_symlink() or not there.is_dir()) and not copy.has_written(there):
                 raise BadInput(f"{out} holds other work, such as {there}. Choose a new folder.")
-        for folder in folders:
-            if folder.resolve() not in out.resolve().parents:  # that one was made for `out`
-                (out / folder.relative_to(root)).mkdir(parents=True, exist_ok=True)
-        for copy, original in copies.items():
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            if os.path.lexists(copy):
-                continue
-            if is_link(original):
-                copy.symlink_to(walk.link_text(original, root))
-            elif original in ported:
-                _replace(copy, ported[original].ported, original if original.exists() else None)
-            else:
-                _copy(original, copy)
+        copy.write()
     except OSError as error:
         raise BadInput(
             f"Cannot write to {out}: {error.strerror}: {error.filename}. The copy is not whole. "
             "Once the cause is mended, the same command finishes it."
         ) from None
+
+
+in_place, to_folder = write_in_place, write_copy  # TRANSITION

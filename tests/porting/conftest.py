@@ -1,6 +1,22 @@
+import subprocess
+
 import pytest
+from click.testing import CliRunner
 
 from labutils import porting
+from labutils.cli import main
+
+
+@pytest.fixture
+def labutils(tmp_path, monkeypatch):
+    """Run the command in a scratch folder. It executes no code, so this process will do."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        done = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+        return subprocess.CompletedProcess(arguments, done.exit_code, done.stdout, done.stderr)
+
+    return run
 
 
 @pytest.fixture(scope="session")

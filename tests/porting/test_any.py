@@ -11,7 +11,7 @@ import torch
 
 from labutils import porting, targets, variables
 from labutils.errors import BadInput
-from labutils.porting import helper, saving
+from labutils.porting import destination, portable_module, saving
 
 MOVES = "import torch\nx = torch.ones(1).to('cuda' if torch.cuda.is_available() else 'cpu')\n"
 
@@ -32,7 +32,7 @@ def load(monkeypatch, tmp_path):
             monkeypatch.syspath_prepend(tmp_path)
             monkeypatch.setattr(torch, "npu", torch.cuda, raising=False)  # it finds no card
         try:
-            return runpy.run_path(str(helper.TEMPLATE))
+            return runpy.run_path(str(portable_module.TEMPLATE))
         finally:
             sys.modules.pop("torch_npu", None)
 
@@ -77,11 +77,13 @@ def test_it_agrees_with_the_vendors_facts(load):
     module = load()
     assert list(module["PLUGINS"]) == list(targets.REHEARSABLE)
     for name, plugin in module["PLUGINS"].items():
-        facts = targets.get(name).facts("porting")
-        assert plugin == facts["import"]
+        facts = destination.get(name).facts
+        assert plugin == facts.plugin_import
         assert module["DRIVERS"][name][1] == variables.twin(variables.VISIBLE, name).name
-        assert f'"{name}": {{"backend": "{facts["compiler"]}"}}' in helper.TEMPLATE.read_text()
-    assert "labutils" not in helper.TEMPLATE.read_text()
+        assert (
+            f'"{name}": {{"backend": "{facts.compiler}"}}' in portable_module.TEMPLATE.read_text()
+        )
+    assert "labutils" not in portable_module.TEMPLATE.read_text()
 
 
 @pytest.mark.parametrize(
@@ -110,7 +112,7 @@ def test_every_file_finds_the_one_module(tmp_path, files, home, commands):
     for name, text in files.items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text)
-    saving.in_place(porting.port(root, "any"))
+    saving.write_in_place(porting.port(root, "any"))
     assert list(root.rglob("anydevice.py")) == [root / home / "anydevice.py"]
     again = porting.port(root, "any")
     assert not again.changed and not again.findings
@@ -140,4 +142,4 @@ def test_the_diff_adds_the_module(labutils, tmp_path):
     (tmp_path / "t.py").write_text(MOVES)
     diff = labutils("port", "t.py", "--to", "any").stdout
     subprocess.run(["git", "apply", "-p0"], input=diff, text=True, cwd=tmp_path, check=True)
-    assert (tmp_path / "anydevice.py").read_text() == helper.TEMPLATE.read_text()
+    assert (tmp_path / "anydevice.py").read_text() == portable_module.TEMPLATE.read_text()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from labutils.porting.finding import rule_names
+from labutils.porting.catalogue import list_rule_names
 
 
 @pytest.fixture(scope="module")
@@ -14,10 +14,12 @@ def catalogue():
 
 
 def test_every_rule_has_an_example(catalogue):
-    shown = [example.rule for section in catalogue["sections"]().values() for example in section]
-    assert sorted(shown) == sorted(rule_names())
+    shown = [
+        example.rule for section in catalogue["read_sections"]().values() for example in section
+    ]
+    assert sorted(shown) == sorted(list_rule_names())
 
 
 def test_the_page_is_what_the_rules_do_now(catalogue):
     stored = catalogue["PAGE"].read_text(encoding="utf-8")
-    assert stored == catalogue["text"](), "Run `python tools/rule_catalogue.py`."
+    assert stored == catalogue["format_page"](), "Run `python tools/rule_catalogue.py`."

@@ -11,7 +11,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from labutils.porting.settings.entries import entries
+from labutils.porting.settings.entries import read_entries
 
 CASES = yaml.safe_load(Path(__file__).with_name("cases.yaml").read_text(encoding="utf-8"))
 STATEMENTS = [case[0] for case in CASES] + [
@@ -214,5 +214,5 @@ def test_a_setting_is_found_wherever_it_stands(before, after, kind, compact, crl
     else:
         text = yaml.safe_dump(content, default_flow_style=compact, allow_unicode=True)
     text = text.replace("\n", "\r\n") if crlf else text
-    (entry,) = [entry for entry in entries(text, kind) if "cuda" in entry.text]
+    (entry,) = [entry for entry in read_entries(text, kind) if "cuda" in entry.text]
     assert entry.path == ("train", "device") and text[entry.start : entry.end] == "cuda:1"

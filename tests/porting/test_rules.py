@@ -10,8 +10,12 @@ import pytest
 import torch
 import yaml
 
+import labutils
 from labutils import porting, targets
-from labutils.porting.finding import RULES
+from labutils.porting.catalogue import RULES, CardPortingFacts, Level, load_api
+from labutils.porting.libraries import LIBRARIES
+from labutils.system import tables
+from labutils.vendors.mindspore.porting import COUNTERPARTS
 
 CASES = yaml.safe_load(Path(__file__).with_name("cases.yaml").read_text(encoding="utf-8"))
 PLUGIN = {"hpu": "import habana_frameworks.torch.core\n", "npu": "import torch_npu\n"}
@@ -97,18 +101,18 @@ def cudas_calls():
 
 @each_target
 def test_every_call_that_it_emits_fits_the_vendors_signature(port, to):
-    api, plugin = targets.get(to).facts("api"), targets.get(to).plugin
-    known = {f"{module}.{name}" for module, names in api["names"].items() for name in names}
+    api, plugin = load_api(to), targets.get(to).plugin
+    known = {f"{module}.{name}" for module, names in api.names.items() for name in names}
     new, result = port("\n".join(["import torch", *cudas_calls()]), to)
     assert not result.problems
     emitted = set(re.findall(rf"torch\.({to}\.(?:amp\.)?\w+)", new))
     assert len(emitted) > 40 and {f"{plugin}.{name}" for name in emitted} - known == set()
     calls = [node for node in ast.walk(ast.parse(new)) if isinstance(node, ast.Call)]
     names = {call: ast.unparse(call.func).removeprefix("torch.") for call in calls}
-    checked = [call for call in calls if names[call] in api["parameters"]]
+    checked = [call for call in calls if names[call] in api.parameters]
     assert len(checked) > 50
     for call in checked:
-        real = inspect.signature(eval(f"lambda {api['parameters'][names[call]]}: 0"))
+        real = inspect.signature(eval(f"lambda {api.parameters[names[call]]}: 0"))
         real.bind_partial(*call.args, **{given.arg: given for given in call.keywords})
 
 
@@ -164,7 +168,7 @@ def test_silent_is_true_to_what_happens(code):
 
 
 @pytest.mark.parametrize(
-    ("test", "is_fenced"),
+    ("test", "is_cuda_only"),
     [
         ("x.is_cuda and big", True),
         ("not (small or not x.is_cuda)", True),
@@ -174,10 +178,10 @@ def test_silent_is_true_to_what_happens(code):
         ("torch.cuda.device_count() < 2", False),
     ],
 )
-def test_reached_is_false_only_where_the_card_never_goes(test, is_fenced):
+def test_reached_is_false_only_where_the_card_never_goes(test, is_cuda_only):
     code = f"import torch\nif {test}:\n    m = torch.nn.DataParallel(m)\n"
     (finding,) = [f for f in porting.example(code, "npu")[1] if f.rule == "data-parallel"]
-    assert finding.reached != is_fenced
+    assert finding.reached != is_cuda_only
 
 
 def test_the_module_list_is_set_before_the_bridge_loads(port):
@@ -195,15 +199,29 @@ def test_a_rewrite_is_planned_name_by_name(tmp_path):
     assert "has_bias" in found[2].message and "mindspore.nn.ReLU" in found[3].message
     assert "bias correction" in found[4].message and "value_and_grad" in found[5].message
     assert found[6].rule == "mindspore-unlisted" and "set_device" in found[7].remedy
-    assert {f.fix for f in found.values()} == {"manual"}
+    assert {f.level for f in found.values()} == {Level.MANUAL}
 
 
 @pytest.mark.slow
-def test_every_mindspore_twin_exists():
+def test_every_mindspore_counterpart_exists():
     import pkgutil
 
-    table = targets.STACKS["mindspore"].facts("twins")
-    rows = [*table["names"].values(), *table["methods"].values()]
-    twins = [row if isinstance(row, str) else row[0] for row in rows]
-    twins += [f"{s['in']}.{name}" for s in table["same"].values() for name in s["names"].split()]
-    assert all(pkgutil.resolve_name(twin) is not None for twin in twins if twin)
+    rows = [*COUNTERPARTS.names.values(), *COUNTERPARTS.methods.values()]
+    names = [row if isinstance(row, str) else row[0] for row in rows]
+    names += [f"{s.module}.{name}" for s in COUNTERPARTS.same.values() for name in s.names.split()]
+    assert all(pkgutil.resolve_name(name) is not None for name in names if name)
+
+
+@each_target
+def test_the_tables_name_only_real_rules(to):
+    calls = targets.get(to).load_facts("porting", CardPortingFacts).calls.values()
+    named = {call.remove for call in calls if call.remove} | {o.rule for o in LIBRARIES.options}
+    assert named | {*LIBRARIES.packages.values(), *LIBRARIES.distributions.values()} <= set(RULES)
+    assert all(call.fix for call in calls if call.remove)
+
+
+@pytest.mark.parametrize("row", [{"renames": "x"}, {"fix": "save"}])
+def test_a_misspelling_in_a_vendors_table_is_an_error(row):
+    table = tables.load(Path(labutils.__file__).with_name("vendors") / "gaudi/porting.yaml")
+    with pytest.raises(ValueError, match=r"\$\.calls"):
+        tables.validate({**table, "calls": {"synchronize": row}}, CardPortingFacts, "a table")

@@ -2,18 +2,32 @@
 
 import ast
 import re
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Collection, Hashable
 
-from labutils.porting.finding import TABLES
 from labutils.porting.flow import literals
-from labutils.porting.flow.graph import ARGUMENTS, Argument, Cell, Mention, Origin, Use, named
+from labutils.porting.flow.builder import CONFIG_NAMES, PARTS_OF_CUDA, GraphBuilder
+from labutils.porting.flow.graph import (
+    ARGUMENTS,
+    CallArgument,
+    Origin,
+    Use,
+    Vertex,
+    field_vertex,
+    get_field_name,
+)
 from labutils.porting.flow.literals import HOLE
-from labutils.porting.flow.python import PARTS_OF_CUDA, SETTINGS, Survey
+from labutils.porting.libraries import LIBRARIES
 from labutils.porting.mentions import DEVICE
-from labutils.porting.module import Module, keyword, last_name, string
+from labutils.porting.python.syntax import (
+    ParsedModule,
+    called_name,
+    get_keyword,
+    get_string,
+    last_name,
+)
 
 # The calls of torch's that take a device or a back end by position, with that position.
-_TORCH_TAKES = {
+_DEVICE_POSITIONS = {
     **dict.fromkeys(
         "device Generator set_default_device get_device_module init_device_mesh DeviceMesh "
         "init_process_group is_backend_available Backend Event Stream".split(),
@@ -47,8 +61,8 @@ _RECORDS = re.compile(
 )
 
 
-def keyword_use(name: str) -> Use:
-    """What a keyword says of its value, in a call whose code we do not have."""
+def classify_keyword(name: str) -> Use:
+    """Tell what a keyword says of its value, in a call whose code we do not have."""
     if _DEVICE_KEYWORD.fullmatch(name):
         return Use.DEVICE
     if re.fullmatch(r"(\w+_)?(dir|path|file|filename|folder|root)|logdir", name):
@@ -57,333 +71,363 @@ def keyword_use(name: str) -> Use:
     return Use.MESSAGE if re.fullmatch(labels, name) else Use.UNKNOWN
 
 
-def _alias_of_torch(module: Module, function: ast.expr) -> str:
+def is_label(name: str) -> bool:
+    """Does a keyword or a key of this name hold a path, or a text for people?"""
+    return classify_keyword(name) in (Use.PATH, Use.MESSAGE)
+
+
+def _resolve_torch_alias(module: ParsedModule, function: ast.expr) -> str:
     """As after `scope = torch.autocast if amp else nullcontext`."""
     for value in module.assigned.get(getattr(function, "id", ""), ()):
         for choice in [value.body, value.orelse] if isinstance(value, ast.IfExp) else [value]:
-            if (dotted := module.resolve(choice) or "").startswith("torch."):
+            if (dotted := module.resolve(choice)).startswith("torch."):
                 return dotted
     return ""
 
 
-class Call:
-    def __init__(self, survey: Survey, node: ast.Call, own_modules: Collection[str]) -> None:
-        self.survey, self.graph, self.node = survey, survey.graph, node
-        self.dotted = survey.module.resolve(node.func) or _alias_of_torch(survey.module, node.func)
-        if not self.dotted and survey.module.text.startswith("os.", survey.module.start(node)):
-            self.dotted = survey.module.code(node.func)  # from a star import, or an earlier cell
+def trace_call(own_modules: Collection[str], builder: GraphBuilder, node: ast.Call) -> list[Vertex]:
+    return _CallTracer(builder, node, own_modules).trace()
+
+
+class _CallTracer:
+    """Each `_trace` method gives None for a call that is not of its kind."""
+
+    def __init__(self, builder: GraphBuilder, node: ast.Call, own_modules: Collection[str]) -> None:
+        self.builder, self.graph, self.node = builder, builder.graph, node
+        self.dotted = builder.module.resolve(node.func) or _resolve_torch_alias(
+            builder.module, node.func
+        )
+        if not self.dotted and builder.module.text.startswith("os.", builder.module.start(node)):
+            self.dotted = builder.module.code(node.func)  # from a star import, or an earlier cell
         self.name = self.dotted.rpartition(".")[2] or last_name(node.func)
         package = self.dotted.partition(".")[0]
         self.library = package if package not in own_modules else ""
         self.is_method = isinstance(node.func, ast.Attribute) and not self.library
         self.first = node.args[0] if node.args else None
-        self.owners: list[Cell] = []
+        self.owners: list[Vertex] = []
         if isinstance(node.func, ast.Attribute):
-            self.owners = survey.value(node.func.value)
+            self.owners = builder.trace(node.func.value)
             if self.name == "cuda":
-                self.graph.receivers[survey.part, survey.module.end(node.func)] = self.owners
+                self.graph.receivers[builder.key, builder.module.end(node.func)] = self.owners
         elif not isinstance(node.func, ast.Name):
-            self.owners = survey.value(node.func)
+            self.owners = builder.trace(node.func)
 
-    def _all(self, skip: int = 0) -> list[Cell]:
+    def _trace_arguments(self, skip: int = 0) -> list[Vertex]:
         nodes = [*self.node.args[skip:], *(given.value for given in self.node.keywords)]
-        return [cell for node in nodes for cell in self.survey.value(node)]
+        return [vertex for node in nodes for vertex in self.builder.trace(node)]
 
-    def _gives(self, origin: Origin = Origin.UNKNOWN) -> list[Cell]:
-        return [self.survey.result(self.node, origin)]
+    def _give(self, origin: Origin = Origin.UNKNOWN) -> list[Vertex]:
+        return [self.builder.get_result(self.node, origin)]
 
-    def result(self) -> list[Cell]:
-        is_own = isinstance(self.node.func, ast.Name) and self.name in self.survey.defined
-        known: list[Callable[[], list[Cell] | None]] = [
-            self._of_torch,
-            self._declares_option,
-            self._of_a_table,
-            self._of_a_string,
-            self._of_python,
-        ]
-        for attempt in [] if is_own else known:
-            if (cells := attempt()) is not None:
-                return cells
-        key = (self.survey.part, self.name) if is_own else self.name
+    def trace(self) -> list[Vertex]:
+        is_own = isinstance(self.node.func, ast.Name) and self.name in self.builder.defined
+        kinds = (
+            self._trace_torch,
+            self._trace_option,
+            self._trace_table_method,
+            self._trace_record,
+            self._trace_string_method,
+            self._trace_builtin,
+            self._trace_sink,
+            self._trace_indirect_call,
+        )
+        for attempt in () if is_own else kinds:
+            if (vertices := attempt()) is not None:
+                return vertices
+        key = (self.builder.key, self.name) if is_own else self.name
         if self.name == "__init__" and self.is_method:
-            key = next(iter(self.survey.enclosing_bases()), key)
-        return self._passes(key, self.node.args, self.node.keywords)
+            key = next(iter(self.builder.list_enclosing_bases()), key)
+        return self._pass_arguments(key, self.node.args, self.node.keywords)
 
-    def _of_torch(self) -> list[Cell] | None:
-        survey, is_move = self.survey, self.is_method and self.name in _MOVES
-        if not is_move and not self.dotted.startswith("torch.") or self.name == "spawn":
+    def _trace_torch(self) -> list[Vertex] | None:
+        builder, is_move = self.builder, self.is_method and self.name in _MOVES
+        if (not is_move and not self.dotted.startswith("torch.")) or self.name == "spawn":
             return None
         is_autocast = bool(re.search("(?i)autocast|GradScaler|custom_[fb]wd", self.name))
         use = Use.AUTOCAST if is_autocast else Use.DEVICE
         takes_devices = re.match(r"torch\.(cuda|accelerator)\.(?!nvtx)", self.dotted)
-        position = 0 if is_move or is_autocast else _TORCH_TAKES.get(self.name)
-        passed: list[Cell] = []
+        position = 0 if is_move or is_autocast else _DEVICE_POSITIONS.get(self.name)
+        passed: list[Vertex] = []
         for at, argument in enumerate(self.node.args):
-            cells = survey.value(argument)
+            vertices = builder.trace(argument)
             if at == position or takes_devices:
-                self.graph.use(cells, use)
-                passed += cells
+                self.graph.add_use(vertices, use)
+                passed += vertices
             elif (self.name, at) in (("load", 0), ("save", 1), ("SummaryWriter", 0)):
-                self.graph.use(cells, Use.PATH)
+                self.graph.add_use(vertices, Use.PATH)
             else:
                 is_text = self.name in _MESSAGES or self.name in ("save", "range", "mark")
-                self.graph.use(cells, Use.MESSAGE if is_text else Use.UNKNOWN)
+                self.graph.add_use(vertices, Use.MESSAGE if is_text else Use.UNKNOWN)
         for given in self.node.keywords:
-            cells = survey.value(given.value)
+            vertices = builder.trace(given.value)
             if given.arg is None:
-                self.graph.splats += [(cell, None) for cell in cells]
-                self.graph.use([named("device"), named("device_type"), named("backend")], use)
-            elif keyword_use(given.arg) is Use.DEVICE or given.arg in ("backend", "type"):
-                self.graph.use(cells, Use.UNKNOWN if self.name == "compile" else use)
-                passed += cells
+                self.graph.splats += [(vertex, None) for vertex in vertices]
+                self.graph.add_use(
+                    [field_vertex("device"), field_vertex("device_type"), field_vertex("backend")],
+                    use,
+                )
+            elif classify_keyword(given.arg) is Use.DEVICE or given.arg in ("backend", "type"):
+                self.graph.add_use(vertices, Use.UNKNOWN if self.name == "compile" else use)
+                passed += vertices
             else:
-                self.graph.use(cells, keyword_use(given.arg))
+                self.graph.add_use(vertices, classify_keyword(given.arg))
         if self.name == "load":  # the keys of a `map_location` table are devices too
-            keys = (*survey.result(self.node), "keys")
-            self.graph.loops += [(cell, keys) for cell in passed]
+            keys = (*builder.get_result(self.node), "keys")
+            self.graph.loops += [(vertex, keys) for vertex in passed]
             self.graph.uses += [(keys, Use.DEVICE), (keys, Use.UNKNOWN)]  # the file may be old
         if self.name in ("device", "get_backend", "current_accelerator", "get_default_device"):
-            self.graph.flow(passed, survey.result(self.node))
-            return self._gives(Origin.DEVICE)
+            self.graph.connect(passed, builder.get_result(self.node))
+            return self._give(Origin.DEVICE)
         moved = self.owners if is_move else []  # a module's `to` gives that module
-        return moved + self._gives(Origin.LOADED if self.name == "load" else Origin.UNKNOWN)
+        return moved + self._give(Origin.LOADED if self.name == "load" else Origin.UNKNOWN)
 
-    def _declares_option(self) -> list[Cell] | None:
-        survey, node = self.survey, self.node
+    def _trace_option(self) -> list[Vertex] | None:
+        builder, node = self.builder, self.node
         is_absl = self.name.startswith("DEFINE_")
         declares = ("add_argument", "add_option", "addoption", "option", "argument", "parametrize")
         if self.name in ("parse_args", "parse_known_args", "parse_args_into_dataclasses"):
-            self.graph.flow(self._all(), ("parsed",))
-            return self._gives(Origin.RECORD)
-        if self.name not in declares and not is_absl or string(self.first) is None:
+            self.graph.connect(self._trace_arguments(), ("parsed",))
+            return self._give(Origin.RECORD)
+        if (self.name not in declares and not is_absl) or get_string(self.first) is None:
             return None
         has_values = is_absl or self.name == "parametrize"
         names = node.args[:1] if has_values else node.args
-        spellings = [string(name) or "" for name in names]
-        dest = keyword(node, "dest")
+        spellings = [get_string(name) or "" for name in names]
+        dest = get_keyword(node, "dest")
         long = next((s for s in spellings if s.startswith("--")), spellings[0])
         plain = next((s for s in spellings if not s.startswith("-")), long)
-        name = str(named(dest and string(dest.value) or plain)[1])
-        survey.store(name, [])
+        name = get_field_name(get_string(getattr(dest, "value", None)) or plain)
+        builder.store(name, [])
         for spelling in spellings:  # `-d cuda` in a job file
-            if named(spelling) != named(name):
-                self.graph.flow([self.graph.origin(named(spelling), Origin.INPUT)], named(name))
-        self.graph.origin(named(name), Origin.INPUT)
-        converter = keyword(node, "type")
+            if field_vertex(spelling) != field_vertex(name):
+                self.graph.connect(
+                    [self.graph.add_origin(field_vertex(spelling), Origin.INPUT)],
+                    field_vertex(name),
+                )
+        self.graph.add_origin(field_vertex(name), Origin.INPUT)
+        converter = get_keyword(node, "type")
         is_text = not converter or last_name(converter.value) in ("str", "setting")
         is_simple = is_text and all(k.arg not in ("action", None) for k in node.keywords)
         how = Use.OPTION if self.name == "add_argument" and is_simple else Use.UNKNOWN
-        survey.site([named(name), *map(named, spellings)], node, how)
+        builder.add_site([field_vertex(name), *map(field_vertex, spellings)], node, how)
         if not spellings[0].startswith("-") and not has_values:
-            self.graph.flow([self.graph.origin(ARGUMENTS, Origin.INPUT)], named(name))
-        for position, argument in enumerate(node.args):
-            cells = survey.value(argument)
-            if has_values and position == 1:
-                for each in name.split(","):
-                    self.graph.flow(cells, named(each.strip()))
-            else:
-                self.graph.use(cells, Use.NAME if argument in names else Use.MESSAGE)
-        for given in node.keywords:
-            cells = survey.value(given.value)
-            if given.arg in ("default", "const", "flag_value"):
-                self.graph.flow(cells, named(name))
-            elif given.arg in ("choices", "type"):
-                self.graph.compare(cells, [named(name)])
-            else:
-                self.graph.use(cells, Use.NAME if given.arg == "dest" else Use.MESSAGE)
+            self.graph.connect([self.graph.add_origin(ARGUMENTS, Origin.INPUT)], field_vertex(name))
+        self._trace_option_arguments(name, has_values)
         return []
 
-    def _of_a_table(self) -> list[Cell] | None:
-        survey, node, first = self.survey, self.node, self.first
+    def _trace_option_arguments(self, name: str, has_values: bool) -> None:
+        builder, node = self.builder, self.node
+        for position, argument in enumerate(node.args):
+            vertices = builder.trace(argument)
+            if has_values and position == 1:
+                for each in name.split(","):
+                    self.graph.connect(vertices, field_vertex(each.strip()))
+            else:
+                self.graph.add_use(vertices, Use.MESSAGE if has_values and position else Use.NAME)
+        for given in node.keywords:
+            vertices = builder.trace(given.value)
+            if given.arg in ("default", "const", "flag_value"):
+                self.graph.connect(vertices, field_vertex(name))
+            elif given.arg in ("choices", "type"):
+                self.graph.compare(vertices, [field_vertex(name)])
+            else:
+                self.graph.add_use(vertices, Use.NAME if given.arg == "dest" else Use.MESSAGE)
+
+    def _trace_table_method(self) -> list[Vertex] | None:
+        builder, node, first = self.builder, self.node, self.first
         is_environment = self.dotted.startswith(("os.environ", "os.getenv"))
         is_table = self.is_method or is_environment
         if is_table and not first and self.name in ("get", "pop", "popleft"):
             return self.owners
-        if is_table and self.name == "get" and "configparser" in survey.module.bindings:
-            if len(node.args) == 2 and string(node.args[1]):  # a section, and then the key
-                return survey.get(self.owners, node.args[1], node) + self._all(skip=2)
+        has_sections = is_table and self.name == "get" and "configparser" in builder.module.bindings
+        if has_sections and len(node.args) == 2 and get_string(node.args[1]):
+            return builder.get(self.owners, node.args[1], node) + self._trace_arguments(skip=2)
         if is_table and first and self.name in ("get", "pop", "setdefault", "getenv"):
-            default = self._all(skip=1)
+            default = self._trace_arguments(skip=1)
             if self.name == "setdefault":
-                survey.put(self.owners, first, default)
-            if is_environment and (variable := string(first)):
-                self.graph.origin(named(variable), Origin.INPUT)
-            return survey.get(self.owners, first, node) + default
+                builder.put(self.owners, first, default)
+            if is_environment and (variable := get_string(first)):
+                self.graph.add_origin(field_vertex(variable), Origin.INPUT)
+            return builder.get(self.owners, first, node) + default
         if self.is_method and self.name in ("append", "add", "extend", "insert", "put"):
-            cells = self._all()
+            vertices = self._trace_arguments()
             for owner in self.owners:
-                self.graph.flow(cells, owner)
+                self.graph.connect(vertices, owner)
             return []
-        if self.name == "fromkeys" and first:
-            survey.put(self._gives(Origin.TABLE), first, self._all(skip=1))
-            return self._gives(Origin.TABLE)
-        if not _RECORDS.fullmatch(self.name) or self.name == "replace" and len(node.args) > 1:
-            return None
-        (table,) = self._gives(Origin.RECORD if "Namespace" in self.name else Origin.TABLE)
-        for argument in node.args:
-            cells = survey.value(argument)
-            self.graph.flow(cells, table)
-            has_keys = isinstance(argument, (ast.List, ast.ListComp, ast.GeneratorExp))
-            if (
-                has_keys
-                or self.name == "Counter"
-                or last_name(getattr(argument, "func", None)) == "zip"
-            ):
-                self.graph.key([table], cells)
-        for given in node.keywords:
-            cells = survey.value(given.value)
-            self.graph.flow(cells, table)
-            if given.arg:
-                survey.store(given.arg, cells)
-            elif "Namespace" in self.name:
-                self.graph.splats += [(cell, None) for cell in cells]
-            if given.arg == DEVICE:  # a key that no port can respell
-                place = (survey.part, survey.module.start(given))
-                fixed = Mention(place, DEVICE, is_test=True, obstacle="linked-literal")
-                self.graph.key([table], [self.graph.mention(fixed)])
-        for owner in self.owners if self.name == "update" else ():
-            self.graph.flow([table], owner)
-        return [table]
-
-    def _of_a_string(self) -> list[Cell] | None:
-        survey, node = self.survey, self.node
-        if self.library == "re" and len(node.args) > 1:
-            subject = survey.printed(node.args[2 if self.name == "sub" and node.args[2:] else 1])
-            self.graph.compare(survey.value(node.args[0]), subject)
-            if self.name == "sub":
-                return subject + survey.value(node.args[1])
-            return self._gives()
-        if not self.is_method:
-            return None
-        text = string(getattr(node.func, "value", None))
-        if self.name == "format" and text is not None:
-            fields = [*node.args, *(given.value for given in node.keywords)]
-            return self.owners + survey.compose(node, re.sub(r"\{[^{}]*\}", HOLE, text), fields)
-        if self.name == "join" and text not in (None, "", ":"):
-            cells = self._all()
-            self.graph.use(cells, Use.PATH if "/" in text else Use.TEXT)
-            return self.owners + (cells if text in (" ", ",") else [])
-        if self.name in literals.TESTING_METHODS:
-            if string(self.first) in PARTS_OF_CUDA:
-                self.graph.use(self.owners, Use.CUT)
-            if self.first:
-                self.graph.compare(survey.value(self.first), self.owners)
-            return self.owners + self._all(skip=1)
-        if self.name in _METHODS_PASS_ON or self.name in ("format", "join"):
-            return self.owners + self._all()
         return None
 
-    def _of_python(self) -> list[Cell] | None:
-        survey, node, first = self.survey, self.node, self.first
+    def _trace_record(self) -> list[Vertex] | None:
+        """A call that makes a table or a record, or adds to one."""
+        builder, node = self.builder, self.node
+        if self.name == "fromkeys" and self.first:
+            builder.put(self._give(Origin.TABLE), self.first, self._trace_arguments(skip=1))
+            return self._give(Origin.TABLE)
+        if not _RECORDS.fullmatch(self.name) or (self.name == "replace" and len(node.args) > 1):
+            return None
+        (table,) = self._give(Origin.RECORD if "Namespace" in self.name else Origin.TABLE)
+        for argument in node.args:
+            vertices = builder.trace(argument)
+            self.graph.connect(vertices, table)
+            has_keys = isinstance(argument, (ast.List, ast.ListComp, ast.GeneratorExp))
+            if has_keys or self.name == "Counter" or called_name(argument) == "zip":
+                self.graph.add_key([table], vertices)
+        for given in node.keywords:
+            vertices = builder.trace(given.value)
+            self.graph.connect(vertices, table)
+            if given.arg:
+                builder.store(given.arg, vertices)
+            elif "Namespace" in self.name:
+                self.graph.splats += [(vertex, None) for vertex in vertices]
+            if given.arg == DEVICE:
+                builder.add_fixed_key(table, given, "linked-literal")
+        for owner in self.owners if self.name == "update" else ():
+            self.graph.connect([table], owner)
+        return [table]
+
+    def _trace_string_method(self) -> list[Vertex] | None:
+        builder, node = self.builder, self.node
+        if self.library == "re" and len(node.args) > 1:
+            subject = builder.trace_as_text(
+                node.args[2 if self.name == "sub" and node.args[2:] else 1]
+            )
+            self.graph.compare(builder.trace(node.args[0]), subject)
+            if self.name == "sub":
+                return subject + builder.trace(node.args[1])
+            return self._give()
+        if not self.is_method:
+            return None
+        text = get_string(getattr(node.func, "value", None))
+        if self.name == "format" and text is not None:
+            fields = [*node.args, *(given.value for given in node.keywords)]
+            return self.owners + builder.compose(node, re.sub(r"\{[^{}]*\}", HOLE, text), fields)
+        if self.name == "join" and text not in (None, "", ":"):
+            vertices = self._trace_arguments()
+            self.graph.add_use(vertices, Use.PATH if "/" in text else Use.TEXT)
+            return self.owners + (vertices if text in (" ", ",") else [])
+        if self.name in literals.TESTING_METHODS:
+            if get_string(self.first) in PARTS_OF_CUDA:
+                self.graph.add_use(self.owners, Use.CUT)
+            if self.first:
+                self.graph.compare(builder.trace(self.first), self.owners)
+            return self.owners + self._trace_arguments(skip=1)
+        if self.name in _METHODS_PASS_ON or self.name in ("format", "join"):
+            return self.owners + self._trace_arguments()
+        return None
+
+    def _trace_builtin(self) -> list[Vertex] | None:
+        builder, node, first = self.builder, self.node, self.first
         if self.name in ("getattr", "hasattr", "setattr") and first and len(node.args) > 1:
-            return self._names_an_attribute(first, node.args[1])
+            return self._trace_getattr(first, node.args[1])
         if self.name in ("str", "repr") and first:
-            return survey.printed(first) + self._all(skip=1)
-        if self.name in _PASSES_ON and not self.is_method or self.dotted == "shlex.split":
-            cells = self._all()
-            is_picked = isinstance(survey.module.parent[node], ast.Subscript)
-            if not node.keywords and (
-                self.name in ("min", "max") or self.name == "sorted" and is_picked
-            ):
-                self.graph.use(cells, Use.CUT)  # its place in the alphabet matters
+            return builder.trace_as_text(first) + self._trace_arguments(skip=1)
+        if (self.name in _PASSES_ON and not self.is_method) or self.dotted == "shlex.split":
+            vertices = self._trace_arguments()
+            is_picked = isinstance(builder.module.parent[node], ast.Subscript)
+            is_ordered = self.name in ("min", "max") or (self.name == "sorted" and is_picked)
+            if is_ordered and not node.keywords:
+                self.graph.add_use(vertices, Use.CUT)  # its place in the alphabet matters
             if self.name in ("list", "tuple", "sorted", "set", "iter"):
-                self.graph.loops += [(cell, survey.result(node)) for cell in cells]
-            self.graph.flow(cells, survey.result(node))
-            return [survey.result(node)]
+                self.graph.loops += [(vertex, builder.get_result(node)) for vertex in vertices]
+            self.graph.connect(vertices, builder.get_result(node))
+            return [builder.get_result(node)]
         if self.name == "len" and first:
-            self.graph.use(self._all(), Use.CUT if string(first) else Use.MESSAGE)
+            self.graph.add_use(
+                self._trace_arguments(), Use.CUT if get_string(first) else Use.MESSAGE
+            )
             return []
         if self.name in ("int", "float", "bool", "range"):
-            self._all()
+            self._trace_arguments()
             return []
         if self.name.startswith("assert") and len(node.args) > 1:  # unittest
-            self.graph.compare(survey.value(first), survey.value(node.args[1]))
-            self.graph.use(self._all(skip=2), Use.MESSAGE)
+            self.graph.compare(builder.trace(first), builder.trace(node.args[1]))
+            self.graph.add_use(self._trace_arguments(skip=2), Use.MESSAGE)
             return []
+        return None
+
+    def _trace_sink(self) -> list[Vertex] | None:
+        """A call that takes its arguments for a path, a command or a message."""
+        node = self.node
         for matches, use in (
             (_PATHS.match(self.dotted or self.name) and not self.is_method, Use.PATH),
             (_COMMANDS.match(self.dotted or self.name) and not self.is_method, Use.COMMAND),
             (self.name in _MESSAGES or re.search("(Error|Exception)$", self.name), Use.MESSAGE),
         ):
             if matches and not any(_DEVICE_KEYWORD.fullmatch(k.arg or "") for k in node.keywords):
-                self.graph.use(self._all(), use)
-                return self._gives()
-        if self.name == "write" and re.search(
-            "(?i)std(out|err)|tqdm|bar|log", survey.module.code(node.func)
-        ):
-            self.graph.use(self._all(), Use.MESSAGE)
+                self.graph.add_use(self._trace_arguments(), use)
+                return self._give()
+        receiver = self.builder.module.code(node.func) if self.name == "write" else ""
+        if re.search("(?i)std(out|err)|tqdm|bar|log", receiver):
+            self.graph.add_use(self._trace_arguments(), Use.MESSAGE)
             return []
         if self.name == "input":
-            self.graph.use(self._all(), Use.MESSAGE)
-            return self._gives(Origin.INPUT)
-        return self._hands_over()
+            self.graph.add_use(self._trace_arguments(), Use.MESSAGE)
+            return self._give(Origin.INPUT)
+        return None
 
-    def _names_an_attribute(self, owner: ast.expr, name: ast.expr) -> list[Cell]:
-        survey = self.survey
-        is_torch = survey.module.resolve(owner) == "torch"
-        survey.value(owner)
-        cells = survey.value(name)
-        self.graph.use(cells, Use.DEVICE if is_torch else Use.NAME)
-        if not is_torch and string(name) is None:
-            survey.looks_up(cells, self.node, DEVICE)
-        is_needed = len(self.node.args) == 2 or survey.module.call_of(self.node)
+    def _trace_getattr(self, owner: ast.expr, name: ast.expr) -> list[Vertex]:
+        builder = self.builder
+        is_torch = builder.module.resolve(owner) == "torch"
+        builder.trace(owner)
+        vertices = builder.trace(name)
+        self.graph.add_use(vertices, Use.DEVICE if is_torch else Use.NAME)
+        if not is_torch and get_string(name) is None:
+            builder.add_lookup(vertices, self.node, DEVICE)
+        is_needed = len(self.node.args) == 2 or builder.module.get_call(self.node)
         if (
             self.name == "getattr"
             and is_needed
-            and last_name(owner) not in SETTINGS
             and not is_torch
+            and last_name(owner) not in CONFIG_NAMES
         ):
-            self.graph.use(cells, Use.UNKNOWN)  # it may be a tensor's method
-        rest, attribute = self._all(skip=2), string(name)
+            self.graph.add_use(vertices, Use.UNKNOWN)  # it may be a tensor's method
+        rest, attribute = self._trace_arguments(skip=2), get_string(name)
         if attribute is None:
-            return rest + self._gives()
+            return rest + self._give()
         if self.name == "setattr":
-            survey.store(attribute, rest)
-        is_type = self._gives(Origin.DEVICE) if attribute == "type" else []
-        return [survey.field(attribute, self.node), *rest, *is_type]
+            builder.store(attribute, rest)
+        is_type = self._give(Origin.DEVICE) if attribute == "type" else []
+        return [builder.read_field(attribute, self.node), *rest, *is_type]
 
-    def _hands_over(self) -> list[Cell] | None:
+    def _trace_indirect_call(self) -> list[Vertex] | None:
         """`partial`, `spawn`, a thread or a pool: the arguments are another function's."""
         node = self.node
-        target, packed = keyword(node, "target"), keyword(node, "args")
+        target, packed = get_keyword(node, "target"), get_keyword(node, "args")
         function = target.value if target else self.first
         name = last_name(function)
         if self.name == "map" and isinstance(function, ast.Lambda):
-            name = f"lambda at {self.survey.module.start(function)}"
-            self.survey.name_lambda(function, name)
-        key = (self.survey.part, name) if name in self.survey.defined else name
+            name = f"lambda at {self.builder.module.start(function)}"
+            self.builder.name_lambda(function, name)
+        key = (self.builder.key, name) if name in self.builder.defined else name
         if self.name in ("partial", "submit", "map") and name:
-            return self._passes(key, node.args[1:], node.keywords)
+            return self._pass_arguments(key, node.args[1:], node.keywords)
         if packed and name and isinstance(packed.value, (ast.Tuple, ast.List)):
             rank: list[ast.expr] = [ast.Constant(0)] if self.name == "spawn" else []
-            return self._passes(
-                key, rank + packed.value.elts, [k for k in node.keywords if k != packed]
-            )
+            others = [given for given in node.keywords if given is not packed]
+            return self._pass_arguments(key, rank + packed.value.elts, others)
         return None
 
-    def _passes(
+    def _pass_arguments(
         self, key: Hashable, args: list[ast.expr], keywords: list[ast.keyword]
-    ) -> list[Cell]:
+    ) -> list[Vertex]:
         """A call of one of the project's functions, or of one that we know nothing about."""
-        survey, graph = self.survey, self.graph
-        is_foreign = self.library in TABLES["without_torch_devices"]
+        builder, graph = self.builder, self.graph
+        is_foreign = self.library in LIBRARIES.without_torch_devices
         if self.library and self.name not in ("partial", "spawn", "Thread", "Process"):
             key = None
         for position, argument in enumerate(args):
-            cells = survey.value(argument)
-            graph.use(cells if is_foreign else [], Use.FOREIGN)
-            graph.arguments.append(
-                Argument(key, "*" if type(argument) is ast.Starred else position, cells)
-            )
+            vertices = builder.trace(argument)
+            graph.add_use(vertices if is_foreign else [], Use.FOREIGN)
+            slot: int | str = "*" if type(argument) is ast.Starred else position
+            graph.arguments.append(CallArgument(key, slot, vertices))
         for given in keywords:
-            cells = survey.value(given.value)
+            vertices = builder.trace(given.value)
             if given.arg is None:
-                graph.splats += [(cell, key) for cell in cells]
-            elif given.arg == "accelerator" and self.library or is_foreign:
-                graph.use(cells, Use.FOREIGN)
+                graph.splats += [(vertex, key) for vertex in vertices]
+            elif (given.arg == "accelerator" and self.library) or is_foreign:
+                graph.add_use(vertices, Use.FOREIGN)
             else:
-                graph.arguments.append(Argument(key, given.arg, cells))
+                graph.arguments.append(CallArgument(key, given.arg, vertices))
         if key is None or self.name in ("load", "safe_load", "loads"):
-            return self._gives(Origin.LOADED if "load" in self.name else Origin.UNKNOWN)
-        graph.arguments.append(Argument(key, "", []))
+            return self._give(Origin.LOADED if "load" in self.name else Origin.UNKNOWN)
+        graph.arguments.append(CallArgument(key, "", []))
         return [("return", key)]

@@ -1,8 +1,8 @@
 """What one file says about where its values come from, and where they go.
 
-A cell is anything that holds a value: a variable, a parameter, a function's result. A list shares
-a cell with its items. Attributes, keys, command-line options and environment variables share one
-cell for each name, in the whole project: that is how `--device`, `device:` in a YAML file and
+A vertex is anything that holds a value: a variable, a parameter, a function's result. A list shares
+a vertex with its items. Attributes, keys, command-line options and environment variables share one
+vertex for each name, in the whole project: that is how `--device`, `device:` in a YAML file and
 `args.device` meet. All of this errs towards joining values, which only makes a group larger.
 """
 
@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from labutils.porting.mentions import BACKEND, DEVICE
 
-Cell = tuple[Hashable, ...]
+Vertex = tuple[Hashable, ...]
 Place = tuple[str, int]
-"""A part of a file, and an offset in its text."""
-ARGUMENTS: Cell = ("field", "positional arguments")
+"""The key of a unit of code, and an offset in its text."""
+ARGUMENTS: Vertex = ("field", "positional arguments")
 _HINTS = {
     DEVICE: re.compile(
         r"(?i)(.*[_.])?(dev|devices?|map_location)(_?(type|name|str|id|map)s?|_?\d)?"
@@ -71,7 +71,7 @@ class Origin(Enum):
     UNKNOWN = auto()
 
 
-class Index(Enum):
+class CardIndex(Enum):
     NONE = auto()
     ZERO = auto()
     PREFIX = auto()
@@ -79,9 +79,11 @@ class Index(Enum):
     OTHER = auto()
 
     @staticmethod
-    def of(suffix: str | None) -> "Index":
-        """By what follows "cuda"."""
-        return Index.NONE if not suffix else Index.ZERO if suffix == ":0" else Index.OTHER
+    def from_suffix(suffix: str | None) -> "CardIndex":
+        """Classify what follows "cuda"."""
+        if not suffix:
+            return CardIndex.NONE
+        return CardIndex.ZERO if suffix == ":0" else CardIndex.OTHER
 
 
 @dataclass(eq=False)
@@ -92,7 +94,7 @@ class Mention:
     word: str
     is_test: bool = False
     """It is a key, or one side of a comparison."""
-    index: Index = Index.NONE
+    index: CardIndex = CardIndex.NONE
     obstacle: str | None = None
     """The rule that says why it cannot be rewritten."""
     is_served: bool = False
@@ -104,68 +106,73 @@ class Mention:
     """It is a key whose value is only asked whether it is true."""
     is_guarded: bool = False
     """It is what the code gives once it has found that CUDA is available."""
-    table: Cell | None = None
+    table: Vertex | None = None
     """For a setting, the section that it stands in."""
     needs_reader: bool = False
     """The name of its key is not enough to take it for a device."""
 
     @property
-    def cell(self) -> Cell:
-        return ("at", *self.place)
+    def vertex(self) -> Vertex:
+        return ("mention", *self.place)
 
 
-class Argument(NamedTuple):
+class CallArgument(NamedTuple):
     function: Hashable
     slot: int | str
-    cells: list[Cell]
+    vertices: list[Vertex]
 
 
 class Site(NamedTuple):
     """An expression that needs attention if a rewritten value reaches it."""
 
-    cell: Cell
+    vertex: Vertex
     place: Place
     end: int
     use: Use
 
 
-def named(name: str) -> Cell:
-    """The cell of every attribute, key, option and environment variable of this name."""
-    return ("field", name.lstrip("-+").replace("-", "_").rpartition(".")[2])
+def get_field_name(spelling: str) -> str:
+    """Return `use_amp` for `--use-amp` and for `train.use_amp`."""
+    return spelling.lstrip("-+").replace("-", "_").rpartition(".")[2]
 
 
-def suggests(name: str, word: str) -> bool:
+def field_vertex(name: str) -> Vertex:
+    """The vertex of every attribute, key, option and environment variable of this name."""
+    return ("field", get_field_name(name))
+
+
+def is_usual_name(name: Hashable, word: str) -> bool:
     """Is this what people call a device, or a back end? It counts only where no use is seen."""
-    return bool(_HINTS[word].fullmatch(name))
+    return isinstance(name, str) and bool(_HINTS[word].fullmatch(name))
 
 
 @dataclass
 class Graph:
     mentions: list[Mention] = field(default_factory=list)
-    edges: list[tuple[Cell, Cell]] = field(default_factory=list)
-    uses: list[tuple[Cell, Use]] = field(default_factory=list)
-    origins: list[tuple[Cell, Origin]] = field(default_factory=list)
-    stored: set[Cell] = field(default_factory=set)
-    comparisons: list[tuple[Cell, Cell]] = field(default_factory=list)
-    memberships: list[tuple[Cell, Cell]] = field(default_factory=list)
+    edges: list[tuple[Vertex, Vertex]] = field(default_factory=list)
+    uses: list[tuple[Vertex, Use]] = field(default_factory=list)
+    origins: list[tuple[Vertex, Origin]] = field(default_factory=list)
+    stored: set[Vertex] = field(default_factory=set)
+    comparisons: list[tuple[Vertex, Vertex]] = field(default_factory=list)
+    memberships: list[tuple[Vertex, Vertex]] = field(default_factory=list)
     """The sides of `a in b`. It compares values, unless `b` turns out to be a table."""
-    keys: list[tuple[Cell, Cell]] = field(default_factory=list)
+    keys: list[tuple[Vertex, Vertex]] = field(default_factory=list)
     """A table, and what is used as a key of it."""
-    loops: list[tuple[Cell, Cell]] = field(default_factory=list)
+    loops: list[tuple[Vertex, Vertex]] = field(default_factory=list)
     """A table, and the variable that takes its keys."""
-    splats: list[tuple[Cell, Hashable]] = field(default_factory=list)
+    splats: list[tuple[Vertex, Hashable]] = field(default_factory=list)
     """A table, and the function that gets it as `**table`."""
     sites: list[Site] = field(default_factory=list)
-    templates: list[tuple[Cell, str]] = field(default_factory=list)
+    templates: list[tuple[Vertex, str]] = field(default_factory=list)
     """A value, and a pattern for the longer strings that it is joined into."""
     lookups: list[tuple[Site, str]] = field(default_factory=list)
     """Where a value names an attribute, and a pattern for that name."""
-    options: list[Cell] = field(default_factory=list)
+    options: list[Vertex] = field(default_factory=list)
     """The options that a script gives to a program."""
-    interpolated: set[Cell] = field(default_factory=set)
+    interpolated: set[Vertex] = field(default_factory=set)
     """The settings that another refers to, as in `${device}`."""
-    printed: list[Cell] = field(default_factory=list)
-    arguments: list[Argument] = field(default_factory=list)
+    printed: list[Vertex] = field(default_factory=list)
+    arguments: list[CallArgument] = field(default_factory=list)
     functions: dict[Hashable, set[int | str]] = field(default_factory=dict)
     """Each function's slots: the positions and names of its parameters."""
     passed_around: set[str] = field(default_factory=set)
@@ -175,29 +182,29 @@ class Graph:
     own_attributes: set[str] = field(default_factory=set)
     own_methods: dict[str, set[str]] = field(default_factory=dict)
     """For each class, its bases, and `cuda` if it has a method of that name."""
-    receivers: dict[Place, list[Cell]] = field(default_factory=dict)
+    receivers: dict[Place, list[Vertex]] = field(default_factory=dict)
     """What stands before each `.cuda` and `.is_cuda`."""
 
-    def flow(self, sources: Iterable[Cell], target: Cell) -> None:
+    def connect(self, sources: Iterable[Vertex], target: Vertex) -> None:
         self.stored.add(target)
         self.edges += [(source, target) for source in sources]
 
-    def use(self, cells: Iterable[Cell], use: Use) -> None:
-        self.uses += [(cell, use) for cell in cells]
+    def add_use(self, vertices: Iterable[Vertex], use: Use) -> None:
+        self.uses += [(vertex, use) for vertex in vertices]
 
-    def origin(self, cell: Cell, origin: Origin) -> Cell:
-        self.stored.add(cell)
-        self.origins.append((cell, origin))
-        return cell
+    def add_origin(self, vertex: Vertex, origin: Origin) -> Vertex:
+        self.stored.add(vertex)
+        self.origins.append((vertex, origin))
+        return vertex
 
-    def compare(self, left: list[Cell], right: list[Cell]) -> None:
-        self.use(left + right, Use.COMPARED)
+    def compare(self, left: list[Vertex], right: list[Vertex]) -> None:
+        self.add_use(left + right, Use.COMPARED)
         self.comparisons += [(one, other) for one in left for other in right]
 
-    def key(self, tables: list[Cell], keys: list[Cell]) -> None:
-        self.use(keys, Use.KEY)
+    def add_key(self, tables: list[Vertex], keys: list[Vertex]) -> None:
+        self.add_use(keys, Use.KEY)
         self.keys += [(table, key) for table in tables for key in keys]
 
-    def mention(self, mention: Mention) -> Cell:
+    def add_mention(self, mention: Mention) -> Vertex:
         self.mentions.append(mention)
-        return mention.cell
+        return mention.vertex

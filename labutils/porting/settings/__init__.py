@@ -1,1 +1,1 @@
-"""Files of settings, in YAML, JSON, TOML or INI, and lists of requirements."""
+"""Files of settings, in YAML, JSON, TOML or INI."""

@@ -2,7 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import yaml
+
+from labutils.porting.spans import Span, skip
 
 _TOKEN = re.compile(
     r'''(?P<comment>(?:\#|//)[^\r\n]*)
@@ -17,7 +22,7 @@ _LINE = re.compile(
 )
 
 
-class Entry(NamedTuple):
+class SettingEntry(NamedTuple):
     path: tuple[str, ...]
     """The keys above it. A key's own path ends with itself."""
     start: int
@@ -30,77 +35,87 @@ class Entry(NamedTuple):
         return self.start + len(self.text)
 
     @property
+    def span(self) -> Span:
+        return self.start, self.end
+
+    @property
     def key(self) -> str:
         return self.path[-1] if self.path else ""
 
 
-def _unquoted(text: str, start: int, end: int) -> tuple[int, str]:
+def _unquote(text: str, start: int, end: int) -> tuple[int, str]:
     raw = text[start:end]
     quotes = 3 if raw.startswith('"""') else int(len(raw) > 1 and raw[0] == raw[-1] in "\"'")
     return start + quotes, raw[quotes : len(raw) - quotes]
 
 
-def _bracketed(text: str, has_sections: bool) -> Iterator[Entry]:
+def _read_bracketed(text: str, has_sections: bool) -> Iterator[SettingEntry]:
     """JSON and TOML."""
     paths: list[tuple[str, ...]] = [()]
     current: tuple[str, ...] = ()
     for token in _TOKEN.finditer(text):
         if token["section"] and has_sections and len(paths) == 1:
             paths = [tuple(re.findall(r"[\w-]+", token["section"]))]
-            yield Entry(paths[0], token.start(), token["section"], is_key=True)
+            yield SettingEntry(paths[0], token.start(), token["section"], is_key=True)
         elif token["section"]:  # a list of one, on a line of its own
             start = token.start() + token["section"].index("[") + 1
-            yield Entry(current, *_unquoted(text, start, text.index("]", start)))
+            yield SettingEntry(current, *_unquote(text, start, text.index("]", start)))
         elif token["text"]:
-            start, value = _unquoted(text, *token.span("text"))
+            start, value = _unquote(text, *token.span("text"))
             current = (*paths[-1], value) if token["key"] else current
-            yield Entry(current, start, value, is_key=bool(token["key"]))
+            yield SettingEntry(current, start, value, is_key=bool(token["key"]))
         elif token["open"]:
             paths.append(current)
         elif token["close"] and len(paths) > 1:
             current = paths.pop()
 
 
-def _yaml(text: str) -> Iterator[Entry]:
-    import yaml
+@dataclass
+class _OpenCollection:
+    path: tuple[str, ...]
+    is_mapping: bool
+    key: str | None = None
+    """In a mapping, the key whose value is due."""
 
-    # For each open mapping or list: its path, and for a mapping, the key whose value is due.
-    stack: list[list[Any]] = [[(), False, None]]
+
+def _read_yaml(text: str) -> Iterator[SettingEntry]:
+    stack = [_OpenCollection((), is_mapping=False)]
     for event in yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
-        path, is_mapping, key = top = stack[-1]
+        top = stack[-1]
         if isinstance(event, yaml.CollectionEndEvent):
             stack.pop()
         elif isinstance(event, yaml.NodeEvent):
-            is_key = is_mapping and key is None
-            top[2] = getattr(event, "value", "") if is_key else None
-            inner = (*path, top[2] if is_key else key) if is_mapping else path
-            if isinstance(event, yaml.ScalarEvent):
-                start, end = event.start_mark.index, event.end_mark.index  # type: ignore[union-attr]
-                start = re.compile(r"([&!]\S*\s+)*").match(text, start, end).end()  # type: ignore[union-attr]
-                yield Entry(inner, *_unquoted(text, start, end), is_key)
+            is_key = top.is_mapping and top.key is None
+            key = getattr(event, "value", "") if is_key else str(top.key)
+            path = (*top.path, key) if top.is_mapping else top.path
+            top.key = key if is_key else None
+            if isinstance(event, yaml.ScalarEvent) and event.start_mark and event.end_mark:
+                end = event.end_mark.index
+                start = skip(
+                    r"([&!]\S*\s+)*", text, event.start_mark.index, end
+                )  # anchors and tags
+                yield SettingEntry(path, *_unquote(text, start, end), is_key)
             elif isinstance(event, yaml.CollectionStartEvent):
-                stack.append([inner, isinstance(event, yaml.MappingStartEvent), None])
+                stack.append(_OpenCollection(path, isinstance(event, yaml.MappingStartEvent)))
 
 
-def _lines(text: str) -> Iterator[Entry]:
+def _read_lines(text: str) -> Iterator[SettingEntry]:
     """INI, and YAML that is only a template for a file."""
     key = ""
     for line in _LINE.finditer(text):
         if line["key"]:
             key = line["key"]
-            yield Entry((key,), line.start("key"), key, is_key=True)
+            yield SettingEntry((key,), line.start("key"), key, is_key=True)
         if line["text"]:
-            yield Entry((key,), *_unquoted(text, *line.span("text")))
+            yield SettingEntry((key,), *_unquote(text, *line.span("text")))
 
 
-def entries(text: str, kind: str) -> list[Entry]:
+def read_entries(text: str, kind: str) -> list[SettingEntry]:
     if kind in ("json", "toml"):
-        return list(_bracketed(text, has_sections=kind == "toml"))
+        return list(_read_bracketed(text, has_sections=kind == "toml"))
     if kind == "yaml":
-        import yaml
-
         try:
-            return list(_yaml(text))
+            return list(_read_yaml(text))
         except (yaml.YAMLError, UnicodeError):
             pass
-    return list(_lines(text))
+    return list(_read_lines(text))

@@ -1,27 +1,28 @@
 """The rules for a file of settings. A plain device changes in step with the code that reads it."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Collection
-from functools import cache
 
 from labutils import variables
 from labutils.porting import libraries, mentions
+from labutils.porting.collector import Collector, ProjectContext
 from labutils.porting.destination import OTHER_DEVICE, Destination
-from labutils.porting.finding import TABLES, Edit, Spot
-from labutils.porting.flow.calls import keyword_use
-from labutils.porting.flow.graph import Cell, Graph, Index, Mention, Origin, Use, named
-from labutils.porting.flow.literals import KEYED
-from labutils.porting.listing import Listing
-from labutils.porting.part import Context, Part
-from labutils.porting.scripts.rules import IMAGE
-from labutils.porting.settings.entries import Entry, entries
+from labutils.porting.flow import literals
+from labutils.porting.flow.calls import classify_keyword, is_label
+from labutils.porting.flow.graph import CardIndex, Graph, Mention, Origin, Use, Vertex, field_vertex
+from labutils.porting.libraries import LIBRARIES, PACKAGES
+from labutils.porting.settings.entries import SettingEntry, read_entries
+from labutils.porting.shell.rules import IMAGE
+from labutils.porting.spans import Spans, skip
+from labutils.porting.unit import CodeUnit
 
 _VALUE = re.compile(
     r"(?P<lead>\$\{[\w.:]+[,-] ?)?(?P<word>cuda|nccl)(?P<index>:[\w${}.]+?)?(?(lead)\})"
 )
 _NEEDS = re.compile(r"(?i)dependenc|requires?\b|requirements|^pip$|packages")
-_KNOWN = [
+_PATTERNS = [
     (re.compile(pattern), rule)
     for pattern, rule in (
         (r"nvidia\.com/|--gpus\b|--gres[= ]gpu|^gpu:\w+(:\d+)?$", "gpu-request"),
@@ -30,192 +31,203 @@ _KNOWN = [
         (r"\bnvcc\b|\.cuh?$", "cuda-extension"),
     )
 ]
+_PACKAGE_NAMES = "|".join({*PACKAGES, *LIBRARIES.distributions}).lower().replace("_", "[-_]")
+_KEYWORDS = re.compile(rf"{_PACKAGE_NAMES}|gpu|torch|cu1\d\d|_alloc_conf|onebit")
 _COMMANDS = re.compile(r"(?i)run|script|command|cmd|args|entrypoint|setup")
 _LABELS = re.compile(r"(?i)keywords|classifiers|markers|authors?|summary|text|prompts?|about|body")
 
 
-@cache
-def _interesting() -> re.Pattern[str]:
-    names = [name.replace("_", "[-_]") for name in {*libraries.PACKAGES, *TABLES["distributions"]}]
-    return re.compile("|".join([*names, r"gpu|torch|cu1\d\d|_alloc_conf|onebit"]).lower())
+def _holds_label(key: str) -> bool:
+    return is_label(key) or bool(_LABELS.fullmatch(key))
 
 
-def _table(part: Part, entry: Entry) -> Cell:
-    return named(entry.path[-2]) if entry.path[1:] else ("settings", part.key)
+class _SettingsGraphBuilder:
+    """Enters each plain device or back end in the graph."""
 
+    def __init__(self, unit: CodeUnit, entries: list[SettingEntry], to: Destination) -> None:
+        self.unit, self.to, self.graph = unit, to, Graph()
+        self.ends: dict[Mention, int] = {}
+        """Where each mention ends, with its index."""
+        self._siblings: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for entry in entries:
+            if len(entry.text) < 10:
+                path = (*entry.path[:-1], "") if entry.is_key else entry.path
+                self._siblings[path].append(entry.text)
+        for before, entry in zip([None, *entries], entries, strict=False):
+            names = re.findall(r"\$\{([\w.]+)\}", entry.text)
+            self.graph.interpolated.update(map(field_vertex, names))
+            if entry.is_key:
+                self._trace_key(entry)
+            elif not _NEEDS.search(".".join(entry.path)):
+                self._trace_value(entry, before)
 
-def _key(
-    part: Part,
-    entry: Entry,
-    siblings: dict[tuple[str, ...], list[str]],
-    to: Destination,
-    graph: Graph,
-) -> Mention:
-    """The key "cuda" is a flag, or belongs to a table that the code looks a device up in."""
-    mention = Mention((part.key, entry.start), "cuda", is_test=True)
-    mention.is_flag = " ".join(siblings[entry.path]).lower() in ("true", "false", "yes", "no")
-    others = " ".join(siblings[(*entry.path[:-1], "")])
-    mention.is_served = to.is_named_in(others)
-    if (OTHER_DEVICE.search(others) or to.portable) and not mention.is_served:
-        mention.obstacle = "several-devices"
-    table = _table(part, entry)
-    graph.origin(graph.origin(table, Origin.TABLE), Origin.LOADED)
-    graph.key([table], [graph.mention(mention)])
-    graph.own_attributes.add("cuda")
-    return mention
+    def _get_table(self, entry: SettingEntry) -> Vertex:
+        return field_vertex(entry.path[-2]) if entry.path[1:] else ("settings", self.unit.key)
 
+    def _trace_key(self, entry: SettingEntry) -> None:
+        graph, table = self.graph, self._get_table(entry)
+        graph.add_origin(field_vertex(entry.text), Origin.INPUT)
+        if mentions.has_mention(entry.text):
+            graph.own_names.add(entry.text)
+        if entry.text == "_target_":  # Hydra calls that with the section's other keys
+            graph.splats.append((table, None))
+        if entry.text != "cuda" or _NEEDS.search(".".join(entry.path)):
+            return
+        # It is a flag, or belongs to a table that the code looks a device up in.
+        mention = Mention((self.unit.key, entry.start), "cuda", is_test=True)
+        value = " ".join(self._siblings[entry.path])
+        mention.is_flag = value.lower() in ("true", "false", "yes", "no")
+        others = " ".join(self._siblings[(*entry.path[:-1], "")])
+        mention.is_served = self.to.is_named_in(others)
+        if (OTHER_DEVICE.search(others) or self.to.portable) and not mention.is_served:
+            mention.obstacle = "several-devices"
+        graph.add_origin(graph.add_origin(table, Origin.TABLE), Origin.LOADED)
+        graph.add_key([table], [graph.add_mention(mention)])
+        graph.own_attributes.add("cuda")
+        self.ends[mention] = entry.end
 
-def _values(part: Part, found: list[Entry], to: Destination, graph: Graph) -> dict[Mention, int]:
-    """Enter each plain device or back end in the graph. Give where each one ends."""
-    ends: dict[Mention, int] = {}
-    siblings = defaultdict(list)
-    for entry in found:
-        if len(entry.text) < 10:
-            siblings[(*entry.path[:-1], "") if entry.is_key else entry.path].append(entry.text)
+    def _trace_value(self, entry: SettingEntry, before: SettingEntry | None) -> None:
+        if value := _VALUE.fullmatch(entry.text):
+            is_option = before and before.path == entry.path and before.text.startswith("--")
+            end = entry.start + max(value.end("word"), value.end("index"))
+            key = before.text if before and is_option else entry.key
+            self._add_mention(entry, key, entry.start + value.start("word"), end)
+        elif not mentions.is_prose(entry.text):
+            for keyed in literals.KEYED_DEVICE.finditer(entry.text):  # in a command line
+                after = entry.start + keyed.end()
+                end = skip(r":\d+", self.unit.text, after)
+                self._add_mention(entry, f"--{keyed[1] or keyed[2]}", after - len("cuda"), end)
 
-    def enter(start: int, end: int, word: str, key: str, entry: Entry) -> None:
-        index = Index.of(part.text[start + len(word) : end])
-        mention = Mention((part.key, start), word, index=index, is_setting=key == entry.key)
-        mention.needs_reader = part.kind == "json" and mention.is_setting
-        mention.is_in_script = not mention.is_setting
-        graph.options += [named(key)] if mention.is_in_script else []
-        mention.table = _table(part, entry)
-        others = " ".join(siblings[entry.path])
+    def _add_mention(self, entry: SettingEntry, key: str, start: int, end: int) -> None:
+        unit, to, graph = self.unit, self.to, self.graph
+        word, index = unit.text[start : start + 4], unit.text[start + 4 : end]
+        mention = Mention((unit.key, start), word, index=CardIndex.from_suffix(index))
+        mention.is_setting, mention.is_in_script = key == entry.key, key != entry.key
+        mention.needs_reader = unit.kind == "json" and mention.is_setting
+        mention.table = self._get_table(entry)
+        graph.options += [field_vertex(key)] if mention.is_in_script else []
+        others = " ".join(self._siblings[entry.path])
         if OTHER_DEVICE.search(others):
             mention.is_served = to.is_named_in(others)
             mention.obstacle = None if mention.is_served else "several-devices"
-        elif rule := part.waivers.kept_device(start, word):
+        elif rule := unit.waivers.find_device_waiver(start, word):
             mention.obstacle = rule
-        elif to.lacking("indexed") and others.count("cuda:") > 1:
+        elif to.cards_without("indexed") and others.count("cuda:") > 1:
             mention.obstacle = "index-test"
         elif to.portable and mention.is_setting:
-            before = part.text[max(0, entry.start - 80) : entry.start]
+            before = unit.text[max(0, entry.start - 80) : entry.start]
             is_in_list = re.search(r"""[\[,-]\s*["']?\Z""", before)
             mention.obstacle = "fixed-device" if is_in_list else None
-        graph.flow([graph.mention(mention)], named(key))
-        if libraries.option(key, word, to):
+        graph.connect([graph.add_mention(mention)], field_vertex(key))
+        if libraries.match_option(key, word, to):
             mention.obstacle = "lightning"
-            graph.use([mention.cell], Use.FOREIGN)
-        elif keyword_use(key) in (Use.PATH, Use.MESSAGE) or _LABELS.fullmatch(key):
-            graph.use([mention.cell], Use.MESSAGE)
-        ends[mention] = end
-
-    for before, entry in zip([None, *found], found, strict=False):
-        graph.interpolated.update(map(named, re.findall(r"\$\{([\w.]+)\}", entry.text)))
-        if entry.is_key:
-            graph.origin(named(entry.text), Origin.INPUT)
-            if entry.text == "_target_":  # Hydra calls that with the section's other keys
-                graph.splats.append((_table(part, entry), None))
-            if entry.text == "cuda" and not _NEEDS.search(".".join(entry.path)):
-                ends[_key(part, entry, siblings, to, graph)] = entry.end
-        elif _NEEDS.search(".".join(entry.path)):
-            continue
-        elif value := _VALUE.fullmatch(entry.text):
-            is_option = before and before.path == entry.path and before.text.startswith("--")
-            key = before.text if before and is_option else entry.key
-            end = max(value.end("word"), value.end("index"))
-            enter(entry.start + value.start("word"), entry.start + end, value["word"], key, entry)
-        elif not mentions.is_prose(entry.text):
-            for keyed in KEYED.finditer(entry.text):  # in a command line
-                start = entry.start + keyed.end() - 4
-                index = re.compile(r"(:\d+)?").match(part.text, start + 4)
-                end = index.end() if index else start + 4
-                enter(start, end, keyed[0][-4:], f"--{keyed[1] or keyed[2]}", entry)
-    return ends
+            graph.add_use([mention.vertex], Use.FOREIGN)
+        elif _holds_label(key):
+            graph.add_use([mention.vertex], Use.MESSAGE)
+        self.ends[mention] = end
 
 
-def survey(part: Part, to: Destination, own_modules: Collection[str]) -> Graph:
-    graph = Graph()
-    found = entries(part.text, part.kind)
-    _values(part, found, to, graph)
-    graph.own_names = {e.text for e in found if e.is_key and mentions.has_mention(e.text)}
-    return graph
+def build_graph(unit: CodeUnit, to: Destination, own_modules: Collection[str]) -> Graph:
+    return _SettingsGraphBuilder(unit, read_entries(unit.text, unit.kind), to).graph
 
 
-def _variables(listing: Listing, entry: Entry) -> None:
+def _check_variables(collector: Collector, entry: SettingEntry) -> None:
     for found in variables.CUDA_NAME.finditer(entry.text):
         name, span = found[0], (entry.start + found.start(), entry.start + found.end())
-        twins = variables.twins(name, listing.stacks)
-        missing = [twin for twin in twins if twin.name not in listing.text]
+        counterparts = variables.twins(name, collector.to.card_names)
+        missing = [
+            counterpart for counterpart in counterparts if counterpart.name not in collector.text
+        ]
         if not variables.is_cudas(name):
             continue
-        if listing.to.portable and not missing:
-            listing.clear(span)
-        elif twins:
-            listing.add(span, "variable", **variables.words(name, twins))
+        if collector.portable and not missing:
+            collector.clear(span)
+        elif counterparts:
+            collector.add(span, "variable", **variables.words(name, counterparts))
         else:
-            listing.add(span, "variable-without-twin", name=name)
+            collector.add(span, "variable-without-twin", name=name)
 
 
-def _is_harmless(entry: Entry) -> bool:
-    """A name, a label, a path or a sentence. A plain "cuda" has had its verdict."""
-    if entry.is_key:
-        return True
-    if keyword_use(entry.key) in (Use.PATH, Use.MESSAGE) or _LABELS.fullmatch(entry.key):
-        return True
-    return mentions.is_prose(entry.text) or mentions.is_path(entry.text)
-
-
-def _entry(listing: Listing, entry: Entry, following: Entry | None) -> None:
-    span, path = (entry.start, entry.end), ".".join(entry.path)
-    if not entry.is_key and len(entry.text) < 60 and listing.add_option(span, path, entry.text):
-        return
-    is_need = _NEEDS.search(".".join(entry.path[:-1] if entry.is_key else entry.path))
-    lines = re.finditer(r"[^\r\n]+", entry.text if is_need and entry.text != "python" else "")
-    for line in lines:
-        is_group = (
-            entry.is_key
-            and following
-            and following.path == entry.path
-            and "[" in listing.text[entry.end : following.start]
-        )
-        if not is_group and (need := libraries.rule_for_requirement(line[0])):
-            listing.add(
-                (entry.start + line.start(), entry.start + line.end()), need[0], name=need[1]
+def _check_requirements(
+    collector: Collector, entry: SettingEntry, following: SettingEntry | None
+) -> None:
+    opens_list = following and "[" in collector.text[entry.end : following.start]
+    is_group = entry.is_key and opens_list and following and following.path == entry.path
+    if not is_group and entry.text != "python":
+        for line in re.finditer(r"[^\r\n]+", entry.text):
+            collector.add_requirement(
+                (entry.start + line.start(), entry.start + line.end()), line[0]
             )
-    is_label = _LABELS.fullmatch(entry.key) or keyword_use(entry.key) is Use.MESSAGE
-    if (
-        is_need
-        or is_label
-        and not variables.CUDA_NAME.fullmatch(entry.text)
-        and entry.key != "name"
-    ):
-        return listing.clear(span)
-    if len(entry.text.split()) > 40 and not _COMMANDS.search(path):
-        return listing.clear(span)  # a text for people
-    if entry.key == "channels" and entry.text.startswith("nvidia"):
-        return listing.add(span, "cuda-install")
-    _variables(listing, entry)
-    for pattern, rule in _KNOWN:
+
+
+def _find_rule(entry: SettingEntry) -> tuple[int, str] | None:
+    """Find where in this entry something asks for CUDA, and by which rule."""
+    for pattern, rule in _PATTERNS:
         if found := pattern.search(entry.text):
-            return listing.add((entry.start + found.start(), entry.end), rule)
+            return entry.start + found.start(), rule
     if entry.key in ("runtime", "driver", "runtimeClassName") and entry.text == "nvidia":
-        return listing.add(span, "gpu-request")
-    if re.search("(?i)image|container|docker", path) and IMAGE.search(entry.text):
-        return listing.add(span, "cuda-image")
-    for found in re.finditer(r"\b(?:pip3?|conda) install ([^\r\n&;|]*)", entry.text):
-        for word in re.finditer(r"\S+", found[1]):
-            if need := libraries.rule_for_requirement(word[0].strip("\"'")):
-                at = entry.start + found.start(1) + word.start()
-                listing.add((at, at + len(word[0])), need[0], name=need[1])
-    if mentions.has_mention(entry.text) and _is_harmless(entry):
-        listing.clear(span)
+        return entry.start, "gpu-request"
+    if re.search("(?i)image|container|docker", ".".join(entry.path)) and IMAGE.search(entry.text):
+        return entry.start, "cuda-image"
+    return None
 
 
-def examine(part: Part, context: Context) -> tuple[list[Spot], list[Edit]]:
-    lowered = part.text.lower()
-    has_words = libraries.may_have_options(lowered) or _interesting().search(lowered)
-    if not mentions.has_mention(part.text) and not has_words:
-        return [], []
-    listing, found = Listing(part, context), entries(part.text, part.kind)
-    for mention, end in _values(part, found, context.to, Graph()).items():
-        listing.add_device(mention, end)
-    for entry, following in zip(found, [*found[1:], None], strict=False):
-        _entry(listing, entry, following)
-    inside = mentions.Spans((entry.start, entry.end) for entry in found)
-    for offset in listing.unaccounted():
-        line = part.text[max(0, offset - 2000) : offset].rpartition("\n")[2]
+def _check_text(collector: Collector, entry: SettingEntry) -> None:
+    _check_variables(collector, entry)
+    if found := _find_rule(entry):
+        collector.add((found[0], entry.end), found[1])
+        return
+    for command in re.finditer(r"\b(?:pip3?|conda) install ([^\r\n&;|]*)", entry.text):
+        for word in re.finditer(r"\S+", command[1]):
+            at = entry.start + command.start(1) + word.start()
+            collector.add_requirement((at, at + len(word[0])), word[0].strip("\"'"))
+    # A name, a label, a path or a sentence is harmless. A plain "cuda" has had its decision.
+    if mentions.has_mention(text := entry.text):
+        if (
+            entry.is_key
+            or _holds_label(entry.key)
+            or mentions.is_prose(text)
+            or mentions.is_path(text)
+        ):
+            collector.clear(entry.span)
+
+
+def _check_entry(collector: Collector, entry: SettingEntry, following: SettingEntry | None) -> None:
+    path = ".".join(entry.path)
+    if (
+        not entry.is_key
+        and len(entry.text) < 60
+        and collector.add_option(entry.span, path, entry.text)
+    ):
+        return
+    is_message = _LABELS.fullmatch(entry.key) or classify_keyword(entry.key) is Use.MESSAGE
+    if _NEEDS.search(".".join(entry.path[:-1]) if entry.is_key else path):
+        _check_requirements(collector, entry, following)
+        collector.clear(entry.span)
+    elif is_message and entry.key != "name" and not variables.CUDA_NAME.fullmatch(entry.text):
+        collector.clear(entry.span)
+    elif len(entry.text.split()) > 40 and not _COMMANDS.search(path):
+        collector.clear(entry.span)  # a text for people
+    elif entry.key == "channels" and entry.text.startswith("nvidia"):
+        collector.add(entry.span, "cuda-install")
+    else:
+        _check_text(collector, entry)
+
+
+def check(unit: CodeUnit, context: ProjectContext) -> Collector:
+    collector, lowered = Collector(unit, context), unit.text.lower()
+    has_words = libraries.may_have_options(lowered) or _KEYWORDS.search(lowered)
+    if not mentions.has_mention(unit.text) and not has_words:
+        return collector
+    entries = read_entries(unit.text, unit.kind)
+    for mention, end in _SettingsGraphBuilder(unit, entries, context.to).ends.items():
+        collector.add_device(mention, end)
+    for entry, following in itertools.zip_longest(entries, entries[1:]):
+        _check_entry(collector, entry, following)
+    inside = Spans(entry.span for entry in entries)
+    for offset in collector.find_unaccounted():
+        line = unit.text[max(0, offset - 2000) : offset].rpartition("\n")[2]
         if offset in inside or not re.search("#|//|;", line):  # else it is in a comment
-            name = mentions.name_at(part.text, offset, ".-")
-            listing.add((offset, offset), "unknown-name", name=name)
-    return listing.spots, listing.edits
+            name = mentions.get_name_at(unit.text, offset, ".-")
+            collector.add((offset, offset), "unknown-name", name=name)
+    return collector

@@ -1,7 +1,7 @@
 # How a port to this stack differs, and the stack's own text for the rules in porting/rules.yaml.
 
-import: torch_npu
-next: "Next: `labutils rehearse --as npu --report report.json SCRIPT`."
+plugin_import: torch_npu
+next_step: "Next: `labutils rehearse --as npu --report report.json SCRIPT`."
 indexed: true
 pins_by_name: false
 scaler: true
@@ -19,7 +19,7 @@ switches:
 channels_last: false
 complex: true
 accelerator_memory: true
-keywords: {device: device_name, msg: message, cuda_graph: npu_graph}  # where a twin's differ
+keywords: {device: device_name, msg: message, cuda_graph: npu_graph}  # where the card's own calls differ
 signatures: {}
 calls:
   CUDAGraph: {rename: NPUGraph, fix: review, note: It is NPUGraph.}

@@ -1,7 +1,7 @@
 # How a port to this stack differs, and the stack's own text for the rules in porting/rules.yaml.
 
-import: habana_frameworks.torch.core
-next: "Next: `labutils rehearse --as hpu --report report.json SCRIPT`. On the card, set PT_HPU_LAZY_MODE=0."
+plugin_import: habana_frameworks.torch.core
+next_step: "Next: `labutils rehearse --as hpu --report report.json SCRIPT`. On the card, set PT_HPU_LAZY_MODE=0."
 indexed: false  # a process has one card
 pins_by_name: true
 scaler: false
@@ -19,7 +19,7 @@ accelerator_memory: false
 keywords: {}
 signatures:  # beside those in api.json
   profiler.profile: activities, debug_activities, schedule, on_trace_ready, record_shapes, profile_memory, with_stack, with_flops, with_modules, experimental_config, use_cuda
-calls:  # the names of torch.cuda that are not a plain rename. `drops`: what the twin lacks can be left out
+calls:  # the names of torch.cuda that are not a plain rename. `drops`: what the card's own call lacks can be left out
   set_device: {remove: set-device, fix: review}
   empty_cache: {remove: empty-cache, fix: safe}
   ipc_collect: {remove: empty-cache, fix: safe}

@@ -1,22 +1,22 @@
-# PyTorch's names and their twins in MindSpore 2.10: a name, or [name, what differs].
-# Every twin is held against the real package by a test. The differences were measured on its CPU
+# PyTorch's names and their counterparts in MindSpore 2.10: a name, or [name, what differs].
+# Every counterpart is checked against the real package by a test. The differences were measured on its CPU
 # back end, or read from its signatures; none was checked on an Ascend.
 
 same:  # the same name, and no default that we know to differ
   torch.nn:
-    in: mindspore.nn
+    module: mindspore.nn
     names: >-
       ReLU ReLU6 SiLU Sigmoid Tanh Softmax LogSoftmax ELU Mish Hardtanh Flatten Identity
       AdaptiveAvgPool1d AdaptiveAvgPool2d AdaptiveMaxPool2d Dropout2d MSELoss L1Loss BCELoss
       BCEWithLogitsLoss NLLLoss LSTM GRU RNN LSTMCell GRUCell MultiheadAttention Transformer
       TransformerEncoder TransformerDecoder Upsample PixelShuffle
   torch.nn.functional:
-    in: mindspore.ops
+    module: mindspore.ops
     names: >-
       relu silu sigmoid tanh softmax log_softmax cross_entropy nll_loss mse_loss l1_loss pad
       interpolate binary_cross_entropy binary_cross_entropy_with_logits gelu
   torch:
-    in: mindspore.ops
+    module: mindspore.ops
     names: >-
       abs arange argmax bmm cat chunk clamp cos cumsum einsum exp eye full isnan linspace log matmul
       mean multinomial ones ones_like outer pow rand randint randn randperm rsqrt sigmoid sin softmax

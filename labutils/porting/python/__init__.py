@@ -1,0 +1,1 @@
+"""Python files and cells: their syntax trees, the edits to them, and their rules."""

@@ -1,0 +1,135 @@
+"""Code that already chooses between CUDA and another kind of card. It keeps serving CUDA."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+
+from labutils.porting.destination import ANYDEVICE, OTHER_DEVICE, Destination
+from labutils.porting.python.syntax import Node, ParsedModule, get_sides, get_string
+from labutils.porting.spans import Span, Spans
+
+_CUDA = re.compile(r"(?i)cuda|nccl")
+_NEGATED = re.compile(r"\bnot\b|!=")
+_Case = tuple[Node | None, Sequence[Node]]
+"""A test, or None for the last resort, and what it selects."""
+
+
+def _list_cases(first: ast.If | ast.IfExp) -> list[_Case]:
+    """List the cases of an `if` with its `elif` and `else`, or the same as an expression."""
+    body, rest = get_sides(first)
+    if len(rest) == 1 and isinstance(rest[0], type(first)):
+        return [(first.test, body), *_list_cases(rest[0])]
+    return [(first.test, body), (None, rest)] if rest else [(first.test, body)]
+
+
+def _find_runs_of_ifs(body: list[ast.stmt]) -> Iterator[list[_Case]]:
+    run: list[_Case] = []
+    for statement in [*body, None]:
+        if isinstance(statement, ast.If) and not statement.orelse:
+            run.append((statement.test, statement.body))
+        elif run:
+            if isinstance(statement, ast.Return) and isinstance(run[-1][1][-1], ast.Return):
+                run.append((None, [statement]))
+            yield run
+            run = []
+
+
+def _find_choices(module: ParsedModule) -> Iterator[list[_Case]]:
+    for node in module.find(ast.If, ast.IfExp):
+        if getattr(module.parent[node], "orelse", None) not in (node, [node]):
+            yield _list_cases(node)
+    for match in module.find(ast.Match):
+        yield [(case.pattern, case.body) for case in match.cases]
+    for block in [module.tree, *module.find(ast.FunctionDef), *module.find(ast.If, ast.For)]:
+        yield from _find_runs_of_ifs(block.body)
+    for attempt in module.find(ast.Try):
+        if attempt.handlers and isinstance(attempt.body[0], (ast.Import, ast.ImportFrom)):
+            yield [(attempt.body[0], attempt.body[1:]), (None, attempt.handlers)]
+
+
+class MultiDeviceCode:
+    def __init__(self, module: ParsedModule, to: Destination) -> None:
+        self._module, self.to = module, to
+        self._served: list[Span] = []
+        self._cuda_only: list[Span] = []
+        self._contested: list[Span] = []
+        self.exists = False
+        if ANYDEVICE in module.bindings:
+            self._find_guards()
+        if re.search(OTHER_DEVICE.pattern + f"|{to.card.backend}", module.text.lower()):
+            for cases in _find_choices(module):
+                self._check_choice(cases)
+            for node in module.find(ast.Tuple, ast.List, ast.Set, ast.Dict, ast.BoolOp):
+                self._check_collection(node)
+        self.served_spans = Spans(self._served + self._cuda_only)
+        """What is CUDA's own case, where the target has its own too."""
+        self.cuda_only_spans = Spans(self._cuda_only)
+        """The part of that which the target never runs."""
+        self._kept = Spans(self._contested)
+
+    def must_keep(self, offset: int) -> bool:
+        """Would a rewrite here take CUDA away from code that serves several devices?"""
+        return offset in self._kept if self.to.portable else self.exists
+
+    def _span(self, nodes: Sequence[Node | None]) -> Span:
+        real = [node for node in nodes if node]
+        return (self._module.start(real[0]), self._module.end(real[-1])) if real else (0, 0)
+
+    def _code(self, nodes: Sequence[Node | None]) -> str:
+        return self._module.text[slice(*self._span(nodes))]
+
+    def _find_guards(self) -> None:
+        """Note what an earlier port to `any` has kept for CUDA."""
+        for node in self._module.find(ast.Compare):
+            if self._module.code(node.left) in (f"{ANYDEVICE}.TYPE", f"{ANYDEVICE}.CARD"):
+                self._served.append(self._span([node]))
+                branch = self._module.parent[node]
+                if (
+                    get_string(node.comparators[0]) == "cuda"
+                    and getattr(branch, "test", None) is node
+                ):
+                    body, other = get_sides(branch)
+                    self._cuda_only.append(
+                        self._span(body if isinstance(node.ops[0], ast.Eq) else other)
+                    )
+
+    def _check_choice(self, cases: list[_Case]) -> None:
+        tests = [self._code([test]) for test, _ in cases]
+        last_test, last_body = cases[-1]
+        last = self._code(last_body) if last_test is None else ""
+        # As in `"nccl" if kind == "cuda" else "hccl"`.
+        names_ours = self.to.is_named_in(last) or re.search(
+            f"[\"']{self.to.card.backend}[\"']", last
+        )
+        has_cuda_test = any(map(_CUDA.search, tests))
+        last_is_ours = len(last) < 120 and has_cuda_test and names_ours
+        has_other = last_is_ours or any(OTHER_DEVICE.search(test) for test in tests)
+        if not has_other or not (has_cuda_test or _CUDA.search(last)):
+            return
+        self.exists = True
+        if not last_is_ours and not self.to.is_named_in(" ".join(tests)):
+            self._contested.append(self._span([cases[0][0], *last_body]))
+            return
+        for (test, body), code in zip(cases, tests, strict=True):
+            if _CUDA.search(code):
+                self._served.append(self._span([test]))
+            is_other = bool(_CUDA.search(code) or OTHER_DEVICE.search(code))
+            is_ours = any(Destination(card).is_named_in(code) for card in self.to.card_names)
+            if test is None and not last_is_ours and not _NEGATED.search("".join(tests)):
+                is_other = True
+            if is_other and not is_ours and not _NEGATED.search(code):
+                self._cuda_only.append(self._span(body))
+
+    def _check_collection(self, node: ast.expr) -> None:
+        """Such as `("cuda", "npu")`, a table with both as keys, or `on_cuda or on_npu`."""
+        if isinstance(node, ast.BoolOp):
+            names = list(map(self._module.code, node.values)) if isinstance(node.op, ast.Or) else []
+        else:
+            items = getattr(node, "keys", None) or getattr(node, "elts", ())
+            names = [(get_string(item) or "").partition(":")[0] for item in items]
+            names = [name if name.isalpha() else "" for name in names]
+        has_backend = self.to.card.backend in names
+        if any(map(_CUDA.search, names)) and (has_backend or any(map(OTHER_DEVICE.search, names))):
+            self.exists = True
+            is_served = has_backend or self.to.is_named_in(" ".join(names))
+            (self._served if is_served else self._contested).append(self._span([node]))

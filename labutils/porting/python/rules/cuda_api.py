@@ -1,0 +1,329 @@
+"""`torch.cuda`, name by name, `torch.accelerator`, and `torch.backends`."""
+
+import ast
+import re
+from collections.abc import Collection
+
+from labutils import targets
+from labutils.porting.catalogue import REVIEW, SAFE, CallDifference, Level, has_name, overlay
+from labutils.porting.destination import ANYDEVICE, Destination
+from labutils.porting.finding import Finding
+from labutils.porting.python import editing
+from labutils.porting.python.checker import Checker
+from labutils.porting.python.rules import signatures
+from labutils.porting.python.rules.signatures import ArgumentChanges
+from labutils.porting.python.syntax import (
+    Reference,
+    called_name,
+    get_keyword,
+    get_string,
+    last_name,
+)
+from labutils.porting.spans import Edit
+
+_NAME = re.compile(r"torch\.(\w+)(?:\.(?:memory|random|streams|graphs)(?=\.))?(?:\.(\w+))?")
+_DTYPES = {
+    "Float": "float32",
+    "Half": "float16",
+    "BFloat16": "bfloat16",
+    "Long": "int64",
+    "Int": "int32",
+    "Short": "int16",
+    "Char": "int8",
+    "Byte": "uint8",
+    "Bool": "bool",
+}
+_IN_ANYDEVICE = ("is_available", "device_count", "set_device", "synchronize", "empty_cache")
+# Without CUDA, these do nothing or answer with nothing. The others raise.
+_SILENT = set(
+    "is_available device_count empty_cache get_arch_list get_rng_state_all is_bf16_supported "
+    "is_initialized manual_seed manual_seed_all max_memory_allocated max_memory_cached "
+    "max_memory_reserved memory_allocated memory_cached memory_reserved memory_stats seed "
+    "seed_all set_rng_state set_rng_state_all OutOfMemoryError".split()
+)
+
+
+def _check_capability(checker: Checker, node: ast.expr) -> None:
+    """`[0] >= 8` nearly always asks for bfloat16 or TF32. Any other use is manual."""
+    module = checker.module
+    test = next((n for n in module.ancestors(node) if isinstance(n, ast.Compare)), None)
+    asks = test and re.search(r"\)\s*(\[0\]\s*(>= ?8|> ?7)|>= ?\(8, ?0\))$", module.code(test))
+    if test and asks and module.start(test) == module.start(node):
+        purpose = module.code(module.statement(test))
+        if re.search("(?i)bf16|bfloat16|tf32", purpose) and not re.search("(?i)flash", purpose):
+            edits = checker.substitute(test, checker.spell_runtime("is_bf16_supported()"))
+            checker.fix(test, "capability", REVIEW, edits)
+            return
+    checker.report(node, "capability")
+
+
+def _check_properties(checker: Checker, node: ast.expr, call: ast.Call | None) -> None:
+    outer = checker.module.parent[call] if call else None
+    new = {"total_memory": "mem_get_info()[1]", "name": "get_device_name()"}.get(last_name(outer))
+    if outer and new:
+        checker.fix(
+            outer,
+            "device-properties",
+            REVIEW,
+            checker.substitute(outer, checker.spell_runtime(new)),
+        )
+        checker.clear(node)
+    else:
+        checker.report(node, "device-properties")
+
+
+def _check_tensor_type(checker: Checker, node: ast.expr, name: str) -> None:
+    module = checker.module
+    outer, call = module.parent[node], module.get_call(node)
+    dtype = _DTYPES.get(name.removesuffix("Tensor"))
+    taker = outer.func if isinstance(outer, ast.Call) and outer.args == [node] else None
+    is_tested = called_name(outer) == "isinstance"
+    if dtype is None:
+        checker.report(node, "float64").silent_override = False
+    elif isinstance(taker, ast.Attribute) and taker.attr == "type":
+        new = f"{checker.spell_device(node)}, {module.torch}.{dtype}"
+        checker.fix(
+            node, "tensor-type", SAFE, [checker.rename(taker, "to"), checker.replace(node, new)]
+        )
+    elif call and not get_keyword(call, "device"):
+        moved = checker.append(call, f".to({checker.spell_device(node)})")
+        edits = [checker.replace(node, f"{module.torch}.{name}"), moved]
+        checker.fix(node, "tensor-type", REVIEW, edits)
+    elif checker.to.cards_without("tensor_types") or is_tested or "default" in last_name(taker):
+        checker.report(node, "tensor-type").silent_override = is_tested
+    else:
+        checker.rewrite(node, "tensor-type", REVIEW, checker.spell_runtime(name))
+
+
+def _check_nvtx(checker: Checker, reference: Reference) -> None:
+    node, name = reference.node, reference.name.removeprefix("torch.cuda.nvtx.")
+    call, card = reference.call, checker.to.card.name
+    if name == "range" and call and len(call.args) == 1 and not call.keywords:
+        new = f"{checker.module.torch}.profiler.record_function"
+        checker.fix(node, "nvtx", REVIEW, checker.substitute(node, new))
+    elif not checker.portable and name in checker.to.facts.marks:
+        new = f"{checker.to.facts.marker}.{name}"
+        changes = call and {card: signatures.match(checker, call, card, f"{card}.{new}")}
+        edits = signatures.make_edits(checker, call, changes) if call and changes else []
+        if edits is None:
+            checker.report(node, "nvtx")
+        else:
+            edits.insert(0, checker.replace(node, checker.spell_runtime(new)))
+            checker.fix(node, "nvtx", REVIEW, edits)
+    elif call and name in ("mark", "range_push", "range_pop"):
+        checker.remove(call, "nvtx", REVIEW)
+    else:
+        checker.report(node, "nvtx")
+
+
+def _check_name(checker: Checker, node: ast.expr, name: str, is_ported: bool) -> Finding | None:
+    """Check a name of `torch.cuda`, or of the card's own module, against the vendors' tables."""
+    if checker.portable and name in _IN_ANYDEVICE:
+        rule = "availability-test" if name == "is_available" else "cuda-call"
+        new = f"{ANYDEVICE}.{name}"
+        return checker.rewrite(node, rule, SAFE, new, name=name, remedy=f"Write {new}.")
+    call, cards = checker.module.get_call(node), checker.to.card_names
+    rows = {card: f.calls[name] for card, f in checker.to.facts_by_card.items() if name in f.calls}
+    row = overlay(CallDifference(), *rows.values())
+    new = row.rename or name
+    lacking = [card for card in cards if not has_name(card, new)]
+    on, names = lacking or list(rows), {"name": name, "new": new}
+    if row.remove and row.fix and call and (lacking or not is_ported):
+        return checker.remove(call, row.remove, row.fix, on, note=row.note, **names)
+    if lacking:
+        return checker.report(node, "cuda-call-without-twin", on=on, note=row.note, **names)
+    if (row.manual or row.remove) and not is_ported:
+        note = row.note or "Do not call it there."
+        return checker.report(node, "cuda-call-differs", on=on, note=note, **names)
+
+    drops = {card for card in rows if rows[card].drops}
+    changes = {
+        c: signatures.match(checker, call, c, f"{c}.{new}", c in drops) for c in cards if call
+    }
+    edits = signatures.make_edits(checker, call, changes) if call else []
+    if edits is None:
+        refused = next((c.refused for c in changes.values() if c.refused), "such arguments")
+        note = f"It does not take {refused}."
+        return checker.report(node, "cuda-call-differs", on=on, note=note, **names)
+    if is_ported and not edits:
+        return None
+    rule, level, note = _classify_call(name, row, changes.values())
+    edits.insert(0, checker.replace(node, checker.spell_runtime(new)))
+    return checker.fix(node, rule, level, edits, on, note=note, **names)
+
+
+def _classify_call(
+    name: str, row: CallDifference, changes: Collection[ArgumentChanges]
+) -> tuple[str, Level, str]:
+    """Choose the rule, the level and the note for a call that can be fixed."""
+    if name == "is_available":
+        return "availability-test", SAFE, ""
+    if any(change.index for change in changes):
+        return "cuda-call-differs", REVIEW, f"A process has one card, number 0. {row.note}"
+    if row.fix is REVIEW or any(change.dropped for change in changes):
+        note = row.note or "Pass only the arguments that the twin takes."
+        return "cuda-call-differs", row.fix or SAFE, note
+    return "cuda-call", SAFE, ""
+
+
+def _check_whole_module(checker: Checker, node: ast.expr) -> None:
+    """`torch.cuda` itself. We must see which of its names are used, to vouch for them."""
+    module, outer = checker.module, checker.module.parent[node]
+    holder = last_name(outer.targets[0]) if isinstance(outer, ast.Assign) else ""
+    # The uses of an alias are found one by one.
+    is_alias = any(binding.statement is outer for binding in module.bindings.get(holder, ()))
+    used = {n.attr for n in module.find(ast.Attribute) if holder and last_name(n.value) == holder}
+    is_known = used and all(_is_plain_rename(checker.to, name) for name in used)
+    if is_alias or is_known or called_name(outer) == "hasattr":
+        checker.rewrite(node, "cuda-module", REVIEW, checker.spell_runtime())
+    else:
+        checker.report(node, "cuda-module")
+
+
+def _is_plain_rename(to: Destination, name: str) -> bool:
+    differs = any(name in facts.calls for facts in to.facts_by_card.values())
+    is_special = name in ("get_device_capability", "get_device_properties")
+    return not differs and not is_special and all(has_name(card, name) for card in to.card_names)
+
+
+def _check_dynamic_module(checker: Checker, call: ast.Call) -> None:
+    """`getattr(torch, kind)` or `torch.get_device_module()`: check the names taken from it."""
+    module, outer = checker.module, checker.module.parent[call]
+    holder = last_name(outer.targets[0]) if isinstance(outer, ast.Assign) else None
+    used = [
+        n for n in module.find(ast.Attribute) if n.value is call or last_name(n.value) == holder
+    ]
+    for node in used:
+        name = node.attr
+        lacking = [card for card in checker.to.card_names if not has_name(card, name)]
+        if lacking and any(has_name(card, name) for card in targets.REHEARSABLE):
+            checker.report(node, "cuda-call-without-twin", on=lacking, name=name, note="")
+        elif refused := signatures.find_refused(checker, module.get_call(node), "{card}." + name):
+            checker.report(
+                node, "cuda-call-differs", name=name, note=f"It does not take {refused}."
+            )
+
+
+def _check_runtime(checker: Checker, reference: Reference, match: re.Match[str]) -> None:
+    """Check a use of `torch.cuda`, or of the card's own module in code that is already ported."""
+    name, is_ported, to = match[2], match[1] != "cuda", checker.to
+    node = reference.get_prefix_node(match[0])
+    call = checker.module.get_call(node)
+    asks_version = call and last_name(checker.module.parent[call]) in ("major", "minor")
+    if name == "get_device_capability":
+        _check_capability(checker, node)
+    elif name == "get_device_properties" and (to.cards_without("properties") or asks_version):
+        _check_properties(checker, node, call)
+    elif is_ported:
+        if name in to.facts.calls or (call and has_name(to.card.name, name)):
+            _check_name(checker, node, name, is_ported)
+    elif name is None:
+        _check_whole_module(checker, node)
+    elif name == "nvtx":
+        _check_nvtx(checker, reference)
+    elif re.fullmatch(r"[A-Z]\w+Tensor", name):
+        _check_tensor_type(checker, node, name)
+    elif name == "OutOfMemoryError" and not to.cards_without("out_of_memory"):
+        new, note = f"{checker.module.torch}.OutOfMemoryError", "It is torch's own."
+        finding = checker.rewrite(node, "cuda-call-differs", SAFE, new, name=name, note=note)
+        finding.silent_override = True
+    elif name != "amp" and (found := _check_name(checker, node, name, is_ported)):
+        found.silent_override = name in _SILENT  # precision.py has `amp`
+
+
+def _check_accelerator(checker: Checker, reference: Reference) -> None:
+    """The calls of `torch.accelerator` about memory, where the card's allocator lacks them."""
+    node, call, name = reference.node, reference.call, reference.name.rpartition(".")[2]
+    rule, cards = "accelerator-memory", checker.to.cards_without("accelerator_memory")
+    if not cards or not call or not re.search("memory|cache", name):
+        return
+    has_counterpart = all(has_name(card, name) for card in checker.to.card_names)
+    if name == "empty_cache" and checker.portable:
+        checker.rewrite(node, rule, REVIEW, f"{ANYDEVICE}.empty_cache", cards, name=name)
+    elif name == "empty_cache":
+        checker.remove(call, rule, SAFE, cards, name=name)
+    elif has_counterpart and name != "memory_stats" and not call.args:
+        checker.rewrite(node, rule, REVIEW, checker.spell_runtime(name), cards, name=name)
+    else:
+        checker.report(node, rule, on=cards, name=name)
+
+
+def _fix_determinism(checker: Checker, node: ast.expr, statement: ast.Assign) -> None:
+    """Turn determinism on, and never off or down where the project asks for it in torch's way."""
+    module, torch = checker.module, checker.module.torch
+    turn_on = f"{torch}.use_deterministic_algorithms(True, warn_only=True)"
+    value = module.code(statement.value)
+    is_simple = isinstance(statement.value, (ast.Name, ast.Attribute, ast.Constant, ast.UnaryOp))
+    tests = [] if value == "True" else [value if is_simple else f"({value})"]
+    if checker.portable:
+        tests.insert(0, f"{ANYDEVICE}.CARD != {module.quote('cuda', node)}")
+    if checker.context.any_file_has("use_deterministic_algorithms"):
+        tests.append(f"not {torch}.are_deterministic_algorithms_enabled()")
+    block = editing.get_block(module, statement)
+    following = block[block.index(statement) + 1 :][:1]
+    if checker.portable and any(f"if {tests[0]}" in module.code(s)[:40] for s in following):
+        return checker.clear(node)  # an earlier port has added the rest
+    if (tests and not editing.is_on_own_lines(module, statement)) or "cuda" in value.lower():
+        checker.report(node, "determinism")
+        return
+    new = f"if {' and '.join(tests)}:{editing.make_indent(module, statement)}" if tests else ""
+    if checker.portable:
+        end = editing.find_line_break(module, statement)
+        edit = Edit(end, end, editing.make_indent(module, statement, 0) + new + turn_on)
+    else:
+        edit = checker.replace(statement, new + turn_on)
+    checker.fix(node, "determinism", REVIEW, [edit])
+
+
+def _check_backend(checker: Checker, reference: Reference) -> None:
+    module, node = checker.module, reference.node
+    outer, name = module.parent[node], reference.name.removeprefix("torch.backends.")
+    value = outer.value if getattr(outer, "targets", None) == [node] else None
+    new = None if checker.portable else checker.to.facts.switches.get(name)
+    call = reference.call
+    if new:
+        checker.rewrite(node, "tf32", REVIEW, checker.spell_runtime(new), new=new)
+    elif name == "cudnn.deterministic" and value and getattr(value, "value", None) is not False:
+        _fix_determinism(checker, node, outer)
+    elif name.count(".") == 0 and isinstance(outer, ast.Assign):
+        checker.clear(node)  # an alias, whose uses are found one by one
+    elif not call and (checker.portable if value else name != "cudnn.enabled"):
+        checker.clear(node)  # a switch can be set and read on any build, and the card ignores it
+    elif name == "cudnn.flags" and call and "deterministic" not in module.code(call):
+        checker.clear(node)  # the same switches, for a block
+    elif checker.portable and call and checker.module.find_lone_statement(call):
+        checker.clear(node)
+    else:
+        checker.remove(call or node, "cuda-switch", SAFE, name=reference.name)
+
+
+def _check_version(checker: Checker, reference: Reference) -> None:
+    module, outer = checker.module, checker.module.parent[reference.node]
+    if module.find_fstring(reference.node) or called_name(outer) == "print":
+        return checker.clear(reference.node)  # it is only shown
+    # It is None, which can be tested, but not ordered, parsed or taken apart.
+    orders = isinstance(outer, ast.Compare) and re.search("[<>]", module.code(outer))
+    is_parsed = reference.name.count(".") > 2 or isinstance(outer, (ast.Call, ast.Subscript))
+    checker.report(reference.node, "cuda-version").silent_override = not (orders or is_parsed)
+
+
+def check(checker: Checker) -> None:
+    spellings = ("cuda",) if checker.portable else ("cuda", checker.to.card.name)
+    for reference in checker.references:
+        name, outer = reference.name, checker.module.parent[reference.node]
+        match = _NAME.match(name)
+        if match and match[1] in spellings:
+            _check_runtime(checker, reference, match)
+        elif name.startswith("torch.accelerator."):
+            _check_accelerator(checker, reference)
+        elif re.match(r"torch\.backends\.(cuda|cudnn)\b", name):
+            _check_backend(checker, reference)
+        elif re.match(r"torch\.(version\.cuda|has_cuda|has_cudnn)\b", name):
+            _check_version(checker, reference)
+        elif name.startswith("torch._C._cuda"):
+            checker.report(reference.node, "cuda-call-without-twin", name=name, note="")
+        elif name == "torch.get_device_module" and isinstance(outer, ast.Call):
+            _check_dynamic_module(checker, outer)
+        elif name == "torch" and called_name(outer) == "getattr":
+            if len(outer.args) > 1 and get_string(outer.args[1]) in (None, "cuda"):
+                _check_dynamic_module(checker, outer)

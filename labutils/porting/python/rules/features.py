@@ -1,0 +1,181 @@
+"""`torch.distributed`, `torch.compile` and the profiler."""
+
+import ast
+import re
+
+from labutils.porting.catalogue import REVIEW, SAFE
+from labutils.porting.destination import ANYDEVICE
+from labutils.porting.python import editing
+from labutils.porting.python.checker import Checker
+from labutils.porting.python.rules import signatures
+from labutils.porting.python.syntax import (
+    Reference,
+    get_keyword,
+    get_string,
+    has_keyword_splat,
+    is_plain_call,
+    last_name,
+)
+from labutils.porting.spans import Edit
+
+_COMPILE_KEYWORDS = {"fullgraph", "dynamic", "backend", "mode", "options", "disable"}
+_PROFILER = re.compile(
+    r"torch\.profiler\.(profile|schedule|tensorboard_trace_handler|ProfilerActivity)\b"
+)
+
+
+def _check_card_numbers(checker: Checker, node: ast.expr, call: ast.Call, name: str) -> None:
+    """Arguments that number a rank's card, where a process has only one."""
+    module, cards = checker.module, checker.to.cards_without("indexed")
+    by_position = call.args[1:3] if name == "DistributedDataParallel" else []
+    named = [k for k in call.keywords if k.arg in ("device_ids", "output_device", "device_id")]
+    ids = [given for given in named if module.code(given.value) != "None"]
+    is_spread = has_keyword_splat(call) and not ids
+    key = "device_ids" if name in ("DistributedDataParallel", "barrier") else "device_id"
+    if cards and is_spread and re.search(rf"""["']{key}["']|dict\([^)]*\b{key}=""", module.text):
+        if f"{ANYDEVICE}.except_on" not in module.code(call):
+            checker.report(node, "device-ids", on=cards).silent_override = key == "device_ids"
+        return
+    if not cards or (not ids and not by_position):
+        return
+    in_brackets = any(
+        editing.find_argument_starts(module, call)[a] != module.start(a) for a in by_position
+    )
+    if (by_position and len(call.args) > 3) or (checker.portable and in_brackets):
+        checker.report(node, "device-ids", on=cards)
+        return
+    edits = checker.drop_arguments(call, [*by_position, *ids], cards)
+    for argument, label in zip(by_position, ("device_ids", "output_device"), strict=False):
+        if checker.portable:
+            edits += checker.wrap(argument, f"{label}=", "")
+    checker.fix(node, "device-ids", SAFE, edits, on=cards).silent_override = (
+        name != "init_process_group"
+    )
+
+
+def _check_distributed(checker: Checker, reference: Reference) -> None:
+    module, node, call = checker.module, reference.node, reference.call
+    name = reference.name.rpartition(".")[2]
+    if reference.name.endswith("Backend.NCCL"):
+        checker.rewrite(node, "nccl", SAFE, checker.spell_backend(node))
+    elif name == "is_nccl_available" and call and isinstance(node, ast.Attribute):
+        edits = editing.edit_arguments(module, call, first=checker.spell_backend(node))
+        finding = checker.fix(
+            node, "nccl", SAFE, [checker.rename(node, "is_backend_available"), *edits]
+        )
+        finding.silent_override = True
+    elif "nccl" in reference.name.lower():
+        checker.report(node, "nccl")
+    elif call and is_plain_call(call):
+        is_named = call.args or any(given.arg in ("backend", None) for given in call.keywords)
+        cards = checker.to.cards_without("indexed")
+        if name == "init_process_group" and not is_named and cards:
+            backend = checker.spell_backend(node)
+            if checker.portable:  # with no name, CUDA's group serves CPU tensors too
+                backend = f"None if {checker.spell_cuda_test(node)} else {backend}"
+            edits = editing.edit_arguments(module, call, first=backend)
+            checker.fix(node, "unnamed-backend", SAFE, edits, on=cards)
+        if name in ("DistributedDataParallel", "barrier", "init_process_group", "new_group"):
+            _check_card_numbers(checker, node, call, name)
+
+
+def _make_portable_compile(checker: Checker, call: ast.Call) -> list[Edit] | None:
+    """Hand the keywords that are inductor's to the module's `compiler`."""
+    module = checker.module
+    own = [given for given in call.keywords if given.arg in ("backend", "mode", "options")]
+    if any(module.has_comment(*module.span(given)) for given in own):
+        return None
+    given = ", ".join(module.code(each) for each in own)
+    return editing.edit_arguments(module, call, drop=own, add=[f"**{ANYDEVICE}.compiler({given})"])
+
+
+def _check_compile(checker: Checker, node: ast.expr, call: ast.Call | None) -> None:
+    module = checker.module
+    name = module.quote(checker.to.facts.compiler, node)
+    if call is None:
+        if node in getattr(module.parent[node], "decorator_list", ()):
+            given = f"**{ANYDEVICE}.compiler()" if checker.portable else f"backend={name}"
+            checker.fix(node, "compile", REVIEW, checker.wrap(node, "", f"({given})"))
+        else:
+            checker.report(node, "compile")
+        return
+    backend = get_keyword(call, "backend")
+    refused = {c for facts in checker.to.facts_by_card.values() for c in facts.refused_compilers}
+    if backend and get_string(backend.value) not in (None, *refused):
+        return
+    is_ported = checker.to.is_named_in(module.code(backend or node))
+    if is_ported or f"{ANYDEVICE}.compiler(" in module.code(call):
+        return
+    edits: list[Edit] | None = None
+    if is_plain_call(call) and not has_keyword_splat(call):
+        if checker.portable:
+            edits = _make_portable_compile(checker, call)
+        elif not backend or get_string(backend.value):
+            inductors = [get_keyword(call, "mode"), get_keyword(call, "options")]
+            add = [] if backend else [f"backend={name}"]
+            edits = editing.edit_arguments(module, call, drop=inductors, add=add)
+            edits += [checker.replace(backend.value, name)] if backend else []
+    if edits is None:
+        checker.report(node, "compile")
+    else:
+        checker.fix(node, "compile", REVIEW, edits)
+        if backend:
+            checker.clear(backend)
+
+
+def _check_profiler_name(checker: Checker, reference: Reference, name: str) -> None:
+    node, edits = reference.node, []
+    own = f"{ANYDEVICE}.profiler" if checker.portable else checker.to.facts.profiler
+    if own:
+        edits.append(
+            checker.replace(reference.get_prefix_node(f"torch.profiler.{name}"), f"{own}.{name}")
+        )
+    if isinstance(node, ast.Attribute) and node.attr == "CUDA" and checker.portable:
+        edits = [checker.replace(node, f"getattr({own}.{name}, {ANYDEVICE}.CARD.upper())")]
+    elif isinstance(node, ast.Attribute) and node.attr == "CUDA":
+        edits.append(checker.rename(node, checker.to.card.name.upper()))
+    if refused := signatures.find_refused(checker, reference.call, f"profiler.{name}"):
+        remedy = f"The card's own {name} does not take {refused}. Remove that, and port again."
+        checker.report(node, "profiler", remedy=remedy)
+    elif edits:
+        checker.fix(node, "profiler", REVIEW if own else SAFE, edits)
+
+
+def _check_profiler(checker: Checker) -> None:
+    module = checker.module
+    activities = "|".join(["CUDA", *(card.upper() for card in checker.to.card_names)])
+    listed = "ProfilerActivity" in module.text
+    on_device = not listed or re.search(rf"\.({activities})\b", module.text)
+    for reference in checker.references:
+        match, call = _PROFILER.match(reference.name), reference.call
+        if match and on_device:
+            _check_profiler_name(checker, reference, match[1])
+        elif reference.name.endswith("profiler.emit_nvtx"):
+            checker.report(reference.node, "nvtx")
+        if call and reference.name.endswith("profiler.profile"):
+            if given := get_keyword(call, "use_cuda"):
+                checker.report(given, "profiler")
+    cards = checker.to.cards_with("profiler")
+    if cards and on_device and re.search(rf"(torch(_\w+)?|{ANYDEVICE})\.profiler", module.text):
+        for node in module.find(ast.Attribute):
+            if node.attr == "key_averages":
+                checker.report(node, "profiler-table", on=cards)
+
+
+def check(checker: Checker) -> None:
+    module = checker.module
+    for reference in checker.references:
+        if reference.name.startswith(("torch.distributed.", "torch.nn.parallel.")):
+            _check_distributed(checker, reference)
+        elif reference.name == "torch.compile":
+            _check_compile(checker, reference.node, reference.call)
+    for node, call in module.find_method_calls("compile") if ".compile(" in module.text else ():
+        is_model = re.search("(?i)(model|net|module)$", last_name(node.value))
+        if (
+            is_model
+            and not call.args
+            and {given.arg for given in call.keywords} <= _COMPILE_KEYWORDS
+        ):
+            _check_compile(checker, node, call)
+    if "profiler" in module.text:
+        _check_profiler(checker)

@@ -1,0 +1,273 @@
+"""Putting things on a device: `.cuda()`, `is_cuda`, indices, memory formats and pinned memory."""
+
+import ast
+import re
+
+from labutils import targets
+from labutils.porting.catalogue import REVIEW, SAFE
+from labutils.porting.destination import ANYDEVICE
+from labutils.porting.flow.builder import CONFIG_NAMES
+from labutils.porting.flow.graph import Origin
+from labutils.porting.python import editing
+from labutils.porting.python.checker import Checker
+from labutils.porting.python.rules.indices import is_device, is_index
+from labutils.porting.python.syntax import (
+    ParsedModule,
+    called_name,
+    contains,
+    get_argument,
+    get_keyword,
+    get_string,
+    has_keyword_splat,
+    is_plain_call,
+    last_name,
+)
+from labutils.porting.spans import Edit
+
+_NO_BRACKETS = (ast.stmt, ast.BoolOp, ast.IfExp, ast.keyword, ast.Call, ast.comprehension)
+_TAKES_NUMBERS = re.compile(
+    rf"torch\.(?!cuda|amp|{'|'.join(targets.REHEARSABLE)})|transformers\.pipeline"
+)
+
+
+def _check_bare_index(checker: Checker, node: ast.expr) -> None:
+    """A bare number, where a device would do."""
+    module = checker.module
+    if not is_index(module, node):
+        return
+    if checker.portable:
+        edits = checker.wrap(node, f"{ANYDEVICE}.device(")
+    elif not checker.to.facts.indexed:
+        edits = [checker.replace(node, checker.spell_device(node))]
+    elif isinstance(node, ast.Constant):
+        edits = [
+            checker.replace(node, module.quote(f"{checker.to.card.name}:{node.value!r}", node))
+        ]
+    else:
+        outer = module.parent[node]
+        if isinstance(outer, ast.Call) and module.resolve(outer.func) == "torch.device":
+            edits = checker.wrap(node, f"{checker.spell_device(node)}, ", "")
+        else:
+            edits = checker.wrap(node, f"{module.torch}.device({checker.spell_device(node)}, ")
+    checker.fix(node, "integer-device", REVIEW, edits)
+
+
+def _edit_cuda_argument(
+    checker: Checker, node: ast.Attribute, device: ast.expr
+) -> list[Edit] | None:
+    """Edit the argument of `.cuda(device)`. Unlike `to`, that reads None as "the current"."""
+    module, to = checker.module, checker.rename(node, "to")
+    if is_device(module, device):
+        return [to]
+    if checker.portable:
+        return [to, *checker.wrap(device, f"{ANYDEVICE}.device(")]
+    if not checker.to.facts.indexed:
+        return [to, checker.replace(device, checker.spell_device(node))]
+    if is_index(module, device, or_none=True):  # all that the vendor's own method takes
+        return [checker.rename(node, checker.to.card.name)]
+    if contains(device, ast.Call, ast.NamedExpr, ast.IfExp):
+        return [to] if last_name(device) == "device" else None
+    default = f"{checker.spell_device(node)} if {module.code(device)} is None else "
+    return [to, checker.prepend(device, default)]
+
+
+def _check_storage(checker: Checker, node: ast.Attribute, call: ast.Call) -> None:
+    """As in `map_location=lambda storage, place: storage.cuda()`. A storage's `to` differs."""
+    module, function = checker.module, checker.module.scope(node)
+    is_simple = _is_map_location(module, function) and not call.keywords and len(call.args) < 2
+    if is_simple and isinstance(function, ast.Lambda) and function.body is call:
+        names = [argument.arg for argument in function.args.args]
+        if not any(last_name(inner) in names for a in call.args for inner in ast.walk(a)):
+            new = checker.spell_device(node)
+            if call.args and checker.portable:
+                new = f"{ANYDEVICE}.device({module.code(call.args[0])})"
+            elif call.args and checker.to.facts.indexed:
+                new = f"{module.torch}.device({new}, {module.code(call.args[0])})"
+            checker.fix(node, "cuda-method", REVIEW, [checker.replace(function, new)])
+            return
+    remedy = "A storage has no such method here. Give torch.load the device as map_location."
+    checker.report(node, "cuda-method", remedy=remedy)
+
+
+def _is_map_location(module: ParsedModule, function: ast.AST) -> bool:
+    return getattr(module.parent.get(function), "arg", None) == "map_location"
+
+
+def _check_cuda_method(checker: Checker, node: ast.Attribute, call: ast.Call) -> None:
+    module, flow = checker.module, checker.flow
+    is_super = called_name(node.value) == "super"
+    if not is_super and flow.receiver_has_own_cuda((checker.unit.key, module.end(node))):
+        return checker.clear(module.attribute_span(node))  # its body is ported
+    if "storage" in module.code(node.value) or _is_map_location(module, module.scope(node)):
+        return _check_storage(checker, node, call)
+    doubtful = [
+        method for method in _find_unseen_cuda_methods(checker) if not _has_to(module, method)
+    ]
+    if doubtful and module.scope(node) not in doubtful:
+        checker.report(node, "own-cuda-method")  # `to` may not exist here
+        return
+    is_torchs = len(call.args) <= (0 if get_keyword(call, "device") else 2)
+    if not is_plain_call(call) or not is_torchs or has_keyword_splat(call):
+        checker.report(node, "cuda-method")
+        return
+    device = get_argument(call, 0, "device")
+    edits: list[Edit] | None
+    if device is None:
+        first = editing.edit_arguments(module, call, first=checker.spell_device(node))
+        edits = [*first, checker.rename(node, "to")]
+    elif (edits := _edit_cuda_argument(checker, node, device)) and len(call.args) > 1:
+        at = editing.find_argument_starts(module, call)[call.args[1]]
+        edits.append(Edit(at, at, "non_blocking="))
+    if edits is None:
+        checker.report(node, "cuda-method")
+    else:
+        is_sure = device is None and not flow.classes_with_cuda
+        checker.fix(node, "cuda-method", SAFE if is_sure else REVIEW, edits)
+
+
+def _find_unseen_cuda_methods(checker: Checker) -> list[ast.FunctionDef]:
+    """Find this file's own `cuda` methods, if we cannot tell which calls mean them."""
+    module, flow = checker.module, checker.flow
+    return [
+        node
+        for node in (module.find(ast.FunctionDef) if flow.classes_with_cuda else ())
+        if node.name == "cuda"
+        and isinstance(module.parent[node], ast.ClassDef)
+        and flow.may_reach_unseen_call(module.parent[node].name)
+    ]
+
+
+def _has_to(module: ParsedModule, method: ast.FunctionDef) -> bool:
+    owner = module.parent[method]
+    return bool(owner.bases) or any(getattr(other, "name", "") == "to" for other in owner.body)
+
+
+def _check_is_cuda(checker: Checker, node: ast.Attribute) -> None:
+    module, flow = checker.module, checker.flow
+    is_defined = "is_cuda" in flow.graph.own_attributes
+    origins = (
+        flow.find_receiver_origins((checker.unit.key, module.end(node))) if is_defined else set()
+    )
+    is_own = origins == {Origin.RECORD} or last_name(node.value) in ("self", *CONFIG_NAMES)
+    if is_own or module.get_call(node) or not isinstance(node.ctx, ast.Load):
+        return checker.clear(module.attribute_span(node))  # the reader's own flag
+    is_property = is_defined and checker.context.any_file_has("def is_cuda(")
+    defines_it = getattr(module.scope(node), "name", "") == "is_cuda"
+    if Origin.RECORD in origins or (is_property and not defines_it):
+        remedy = "The project has an is_cuda of its own. If this is a tensor's, test device.type."
+        checker.report(node, "is-cuda", remedy=remedy)
+        return
+    test = f"device.type == {checker.spell_card(node)}"
+    outer = module.parent[node]
+    if isinstance(outer, ast.UnaryOp) and re.match(r"not +\w", module.code(outer)):
+        edits = [Edit(module.start(outer), module.start(node), "")]
+        edits.append(checker.rename(node, test.replace("==", "!=")))
+    elif isinstance(outer, _NO_BRACKETS):
+        edits = [checker.rename(node, test)]
+    else:
+        edits = [checker.prepend(node, "("), checker.rename(node, f"{test})")]
+    checker.fix(node, "is-cuda", REVIEW if is_defined else SAFE, edits)
+
+
+def _check_torch_device(checker: Checker, call: ast.Call) -> None:
+    module = checker.module
+    index = get_keyword(call, "index") or next(iter(call.args[1:]), None)
+    kind = next(iter(call.args), None) or getattr(get_keyword(call, "type"), "value", None)
+    if len(call.args) == 1 and not index:
+        return _check_bare_index(checker, call.args[0])
+    if not index or not kind or not checker.to.cards_without("indexed"):
+        return
+    number = index.value if isinstance(index, ast.keyword) else index
+    if get_string(kind) not in (None, "cuda", *checker.to.cards_without("indexed")):
+        return
+    if re.match(rf"(0|None)$|{ANYDEVICE}\.", module.code(number)):
+        return
+    decision = checker.get_decision(kind)
+    if decision and not decision.rewrites:
+        return
+    if checker.portable or (decision and decision.keeps_index):
+        edits = checker.make_index_zero(number)
+    else:
+        edits = editing.edit_arguments(module, call, drop=[index])
+    checker.fix(call, "device-index", REVIEW, edits).silent_override = get_string(kind) != "cuda"
+
+
+def _check_pin_memory(checker: Checker, node: ast.Attribute, call: ast.Call) -> None:
+    module, cards = checker.module, checker.to.cards_with("pins_by_name")
+    if not cards or call.args or call.keywords or last_name(node.value) == "self":
+        return
+    if checker.portable:
+        start = module.start(call)
+        dot = module.text.rindex(".", start, module.end(node))
+        edits = [Edit(start, start, f"{ANYDEVICE}.pin_memory("), Edit(dot, module.end(call), ")")]
+    else:
+        edits = editing.edit_arguments(module, call, add=[f"device={checker.spell_device(node)}"])
+    checker.fix(node, "pin-memory", REVIEW, edits, on=cards)
+
+
+def _check_channels_last(checker: Checker, node: ast.expr, name: str) -> None:
+    module, outer = checker.module, checker.module.parent[node]
+    call = module.parent[outer] if isinstance(outer, ast.keyword) else None
+    on = checker.to.cards_without("channels_last")
+    if isinstance(outer, ast.Compare) or called_name(call) == "is_contiguous":
+        return  # a question
+    if not checker.portable:
+        checker.rewrite(node, "channels-last", REVIEW, f"{module.torch}.contiguous_format", on=on)
+    elif name == "torch.channels_last":
+        checker.rewrite(node, "channels-last", REVIEW, f"{ANYDEVICE}.CHANNELS_LAST", on=on)
+    else:
+        checker.report(node, "channels-last", on=on)
+
+
+def _check_attribute(checker: Checker, node: ast.Attribute) -> None:
+    module = checker.module
+    call, imported = module.get_call(node), module.resolve(node)
+    if re.fullmatch(r"torch\.(Tensor|nn\.Module)\.cuda", imported):
+        checker.report(node, "cuda-method")
+    elif not call or imported.startswith(("torch.", f"{ANYDEVICE}.")):
+        return
+    elif node.attr == "cuda":
+        _check_cuda_method(checker, node, call)
+    elif node.attr == "to" and call.args:
+        _check_bare_index(checker, call.args[0])
+    elif node.attr == "pin_memory":
+        _check_pin_memory(checker, node, call)
+
+
+def _list_device_values(module: ParsedModule, given: ast.keyword) -> list[ast.expr]:
+    """List what this keyword takes for a device, in a call that reads a number as a card's."""
+    function = getattr(module.parent[given], "func", None)
+    name = module.resolve(function)
+    if given.arg == "device_map":
+        return given.value.values if isinstance(given.value, ast.Dict) else [given.value]
+    if given.arg == "device_id":
+        return [given.value] if name.endswith(".FullyShardedDataParallel") else []
+    is_known = _TAKES_NUMBERS.match(name) or re.fullmatch(r"to|new_\w+", last_name(function))
+    return [given.value] if is_known else []
+
+
+def _check_bare_indices(checker: Checker) -> None:
+    for choice in checker.module.find(ast.IfExp):
+        if get_string(choice.orelse) == "cpu" and isinstance(choice.body, ast.Constant):
+            _check_bare_index(checker, choice.body)
+    for given in checker.module.find(ast.keyword):
+        if given.arg in ("device", "map_location", "device_map", "device_id"):
+            for value in _list_device_values(checker.module, given):
+                _check_bare_index(checker, value)
+
+
+def check(checker: Checker) -> None:
+    for node in checker.module.find(ast.Attribute):
+        if node.attr == "is_cuda":
+            _check_is_cuda(checker, node)
+        elif node.attr in ("cuda", "pin_memory", "to"):
+            _check_attribute(checker, node)
+    for method in _find_unseen_cuda_methods(checker):
+        checker.report(method, "own-cuda-method")
+    _check_bare_indices(checker)
+    for reference in checker.references:
+        name, call = reference.name, reference.call
+        if name == "torch.device" and call and is_plain_call(call):
+            _check_torch_device(checker, call)
+        elif name.startswith("torch.channels_last") and checker.to.cards_without("channels_last"):
+            _check_channels_last(checker, reference.node, name)

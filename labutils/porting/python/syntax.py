@@ -1,0 +1,368 @@
+"""A parsed Python text: its nodes by type, their places, and what each name was imported as."""
+
+import ast
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, TypeVar, overload
+
+from labutils.porting.spans import NEWLINE, Span, find_line_starts
+
+_STRING = re.compile(
+    r'''"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*\''''
+)
+_NO_NODES = ("ctx", "op", "ops", "id", "attr", "arg", "type_comment")
+Node = ast.expr | ast.stmt | ast.keyword | ast.arg | ast.alias | ast.pattern | ast.ExceptHandler
+"""A node that has a place in the text."""
+_A = TypeVar("_A", bound=ast.AST)
+_B = TypeVar("_B", bound=ast.AST)
+FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
+# `amp = torch.cuda.amp` is an import in all but name.
+_ASSIGNABLE = re.compile(r"torch(\.cuda(\.amp|\.nvtx)?|\.backends(\.cudnn|\.cuda)?)?")
+
+
+def parse(text: str) -> ast.Module:
+    return ast.parse(text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+@cache
+def _list_child_fields(kind: type[ast.AST]) -> tuple[str, ...]:
+    fields: tuple[str, ...] = () if kind is ast.Constant else kind._fields
+    return tuple(f for f in fields if f not in _NO_NODES)
+
+
+@dataclass(eq=False)
+class Binding:
+    """A name that an import defines."""
+
+    name: str
+    dotted: str
+    statement: ast.Import | ast.ImportFrom | ast.Assign
+    alias: ast.alias | None
+    scope: ast.AST
+
+    @property
+    def package(self) -> str:
+        return self.dotted.partition(".")[0]
+
+
+@dataclass(eq=False)
+class Reference:
+    """A use of an imported name, with every attribute after it."""
+
+    name: str
+    """In full: `torch.cuda.amp.autocast`, whatever it was imported as."""
+    nodes: list[ast.expr]
+    """From the bare name outwards."""
+    binding: Binding | None
+    call: ast.Call | None
+    """The call of it, if it is called."""
+
+    @property
+    def node(self) -> ast.expr:
+        return self.nodes[-1]
+
+    def get_prefix_node(self, prefix: str) -> ast.expr:
+        """Return the node for `prefix` of the name, or the bare name if it holds more."""
+        beyond = self.name.count(".") - prefix.count(".")
+        return self.nodes[max(0, len(self.nodes) - 1 - beyond)]
+
+
+class ParsedModule:
+    def __init__(self, text: str, tree: ast.Module) -> None:
+        self.text, self.tree = text, tree
+        self._is_ascii = text.isascii()
+        self.parent: dict[ast.AST, Any] = {}
+        self._nodes: dict[type, list[Any]] = defaultdict(list)
+        self._locals: dict[ast.AST, set[str]] = {}
+        self._index()
+        self.bindings: dict[str, list[Binding]] = {}
+        self._bind()
+
+    def _index(self) -> None:
+        # By hand, since this loop is most of a scan's time and `ast.walk` keeps no parents.
+        nodes, parent, node_type = self._nodes, self.parent, ast.AST
+        stack: list[ast.AST] = [self.tree]
+        while stack:
+            node = stack.pop()
+            kind: type = type(node)
+            nodes[kind].append(node)
+            for field in _list_child_fields(kind):
+                value = getattr(node, field)
+                for child in value if type(value) is list else (value,):
+                    kind = type(child)
+                    if kind is ast.Name or kind is ast.Constant:  # half of all nodes
+                        parent[child] = node
+                        nodes[kind].append(child)
+                    elif isinstance(child, node_type):
+                        parent[child] = node
+                        stack.append(child)
+
+    @overload
+    def find(self, kind: type[_A], other: type[_B], /) -> list[_A | _B]: ...
+    @overload
+    def find(self, *kinds: type[_A]) -> list[_A]: ...
+    def find(self, *kinds: type) -> list[Any]:
+        return [node for kind in kinds for node in self._nodes[kind]]
+
+    def find_method_calls(self, name: str) -> list[tuple[ast.Attribute, ast.Call]]:
+        nodes = self.find(ast.Attribute) if name in self.text else []
+        return [(n, call) for n in nodes if n.attr == name and (call := self.get_call(n))]
+
+    def ancestors(self, node: ast.AST) -> Iterator[Any]:
+        while node in self.parent:
+            node = self.parent[node]
+            yield node
+
+    def statement(self, node: ast.AST) -> ast.stmt:
+        return next(n for n in (node, *self.ancestors(node)) if isinstance(n, ast.stmt))
+
+    def get_call(self, node: ast.AST) -> ast.Call | None:
+        outer = self.parent.get(node)
+        return outer if isinstance(outer, ast.Call) and outer.func is node else None
+
+    def find_lone_statement(self, node: ast.AST) -> ast.stmt | None:
+        """Find the statement that is just this call, or that assigns to this node."""
+        statement = self.parent[node]
+        alone = isinstance(statement, ast.Expr) or getattr(statement, "targets", None) == [node]
+        return statement if alone and not contains(statement, ast.NamedExpr) else None
+
+    # Places
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return find_line_starts(self.text)
+
+    def _offset(self, line: int, column: int) -> int:
+        start = self._starts[min(line, len(self._starts)) - 1]
+        if self._is_ascii:
+            return start + column
+        before = self.text[start : start + column].encode()[:column]  # columns count UTF-8 bytes
+        return start + len(before.decode(errors="ignore"))
+
+    def start(self, node: Node) -> int:
+        return self._offset(node.lineno, node.col_offset)
+
+    def end(self, node: Node) -> int:
+        return self._offset(node.end_lineno or 0, node.end_col_offset or 0)
+
+    def code(self, node: Node) -> str:
+        return self.text[self.start(node) : self.end(node)]
+
+    def line_start(self, node: Node) -> int:
+        return self._starts[node.lineno - 1]
+
+    def line_end(self, node: Node) -> int:
+        """Past the line break of the node's last line."""
+        line = node.end_lineno or 0
+        return self._starts[line] if line < len(self._starts) else len(self.text)
+
+    def has_comment(self, start: int, end: int) -> bool:
+        piece = self.text[start:end]
+        return "#" in piece and "#" in _STRING.sub("", piece)
+
+    def find_fstring(self, node: ast.AST) -> ast.JoinedStr | None:
+        strings = [n for n in self.ancestors(node) if isinstance(n, ast.JoinedStr)]
+        return strings[-1] if strings else None
+
+    def has_exact_span(self, node: Node) -> bool:
+        """Before Python 3.12, a node inside an f-string may report a wrong place."""
+        if not self.find_fstring(node):
+            return True
+        try:
+            found = parse(f"({self.code(node)})").body[0]
+        except (SyntaxError, IndexError):
+            return False
+        return isinstance(found, ast.Expr) and ast.dump(found.value) == ast.dump(node)
+
+    def span(self, node: Node) -> Span:
+        return self.start(node), self.end(node)
+
+    def attribute_span(self, node: ast.Attribute) -> Span:
+        """Of the name after the dot."""
+        return self.end(node) - len(node.attr), self.end(node)
+
+    @cached_property
+    def newline(self) -> str:
+        return (NEWLINE.search(self.text) or ["\n"])[0]
+
+    @cached_property
+    def _quote(self) -> str:
+        return "'" if self.text.count("'") > self.text.count('"') else '"'
+
+    def quote(self, value: str, at: Node) -> str:
+        """Write a string in the file's own style, or in the one that an f-string leaves free."""
+        quote = self._quote
+        if outer := self.find_fstring(at):
+            quote = "'" if self.code(outer)[-1] == '"' else '"'
+        return f"{quote}{value}{quote}"
+
+    # Names
+
+    def scope(self, node: ast.AST) -> ast.AST:
+        outer = self.parent.get(node, self.tree)
+        while outer is not self.tree and not isinstance(outer, FUNCTIONS):
+            outer = self.parent[outer]
+        return outer
+
+    def _bind(self) -> None:
+        for node in sorted(
+            self.find(ast.Import, ast.ImportFrom), key=lambda n: (n.lineno, n.col_offset)
+        ):
+            for alias in node.names:
+                name = alias.asname or alias.name.partition(".")[0]
+                is_package = isinstance(node, ast.Import) and not alias.asname
+                dotted = name if is_package else get_imported_name(node, alias)
+                binding = Binding(name, dotted, node, alias, self.scope(node))
+                self.bindings.setdefault(name, []).append(binding)
+        for assignment in self.find(ast.Assign):
+            target, value = assignment.targets[0], assignment.value
+            if type(value) in (ast.Attribute, ast.Name) and type(target) is ast.Name:
+                dotted = self.resolve(value)
+                if _ASSIGNABLE.fullmatch(dotted) and self._is_set_once(target.id):
+                    binding = Binding(target.id, dotted, assignment, None, self.scope(assignment))
+                    self.bindings.setdefault(target.id, []).append(binding)
+
+    @cached_property
+    def all_bindings(self) -> list[Binding]:
+        return [binding for bindings in self.bindings.values() for binding in bindings]
+
+    @cached_property
+    def parameters(self) -> set[str]:
+        """The names of all the functions' parameters."""
+        return {argument.arg for argument in self.find(ast.arg)}
+
+    def _is_set_once(self, name: str) -> bool:
+        stores = (n for n in self.find(ast.Name) if n.id == name and type(n.ctx) is ast.Store)
+        return len(list(stores)) == 1 and name not in self.parameters
+
+    def _list_local_names(self, function: ast.AST) -> set[str]:
+        if not self._locals:
+            self._locals = defaultdict(set, {self.tree: set()})
+            for argument in self.find(ast.arg):
+                self._locals[self.scope(argument)].add(argument.arg)
+            for name in self.find(ast.Name):
+                if name.id in self.bindings and type(name.ctx) is ast.Store:
+                    self._locals[self.scope(name)].add(name.id)
+        return self._locals[function]
+
+    def _lookup(self, name: ast.Name) -> tuple[str, Binding | None] | None:
+        candidates = self.bindings.get(name.id)
+        if not candidates:  # a snippet, or a file that takes torch from a star import
+            return ("torch", None) if name.id == "torch" else None
+        if name.id == "torch" and len(candidates) == 1 and candidates[0].scope is self.tree:
+            return candidates[0].dotted, candidates[0]
+        scope: ast.AST = name
+        while scope is not self.tree:
+            scope = self.scope(scope)
+            if here := [binding for binding in candidates if binding.scope is scope]:
+                before = [b for b in here if b.statement.lineno <= name.lineno]
+                binding = before[-1] if before else here[0]
+                return binding.dotted, binding
+            may_be_local = name.id != "torch" and scope is not self.tree
+            if may_be_local and name.id in self._list_local_names(scope):
+                return None
+        return None
+
+    def resolve(self, node: ast.AST | None) -> str:
+        """Return the full name of an imported thing, or "" for anything else."""
+        attributes = []
+        while isinstance(node, ast.Attribute):
+            attributes.append(node.attr)
+            node = node.value
+        found = self._lookup(node) if isinstance(node, ast.Name) else None
+        return ".".join([found[0], *reversed(attributes)]) if found else ""
+
+    def find_references(self, *packages: str) -> list[Reference]:
+        """Find every use of a name from these top-level packages."""
+        names = {"torch"} | {b.name for b in self.all_bindings if b.package in packages}
+        references = []
+        for name in self.find(ast.Name):
+            if name.id in names and type(name.ctx) is ast.Load and (found := self._lookup(name)):
+                nodes: list[ast.expr] = [name]
+                dotted = found[0]
+                while type(outer := self.parent[nodes[-1]]) is ast.Attribute:
+                    nodes.append(outer)
+                    dotted += f".{outer.attr}"
+                if dotted.partition(".")[0] in packages:
+                    references.append(Reference(dotted, nodes, found[1], self.get_call(nodes[-1])))
+        return references
+
+    @cached_property
+    def torch(self) -> str:
+        """What this file calls torch."""
+        imports = (b for b in self.all_bindings if b.alias and b.scope is self.tree)
+        names = [binding.name for binding in imports if binding.dotted == "torch"]
+        return names[0] if names and "torch" not in names else "torch"
+
+    @cached_property
+    def assigned(self) -> dict[str, list[ast.expr]]:
+        """For each name or attribute, every value that the file gives it, defaults included."""
+        values = defaultdict(list)
+        for node in self.find(ast.Assign, ast.AnnAssign):
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                if node.value and last_name(target):
+                    values[last_name(target)].append(node.value)
+        for given in self.find(ast.arguments):
+            for argument, default in get_defaults(given).items():
+                if default:
+                    values[argument.arg].append(default)
+        return dict(values)
+
+
+def last_name(node: ast.AST | None) -> str:
+    """`c` for both `c` and `a.b.c`."""
+    return getattr(node, "attr", None) or getattr(node, "id", "")
+
+
+def get_string(node: ast.AST | None) -> str | None:
+    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
+
+
+def get_keyword(call: ast.Call, name: str) -> ast.keyword | None:
+    return next((given for given in call.keywords if given.arg == name), None)
+
+
+def called_name(node: ast.AST | None) -> str:
+    """`c` for `a.b.c()`, and "" for what is no call."""
+    return last_name(getattr(node, "func", None))
+
+
+def has_keyword_splat(call: ast.Call) -> bool:
+    return any(given.arg is None for given in call.keywords)
+
+
+def is_plain_call(call: ast.Call) -> bool:
+    """Can we tell which positional argument is which?"""
+    return not any(isinstance(a, (ast.Starred, ast.GeneratorExp)) for a in call.args)
+
+
+def get_argument(call: ast.Call, position: int, name: str) -> ast.expr | None:
+    given = get_keyword(call, name)
+    return given.value if given else next(iter(call.args[position:]), None)
+
+
+def get_defaults(given: ast.arguments) -> dict[ast.arg, ast.expr | None]:
+    positional = zip(
+        reversed(given.posonlyargs + given.args), reversed(given.defaults), strict=False
+    )
+    return dict([*positional, *zip(given.kwonlyargs, given.kw_defaults, strict=True)])
+
+
+def get_imported_name(statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> str:
+    if isinstance(statement, ast.Import):
+        return alias.name
+    return f"{'.' * statement.level}{statement.module or ''}.{alias.name}"
+
+
+def contains(node: ast.AST, *kinds: type[ast.AST]) -> bool:
+    return any(isinstance(inner, kinds) for inner in ast.walk(node))
+
+
+def get_sides(branch: ast.AST) -> tuple[list[Node], list[Node]]:
+    """Return the two sides of an `if`, whether it is a statement or an expression."""
+    if isinstance(branch, ast.IfExp):
+        return [branch.body], [branch.orelse]
+    return getattr(branch, "body", []), getattr(branch, "orelse", [])
