@@ -30,6 +30,7 @@ ACTIONS = (
     "set_rng_state set_rng_state_all ipc_collect nvtx.range_push nvtx.range_pop"
 ).split()
 OBJECTS = "Event Stream stream current_stream device nvtx.range".split()
+REAL_LOAD, REAL_SAVE = torch.load, torch.save
 
 
 def is_gpu(value):
@@ -42,6 +43,21 @@ def is_cpu(value):
 
 def where(tensor):
     return getattr(tensor, "pretends", None)
+
+
+def as_move(function, args, kwargs):
+    """Write `cuda()`, `type(a CUDA type)` and a card's bare number as calls that name a device."""
+    name = function.__name__
+    if name == "type" and "cuda" in str(args[1:]):
+        return torch.Tensor.to, [args[0], "cuda"], {}
+    if name == "cuda":
+        given = args[1] if args[1:] else kwargs.get("device")
+        function, name, args, kwargs = torch.Tensor.to, "to", [args[0], given or "cuda"], {}
+    if name == "to" and args[1:] and type(args[1]) is int:
+        args = [args[0], f"cuda:{args[1]}", *args[2:]]
+    if type(kwargs.get("device")) is int:
+        kwargs["device"] = f"cuda:{kwargs['device']}"
+    return function, args, kwargs
 
 
 class Placement(TorchFunctionMode):
@@ -64,19 +80,14 @@ class Placement(TorchFunctionMode):
             args[0].pretends = where(args[1])
         if name == "get_device" and where(args[0]):
             return where(args[0]).index
-        if name == "type" and "cuda" in str(args[1:]):
-            return self.__torch_function__(torch.Tensor.cuda, types, args[:1])
         if name == "pin_memory":
             self.notes.append("pin_memory")
             return args[0]
-        if name == "cuda":
-            given = args[1] if args[1:] else kwargs.get("device")
-            function, name, args, kwargs = torch.Tensor.to, "to", [args[0], given or "cuda"], {}
-        if name == "to" and args[1:] and type(args[1]) is int:
-            args = [args[0], f"cuda:{args[1]}", *args[2:]]
-        if type(kwargs.get("device")) is int:
-            kwargs["device"] = f"cuda:{kwargs['device']}"
-        leaves = tree_leaves((args, kwargs))
+        return self.compute(*as_move(function, args, kwargs))
+
+    def compute(self, function, args, kwargs):
+        """Run it on the CPU, and mark the results with the device that they would be on."""
+        name, leaves = function.__name__, tree_leaves((args, kwargs))
         named = [v for v in leaves if is_gpu(v) or isinstance(v, torch.device) or is_cpu(v)]
         places = [where(v) for v in leaves if isinstance(v, torch.Tensor) and where(v)]
         place = places[0] if places and name != "cpu" else None
@@ -88,11 +99,26 @@ class Placement(TorchFunctionMode):
             self.notes.append(f"move to {place}")
         args, kwargs = tree_map(lambda v: "cpu" if is_gpu(v) else v, (list(args), kwargs))
         result = function(*args, **kwargs)
-        for tensor in tree_leaves(result):
-            if isinstance(tensor, torch.Tensor) and not name.endswith("_") or name[:2] == "__":
-                if isinstance(tensor, torch.Tensor):
-                    tensor.pretends = place
+        if name.startswith("__") or not name.endswith("_"):  # one in place moves nothing
+            for tensor in filter(torch.is_tensor, tree_leaves(result)):
+                tensor.pretends = place
         return result
+
+
+def load(*args, map_location=None, **kwargs):
+    if len(args) > 1:
+        args, map_location = args[:1], args[1]
+    loaded = REAL_LOAD(*args, **kwargs)
+    device = "cuda" if callable(map_location) else map_location
+    moves = is_gpu(device)
+    return tree_map(lambda v: v.to(device) if moves and torch.is_tensor(v) else v, loaded)
+
+
+def save(content, *args, **kwargs):
+    plain = tree_map(lambda v: v.detach().cpu().clone() if torch.is_tensor(v) else v, content)
+    for tensor in filter(torch.is_tensor, tree_leaves(plain)):
+        vars(tensor).pop("pretends", None)
+    REAL_SAVE(plain, *args, **kwargs)
 
 
 @contextlib.contextmanager
@@ -121,22 +147,7 @@ def pretending():
         notes.append(f"compile({options})")
         return model or (lambda function: function)
 
-    def load(*args, map_location=None, **kwargs):
-        if len(args) > 1:
-            args, map_location = args[:1], args[1]
-        loaded = real_load(*args, **kwargs)
-        device = "cuda" if callable(map_location) else map_location
-        moves = is_gpu(device)
-        return tree_map(lambda v: v.to(device) if moves and torch.is_tensor(v) else v, loaded)
-
-    def save(content, *args, **kwargs):
-        plain = tree_map(lambda v: v.detach().cpu().clone() if torch.is_tensor(v) else v, content)
-        for tensor in tree_leaves(plain):
-            getattr(tensor, "__dict__", {}).pop("pretends", None) if torch.is_tensor(tensor) else 0
-        real_save(plain, *args, **kwargs)
-
     real_scaler, real_autocast = torch.amp.GradScaler.__init__, torch.autocast.__init__
-    real_load, real_save = torch.load, torch.save
     answers = {**ANSWERS, **dict.fromkeys(ACTIONS), **dict.fromkeys(OBJECTS, mock.MagicMock)}
     answers |= {"get_rng_state": torch.get_rng_state, "get_rng_state_all": lambda: []}
     patches = {f"torch.cuda.{name}": noting(name, answer) for name, answer in answers.items()}

@@ -1,6 +1,9 @@
 """Run many small programs in one process, and write down where each left its tensor `OUT`.
 
-python run_programs.py FOLDER RESULTS [--pretend-gpu]
+python run_programs.py SCRATCH PORT:MACHINE...
+
+It runs those in SCRATCH/PORT, and writes SCRATCH/PORT-on-MACHINE.json. On the machine `gpu` they
+get the pretend GPU, and on `cpu` they are told to use the CPU.
 """
 
 import contextlib
@@ -53,7 +56,10 @@ def run(script, surroundings):
 
 
 if __name__ == "__main__":
-    folder, results, *options = sys.argv[1:]
-    surroundings = pretending if options else contextlib.nullcontext
-    scripts = sorted(Path(folder).glob("*/main.py"))
-    Path(results).write_text(json.dumps({s.parent.name: run(s, surroundings) for s in scripts}))
+    scratch = Path(sys.argv[1])
+    for to, on in [job.split(":") for job in sys.argv[2:]]:
+        os.environ["ANYDEVICE"] = "cpu" if on == "cpu" else ""
+        surroundings = pretending if on == "gpu" else contextlib.nullcontext
+        scripts = sorted((scratch / to).glob("*/main.py"))
+        results = {script.parent.name: run(script, surroundings) for script in scripts}
+        (scratch / f"{to}-on-{on}.json").write_text(json.dumps(results))

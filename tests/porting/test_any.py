@@ -125,6 +125,11 @@ def test_every_file_finds_the_one_module(tmp_path, files, home, commands):
         )
 
 
+def test_an_intersection_with_a_set_is_a_test_for_the_card():
+    new, _ = porting.example('on_gpu = {x.device.type} & {"cuda"}\n', "any")
+    assert new.endswith("& {anydevice.CARD}\n")
+
+
 def test_the_readers_own_copy_is_kept(tmp_path):
     (tmp_path / "t.py").write_text(MOVES)
     (tmp_path / "anydevice.py").write_text("TYPE = 1\nCARD = 2\n")

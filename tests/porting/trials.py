@@ -21,6 +21,12 @@ HERE = Path(__file__).parent
 # What an idiom's NAME and THING become. Most of them once misled a rule that went by names.
 NAMES = "device name label key kind config path tag target opts dest where mode".split()
 THINGS = "labels model_name x config batch args tags file".split()
+# The ports that run on each machine. A process holds one rehearsal, so each list takes a child.
+JOBS = {
+    None: ["original:gpu", "any:gpu", "original:cpu", "any:cpu"],
+    "hpu": ["hpu:hpu", "any:hpu"],
+    "npu": ["original:npu", "npu:npu", "any:npu"],
+}
 CONTEXTS = [
     "{}",
     "def main():\n{>}\n    return OUT\nOUT = main()\n",
@@ -30,7 +36,7 @@ CONTEXTS = [
 HEAD = "import argparse, io, json, os, sys\nimport torch\nfrom torch import nn\n"
 
 
-def idioms(path):
+def read_idioms(path):
     """`## title` begins an idiom, and `#> file` another file of it."""
     found = re.split(r"^## (.*)\n", path.read_text(encoding="utf-8"), flags=re.M)[1:]
     return dict(zip(found[::2], found[1::2], strict=True))
@@ -61,34 +67,33 @@ def write_programs(found, folder, variants):
 
 
 def port_all(originals, out, to):
-    """For each program, the rules of its manual findings."""
+    """Port each program, and return the rules of its manual findings."""
     manual = {}
     for program in sorted(originals.iterdir()):
         result = porting.port(program, to)
         assert not result.problems, result.problems
-        saving.to_folder(result, program, out / program.name)
+        saving.write_copy(result, program, out / program.name)
         manual[program.name] = sorted({finding.rule for finding in result.manual})
     return manual
 
 
-def run_all(folder, on):
-    """`on` is a rehearsal's device, `gpu` for the pretend GPU, or `cpu` to be told the CPU."""
-    results = folder.with_name(f"{folder.name}-on-{on}.json")
-    command = [str(HERE / "run_programs.py"), str(folder), str(results)]
-    if on in ("hpu", "npu"):
-        command = ["-m", "labutils", "rehearse", "--as", on, *command]
-    variables = {**os.environ, "ANYDEVICE": "cpu" if on == "cpu" else ""}
-    variables["PYTHONDONTWRITEBYTECODE"] = "1"
-    if on == "cpu":
+def run_jobs(scratch, rehearsal):
+    command = [str(HERE / "run_programs.py"), str(scratch), *JOBS[rehearsal]]
+    variables = {**os.environ, "PYTHONDONTWRITEBYTECODE": "1"}
+    if rehearsal:
+        command = ["-m", "labutils", "rehearse", "--as", rehearsal, *command]
+    else:
         variables["TORCHDYNAMO_DISABLE"] = "1"  # inductor would take most of the time
-    command += ["--pretend-gpu"] if on == "gpu" else []
     done = subprocess.run([sys.executable, *command], env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr[-3000:]
-    return json.loads(results.read_text())
 
 
-def fault(result, right, device):
-    """What is wrong with a run, if anything."""
+def get_idiom(program):
+    return program.rpartition(".")[0]
+
+
+def find_fault(result, right, device):
+    """Say what is wrong with a run, if anything."""
     if "error" in result:
         return result["error"]
     if result["device"] != device:
@@ -104,44 +109,44 @@ def fault(result, right, device):
 
 class Trials:
     def __init__(self, idioms_file, scratch, variants):
-        self.scratch, self.originals = scratch, scratch / "original"
-        write_programs(idioms(idioms_file), self.originals, variants)
-        self.right = run_all(self.originals, "gpu")
-        invalid = {name: r for name, r in self.right.items() if r.get("device") != "cuda"}
+        self.scratch, originals = scratch, scratch / "original"
+        write_programs(read_idioms(idioms_file), originals, variants)
+        self.manual = {to: port_all(originals, scratch / to, to) for to in ("hpu", "npu", "any")}
+        self.reference = self.run("original", "gpu")
+        invalid = {name: r for name, r in self.reference.items() if r.get("device") != "cuda"}
         assert not invalid, f"These idioms are not valid CUDA code: {invalid}"
-        self._manual = {}
 
-    def manual(self, to):
-        if to not in self._manual:
-            self._manual[to] = port_all(self.originals, self.scratch / to, to)
-        return self._manual[to]
+    def run(self, to, on):
+        """`on` is a rehearsal's device, `gpu` for the pretend GPU, or `cpu`."""
+        results = self.scratch / f"{to}-on-{on}.json"
+        if not results.exists():
+            run_jobs(self.scratch, on if on in JOBS else None)
+        return json.loads(results.read_text())
 
-    def silently_wrong(self, to, on):
-        """The programs that have no manual finding, and yet do not run right."""
-        manual, results = self.manual(to), run_all(self.scratch / to, on)
-        device = "cuda" if on == "gpu" else on
-        faults = {name: fault(results[name], self.right[name], device) for name in manual}
-        for name in manual if on == "gpu" else ():
-            before, after = self.right[name]["asked"], results[name].get("asked")
-            if not faults[name] and before != after:
-                faults[name] = f"it asked CUDA for {after}, and before for {before}"
-        # On CUDA, one code base must run as before even where it has work left for other cards.
-        return {n: why for n, why in faults.items() if why and (on == "gpu" or not manual[n])}
+    def find_silently_wrong(self, to, on):
+        """Find the programs that have no manual finding, and yet do not run as on a GPU."""
+        device, wrong = "cuda" if on == "gpu" else on, {}
+        for name, result in self.run(to, on).items():
+            right = self.reference[name]
+            fault = find_fault(result, right, device)
+            if on == "gpu" and not fault and result["asked"] != right["asked"]:
+                fault = f"it asked CUDA for {result['asked']}, and before for {right['asked']}"
+            # On CUDA, one code base must run as before even where it has work left for other cards.
+            if fault and (on == "gpu" or not self.manual.get(to, {}).get(name)):
+                wrong[name] = fault
+        return wrong
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(os.environ.get("KEEP_IN", temporary))
+        for stale in scratch.glob("*-on-*.json"):
+            stale.unlink()
         trials = Trials(Path(sys.argv[1]), scratch, variants=int(os.environ.get("VARIANTS", 2)))
-        for to, on in [
-            ("hpu", "hpu"),
-            ("npu", "npu"),
-            *(("any", on) for on in ("hpu", "npu", "gpu")),
-        ]:
-            wrong, manual = trials.silently_wrong(to, on), trials.manual(to)
-            listed = Counter(
-                f"{name[:-2]} ({' '.join(rules)})" for name, rules in manual.items() if rules
-            )
+        for job in ("hpu:hpu", "npu:npu", "any:hpu", "any:npu", "any:gpu"):
+            to, on = job.split(":")
+            wrong, manual = trials.find_silently_wrong(to, on), trials.manual[to]
+            listed = Counter(f"{get_idiom(n)} ({' '.join(r)})" for n, r in manual.items() if r)
             print(
                 f"--to {to}, on {on}: {listed.total()} of {len(manual)} manual, {len(wrong)} wrong"
             )

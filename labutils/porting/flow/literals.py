@@ -106,6 +106,8 @@ def is_test(module: ParsedModule, node: ast.expr) -> bool:
         node, outer = outer, module.parent[outer]
     if isinstance(outer, (ast.Tuple, ast.List, ast.Set)):
         node, outer = outer, module.parent[outer]
+    if isinstance(node, ast.Set) and isinstance(getattr(outer, "op", None), ast.BitAnd):
+        return True
     if isinstance(outer, ast.Call):
         methods = TESTING_METHODS | {"get", "pop", "setdefault", "match", "fullmatch", "search"}
         return outer.args[:1] == [node] and last_name(outer.func) in {*methods, "Choice"}
