@@ -12,7 +12,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from labutils.course import lessons
 from labutils.course.views import broken_machines
-from labutils.doctor import layers
+from labutils.doctor.layers import Layer
 
 pytestmark = pytest.mark.slow
 CUT_OFF = Path(__file__).with_name("cut_off.js").read_text()
@@ -172,7 +172,7 @@ def test_no_verdict_of_the_clinic_is_cut_off(reader, jupyter):
         machine.select_option(index=number - 1)
         reader.sees(f"Synthetic machine {number},")
         layer.select_option(
-            next(name for name in layers.NAMES if broken_machines.check_guess(number, name)[0])
+            next(str(one) for one in Layer if broken_machines.check_guess(number, one)[0])
         )
         reader.sees("✓ Right")
         assert reader.page.evaluate(CUT_OFF) == []

@@ -5,7 +5,7 @@ import pytest
 from labutils.course.checks import registry
 from labutils.course.lab import diagnosis
 from labutils.course.views import broken_machines
-from labutils.doctor import layers
+from labutils.doctor.layers import Layer
 from labutils.errors import BadInput
 
 ANSWERS = [
@@ -26,7 +26,7 @@ ANSWERS = [
 
 @pytest.mark.parametrize("number", broken_machines.NUMBERS)
 def test_each_machine_has_one_right_answer(number):
-    assert [name for name in layers.NAMES if broken_machines.check_guess(number, name)[0]] == [
+    assert [name for name in Layer if broken_machines.check_guess(number, name)[0]] == [
         ANSWERS[number - 1]
     ]
     assert broken_machines.get_machine(number).description.startswith("Synthetic")
@@ -64,6 +64,11 @@ def test_the_widget():
     assert "✓" in verdict.value
 
 
+def test_a_misspelt_change_to_a_machine_is_refused():
+    with pytest.raises(ValueError, match="no field 'drivr'"):
+        broken_machines.MachineCase("hpu", "It fails.", {"drivr": None}, "Load the driver.")
+
+
 def test_wrong_names():
     with pytest.raises(BadInput, match="from 1 to 12"):
         broken_machines.get_machine(0)
@@ -74,7 +79,7 @@ def test_wrong_names():
 def test_the_picture_marks_the_failing_layer():
     figure = diagnosis.draw_layers([broken_machines.get_machine(4).diagnosis], "")
     (mark,) = [label for label in figure.axes[0].texts if "stops" in label.get_text()]
-    assert mark.get_position()[1] == layers.NAMES.index("runtime")
+    assert mark.get_position()[1] == list(Layer).index(Layer.RUNTIME)
 
 
 def test_the_box_explains_and_escapes():

@@ -17,8 +17,8 @@ RUNNABLE_KINDS = ("python", "notebook")
 
 def _find_imported_names(path: Path) -> Iterator[str]:
     try:
-        parts = document.read(path, str(walk.kind(path))).parts
-        trees = [ast.parse(part.text) for part in parts if part.kind == "python"]
+        units = document.read(path, str(walk.kind(path))).units
+        trees = [ast.parse(unit.text) for unit in units if unit.kind == "python"]
     except document.UNREADABLE:
         return  # the scan will name it
     for node in (node for tree in trees for node in ast.walk(tree)):

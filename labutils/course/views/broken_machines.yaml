@@ -5,93 +5,105 @@
 cases:
   - target: cuda
     complaint: The status tool sees the cards, and PyTorch does not.
-    packages: {torch: 2.9.1+cpu}
-    stage: count
-    error: torch.cuda.is_available() is False
+    changes:
+      packages: {torch: 2.9.1+cpu}
+      stage: count
+      error: torch.cuda.is_available() is False
     moral: A status tool talks to the driver, so it vouches only for the layers up to itself. This torch is a CPU build.
   - target: hpu
     complaint: We moved our usual training image to the new Gaudi host. It runs, but very slowly.
-    container: true
-    files: {/usr/lib/habanalabs/libtpc_kernels.so: null}
-    variables: {GC_KERNEL_PATH: null}
-    packages: {torch: 2.9.1+cu128, habana-torch-plugin: null}
-    tool: null
-    error: "ModuleNotFoundError: No module named 'habana_frameworks'"
+    changes:
+      container: true
+      files: {/usr/lib/habanalabs/libtpc_kernels.so: null}
+      variables: {GC_KERNEL_PATH: null}
+      packages: {torch: 2.9.1+cu128, habana-torch-plugin: null}
+      tool: null
+      error: "ModuleNotFoundError: No module named 'habana_frameworks'"
     moral: The devices are passed in, but a CUDA image has no Gaudi software, the wrong torch and no plugin. The job ran on the CPU.
   - target: npu
     complaint: It works on the host, and not in Huawei's own image.
-    container: true
-    nodes: []
-    tool: null
-    files:
-      /usr/local/Ascend/driver/version.info: null
-      /usr/local/Ascend/driver/lib64/driver/libascend_hal.so: null
-    stage: plugin
-    error: "ImportError: libascend_hal.so: cannot open shared object file: No such file or directory"
+    changes:
+      container: true
+      nodes: []
+      tool: null
+      files:
+        /usr/local/Ascend/driver/version.info: null
+        /usr/local/Ascend/driver/lib64/driver/libascend_hal.so: null
+      stage: plugin
+      error: "ImportError: libascend_hal.so: cannot open shared object file: No such file or directory"
     moral: A container sees the host's PCI bus, but has only the device files and driver libraries that it is given.
   - target: npu
     complaint: It works in my terminal. In a batch job, even `import torch` fails.
-    variables: {ASCEND_HOME_PATH: null, ASCEND_OPP_PATH: null, LD_LIBRARY_PATH: null}
-    stage: plugin
-    error: "ImportError: libhccl.so: cannot open shared object file: No such file or directory"
+    changes:
+      variables: {ASCEND_HOME_PATH: null, ASCEND_OPP_PATH: null, LD_LIBRARY_PATH: null}
+      stage: plugin
+      error: "ImportError: libhccl.so: cannot open shared object file: No such file or directory"
     moral: The plugin raised the error, but the library is CANN's. The terminal had sourced set_env.sh, and the job had not.
   - target: npu
     complaint: It works for the administrator, and not for me.
-    member: false
-    tool: "npu-smi: Permission denied"
-    stage: count
-    error: torch.npu.is_available() is False
+    changes:
+      member: false
+      tool: "npu-smi: Permission denied"
+      stage: count
+      error: torch.npu.is_available() is False
     moral: The device files are there, but only the group HwHiAiUser may open them.
   - target: hpu
     complaint: It worked until I ran `pip install timm`.
-    container: true
-    packages: {torch: 2.13.0+cu130, torchvision: 0.28.0, timm: 1.0.20}
-    stage: plugin
-    error: "AssertionError: Error: Compile-time major/minor PyTorch version 2.9 differs from run-time 2.13.0+cu130."
+    changes:
+      container: true
+      packages: {torch: 2.13.0+cu130, torchvision: 0.28.0, timm: 1.0.20}
+      stage: plugin
+      error: "AssertionError: Error: Compile-time major/minor PyTorch version 2.9 differs from run-time 2.13.0+cu130."
     moral: timm needs torchvision, which pins torch, so pip replaced Intel's build with PyPI's CUDA one.
   - target: hpu
     complaint: The cards vanished after last night's kernel upgrade.
-    driver: null
-    nodes: []
-    files: {/sys/module/habanalabs/version: null}
-    tool: habanalabs driver is not loaded or no AIPs available, aborting...
-    stage: count
-    error: torch.hpu.is_available() is False
+    changes:
+      driver: null
+      nodes: []
+      files: {/sys/module/habanalabs/version: null}
+      tool: habanalabs driver is not loaded or no AIPs available, aborting...
+      stage: count
+      error: torch.hpu.is_available() is False
     moral: The cards are on the bus, and no driver is bound to them. A kernel module has to be rebuilt for each kernel.
   - target: cuda
     complaint: The status tool sees the cards, torch is a CUDA build, and still it says False.
-    packages: {torch: 2.13.0+cu130}
-    stage: count
-    warning: "UserWarning: CUDA initialization: The NVIDIA driver on your system is too old (found version 12020)."
-    error: torch.cuda.is_available() is False
+    changes:
+      packages: {torch: 2.13.0+cu130}
+      stage: count
+      warning: "UserWarning: CUDA initialization: The NVIDIA driver on your system is too old (found version 12020)."
+      error: torch.cuda.is_available() is False
     moral: Each part is sound, but they do not belong together. CUDA 13 needs driver 580.
   - target: npu
     complaint: I was given chips 4 and 5, so I asked for 4 and 5.
-    container: true
-    nodes: [davinci4, davinci5, davinci_manager, devmm_svm, hisi_hdc]
-    ids: [4, 5]
-    variables: {ASCEND_RT_VISIBLE_DEVICES: "4,5"}
-    stage: count
-    error: torch.npu.is_available() is False
+    changes:
+      container: true
+      nodes: [davinci4, davinci5, davinci_manager, devmm_svm, hisi_hdc]
+      ids: [4, 5]
+      variables: {ASCEND_RT_VISIBLE_DEVICES: "4,5"}
+      stage: count
+      error: torch.npu.is_available() is False
     moral: The variable counts from 0 over the chips that are present. Here they are 0 and 1.
   - target: hpu
     complaint: I made a clean virtual environment on the Gaudi host.
-    packages: {torch: 2.9.0+cpu, habana-torch-plugin: null}
-    error: "ModuleNotFoundError: No module named 'habana_frameworks'"
+    changes:
+      packages: {torch: 2.9.0+cpu, habana-torch-plugin: null}
+      error: "ModuleNotFoundError: No module named 'habana_frameworks'"
     moral: A CPU build of torch will do for eager mode, but the plugin has to come from Intel's installer.
   - target: hpu
     complaint: is_available() is True, and the first tensor fails. Two notebooks are open.
-    used: 94000
-    stage: compute
-    error: "RuntimeError: synStatus=8 [Device not found] Device acquire failed."
+    changes:
+      used: 94000
+      stage: compute
+      error: "RuntimeError: synStatus=8 [Device not found] Device acquire failed."
     moral: Nothing is broken. Both cards are busy, which only a computation finds out.
   - target: hpu
     complaint: The same job works on some nodes of the cluster, and not on this one.
-    pci: null
-    driver: null
-    nodes: []
-    files: {/sys/module/habanalabs/version: null}
-    tool: null
-    stage: count
-    error: torch.hpu.is_available() is False
+    changes:
+      pci: null
+      driver: null
+      nodes: []
+      files: {/sys/module/habanalabs/version: null}
+      tool: null
+      stage: count
+      error: torch.hpu.is_available() is False
     moral: The software is on every node, and the card is not. Absent is not broken, so ask the scheduler for the card.

@@ -1,14 +1,8 @@
-"""# TRANSITION: use `broken_machines`."""
-
-import msgspec
+"""# TRANSITION: use `broken_machines.CASES`."""
 
 from labutils.course.views import broken_machines
 
-CASES = msgspec.to_builtins(broken_machines.CASES)
-patient = broken_machines.get_machine
-judge = broken_machines.check_guess
-widget = broken_machines.build_widget
-
-
-def sheet(number: int) -> str:
-    return patient(number).description
+CASES = [
+    {"target": case.target, "complaint": case.complaint, **case.changes}
+    for case in broken_machines.CASES
+]

@@ -5,7 +5,7 @@ from typing import Any
 
 from labutils import porting
 from labutils.course.views import display
-from labutils.porting.finding import REVIEW, Finding, place
+from labutils.porting.finding import Finding, Level, place
 from labutils.rehearsal.operator_table import STATUS_MEANINGS
 from labutils.rehearsal.schemas import SupportStatus
 
@@ -14,16 +14,16 @@ _MAX_DIFF_LINES = 600
 _ON_CARD_STATUSES = (SupportStatus.KERNEL, SupportStatus.COMPOSITE)
 
 
-def show_findings(result: porting.Result) -> None:
+def show_findings(result: porting.ScanResult) -> None:
     """Show one row for each kind of finding, since a project repeats its habits."""
     kinds: dict[tuple[bool, str, str], list[Finding]] = defaultdict(list)
     for found in result.findings:
-        kinds[found.silent, found.rule, found.fix].append(found)
+        kinds[found.silent, found.rule, found.level].append(found)
     rows: list[display.TableRow] = []
     for first, *others in sorted(kinds.values(), key=lambda kind: not kind[0].silent):
         where = f"{first.place} and {len(others)} more" if others else first.place
         is_error = "no" if first.silent else "yes"
-        rows.append([(where, display.Code(first.code)), first.message, is_error, first.fix])
+        rows.append([(where, display.Code(first.code)), first.message, is_error, first.level])
     if rows:
         display.show(*display.render_table(["Where", "Left as it is", "Error?", "Fix"], rows))
     for problem in result.problems:
@@ -33,8 +33,8 @@ def show_findings(result: porting.Result) -> None:
         print("Not read:", ", ".join(f"{count} {kind}" for kind, count in result.unread.items()))
 
 
-def show_port(result: porting.Result) -> None:
-    to_review = [found for found in result.findings if found.fix == REVIEW]
+def show_port(result: porting.ScanResult) -> None:
+    to_review = [found for found in result.findings if found.level is Level.REVIEW]
     rows: list[display.TintedLine] = []
     for changed in result.changed:
         for cell, old, new in changed.changes:

@@ -64,7 +64,7 @@ def build_rows() -> list[list[str]]:
         ported = [_port_line(line, to) for to in targets.REHEARSABLE]
         table.append([what, Code(line), *ported, _look_up_in_mindspore(key)])
     for what, name in _VARIABLES.items():
-        others = [variables.twin(name, to) for to in targets.DESTINATIONS]
+        others = [variables.find_counterpart(name, to) for to in targets.DESTINATIONS]
         table.append([what, Code(name), *(Code(one.name) if one else _NONE for one in others)])
     return table
 

@@ -6,7 +6,7 @@ import ipywidgets
 import numpy as np
 
 from labutils.course.views import display, figures, widgets
-from labutils.profiling import advice, summary, text
+from labutils.profiling import advice, report, summary
 from labutils.profiling.dialects import COMMUNICATION, COMPUTE, Kind
 from labutils.profiling.intervals import Intervals
 from labutils.profiling.trace import Span, Trace
@@ -23,16 +23,17 @@ _Row = list[tuple[str, str, Intervals]]
 
 def _build_rows(trace: Trace) -> dict[str, _Row]:
     """Return each row of the picture as layers from the bottom up: a label, a colour, and when."""
+    during = trace.get_intervals
     rows = {
         "host": [
-            ("operators", figures.SKY, trace.during(Kind.OPERATOR, named="^(?!ProfilerStep#)")),
-            ("waiting", "#CC79A7", advice.waits(trace)),
-            ("loading", figures.VERMILION, trace.during(Kind.OPERATOR, named=advice.LOADING)),
-            ("compiling", "black", trace.during(*_HOST_KINDS, named=advice.COMPILING)),
+            ("operators", figures.SKY, during(Kind.OPERATOR, named="^(?!ProfilerStep#)")),
+            ("waiting", "#CC79A7", advice.find_waits(trace)),
+            ("loading", figures.VERMILION, during(Kind.OPERATOR, named=advice.LOADING)),
+            ("compiling", "black", during(*_HOST_KINDS, named=advice.COMPILING)),
         ],
-        "compute": [("kernels", figures.BLUE, trace.during(*COMPUTE))],
-        "communication": [("collectives", figures.ORANGE, trace.during(*COMMUNICATION))],
-        "copies": [("copies", figures.GREEN, trace.during(Kind.COPY))],
+        "compute": [("kernels", figures.BLUE, during(*COMPUTE))],
+        "communication": [("collectives", figures.ORANGE, during(*COMMUNICATION))],
+        "copies": [("copies", figures.GREEN, during(Kind.COPY))],
     }
     rows = {name: [layer for layer in layers if layer[2]] for name, layers in rows.items()}
     return {name: layers for name, layers in rows.items() if layers}
@@ -59,9 +60,9 @@ def _draw_step(rows: dict[str, _Row], step: Span, title: str) -> bytes:
 
 def build_widget(trace: Trace) -> ipywidgets.VBox:
     summed, rows = summary.summarize(trace), _build_rows(trace)
-    whole = summary.window(trace)
+    whole = summary.find_window(trace)
     start = float(whole.starts[0]) if whole else 0.0
-    views = [*trace.steps(), Span(start, start + whole.total, "the whole trace")]
+    views = [*trace.list_steps(), Span(start, start + whole.total, "the whole trace")]
     chooser = ipywidgets.SelectionSlider(
         options=[(view.name, index) for index, view in enumerate(views)],
         description="show",
@@ -71,7 +72,7 @@ def build_widget(trace: Trace) -> ipywidgets.VBox:
     picture = ipywidgets.Image(format="png", layout={"max_width": "765px"})
 
     def update() -> None:
-        picture.value = _draw_step(rows, views[chooser.value], text.heading(summed))
+        picture.value = _draw_step(rows, views[chooser.value], report.format_heading(summed))
 
     widgets.bind(update, chooser)
     return ipywidgets.VBox([chooser, picture])
@@ -83,7 +84,7 @@ def show(trace: Trace) -> None:
     widgets.show(widget, words, display.render_image(bytes(widget.children[1].value), words))
 
 
-def show_breakdown(named: Mapping[str, summary.Summary]) -> None:
+def show_breakdown(named: Mapping[str, summary.TraceSummary]) -> None:
     figure, plot = figures.make_figure(1.5 + 0.45 * len(named))
     by_step = all(one.steps for one in named.values())
     left = np.zeros(len(named))
