@@ -100,4 +100,4 @@ def show_breakdown(named: Mapping[str, summary.TraceSummary]) -> None:
     figures.show(figure, "the device's time, by what it was doing")
 
 
-timeline, breakdown = build_widget, show_breakdown  # TRANSITION
+timeline = build_widget  # TRANSITION
