@@ -7,8 +7,8 @@ import copy
 import statistics
 import sys
 import time
+from collections.abc import Callable
 from importlib import util
-from typing import Any
 
 import torch
 from bench import report
@@ -17,15 +17,21 @@ from torch_resnet import resnet50
 from labutils.course import lessons
 from labutils.parity import compare, copy_weights
 
-LIMIT = 2
+MAX_RATIO = 2
 
 
-def ratio(reference: Any, candidate: Any, images: Any, theirs: Any, rounds: int) -> float:
+def measure_cost_ratio(
+    reference: torch.nn.Module,
+    candidate: Callable[..., torch.Tensor],
+    images: torch.Tensor,
+    candidate_images: object,
+    rounds: int,
+) -> float:
     ratios = []
     for _ in range(rounds + 1):
         start = time.perf_counter()
         with torch.no_grad():
-            float(reference(images).sum() + float(candidate(theirs).sum()))
+            float(reference(images).sum() + float(candidate(candidate_images).sum()))
         middle = time.perf_counter()
         if not (result := compare(reference, candidate, images)):
             sys.exit(str(result))
@@ -38,8 +44,8 @@ def main() -> list[bool]:
     model, met = resnet50().eval(), []
     for batch in (1, 8):
         images = torch.randn(batch, 3, 224, 224)
-        value = ratio(model, copy.deepcopy(model), images, images, rounds=7)
-        met.append(report(f"compare / two passes, PyTorch, batch {batch}", value, LIMIT, "x"))
+        value = measure_cost_ratio(model, copy.deepcopy(model), images, images, rounds=7)
+        met.append(report(f"compare / two passes, PyTorch, batch {batch}", value, MAX_RATIO, "x"))
     if util.find_spec("mindspore"):
         sys.path.append(str(lessons.FOLDER / "scripts"))
         import mindspore
@@ -47,8 +53,8 @@ def main() -> list[bool]:
 
         net, images = ResNet50(1000), torch.randn(1, 3, 224, 224)
         copy_weights(model, net)
-        value = ratio(model, net, images, mindspore.Tensor(images.numpy()), rounds=3)
-        met.append(report("compare / two passes, MindSpore, batch 1", value, LIMIT, "x"))
+        value = measure_cost_ratio(model, net, images, mindspore.Tensor(images.numpy()), rounds=3)
+        met.append(report("compare / two passes, MindSpore, batch 1", value, MAX_RATIO, "x"))
     return met
 
 

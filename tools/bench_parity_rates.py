@@ -16,25 +16,40 @@ import random
 import subprocess
 import sys
 from collections import Counter
-from typing import Any
 
+import torch
 from bench import report
+from parity_cases import copies, faults, models
+from torch import nn
+
+from labutils.parity import compare
+from labutils.parity.result import Comparison, ParityVerdict
+from labutils.system.enums import StrEnum
 
 _SET_UPS = ("both cast", "candidate cast", "both under autocast", "candidate under autocast")
 
 
-def _in_half(model: Any, dtype: Any, device: str, autocast: bool) -> None:
-    import torch
+class CaseOutcome(StrEnum):
+    AGREE = "agree"
+    UNKNOWN = "unknown"
+    RIGHT_MODULE = "right module"
+    OTHER_MODULE = "other module"
 
+
+WANTED = {False: CaseOutcome.AGREE, True: CaseOutcome.RIGHT_MODULE}
+"""By whether the case has a fault."""
+
+
+def _use_half_precision(model: nn.Module, dtype: torch.dtype, device: str, autocast: bool) -> None:
     if autocast:
         model.forward = torch.autocast(device, dtype)(model.forward)
     else:
         model.to(dtype)
 
 
-def _plant(model: Any, faults: dict[str, Any], inputs: Any, rng: random.Random) -> tuple[str, str]:
-    """Plants a fault in a module that the model calls. Returns the names of both."""
-    called: set[Any] = set()
+def _plant_fault(model: nn.Module, inputs: models.Inputs, rng: random.Random) -> tuple[str, str]:
+    """Plant a fault in a module that the model calls. Return the names of both."""
+    called: set[nn.Module] = set()
     hooks = [m.register_forward_hook(lambda m, *_: called.add(m)) for m in model.modules()]
     state = copy.deepcopy(model.state_dict())
     model(**inputs)
@@ -43,29 +58,24 @@ def _plant(model: Any, faults: dict[str, Any], inputs: Any, rng: random.Random) 
         hook.remove()
     places = {
         name: [path for path, m in model.named_modules() if m in called and fault.fits(m)]
-        for name, fault in faults.items()
+        for name, fault in faults.FAULTS.items()
     }
     name = rng.choice([name for name in places if places[name]])
     path = rng.choice(places[name])
-    if other := faults[name].plant(model.get_submodule(path)):
+    if other := faults.FAULTS[name].plant(model.get_submodule(path)):
         model.set_submodule(path, other.eval())
     return name, path
 
 
-def trial(seed: int, faulty: bool, device: str) -> tuple[str, str, Any]:
-    """One case's outcome, its description, and what `compare` said."""
-    import torch
-    from parity_cases import copies, faults, models
-
-    from labutils.parity import compare
-
+def run_case(seed: int, faulty: bool, device: str) -> tuple[CaseOutcome, str, Comparison]:
+    """Return one case's outcome, its description, and what `compare` said."""
     rng = random.Random(seed)
     torch.manual_seed(seed)
-    builders, known = models.ARCHITECTURES, faults.FAULTS
+    builders = models.ARCHITECTURES
     architecture = list(builders)[seed % len(builders)]
     reference, inputs = builders[architecture]()
     if rng.random() < 0.5:
-        copies.other_attention(reference)
+        copies.swap_attention(reference)
     dtype, set_up = rng.choice([torch.bfloat16, torch.float16]), rng.choice(_SET_UPS)
     device, gradients = rng.choice(["cpu", device]), rng.random() < 0.5
 
@@ -74,18 +84,20 @@ def trial(seed: int, faulty: bool, device: str) -> tuple[str, str, Any]:
     for rewrite in rewrites:
         rewrite(candidate)
     if faulty:
-        fault, place = _plant(candidate, known, inputs, rng)
-        gradients = gradients or known[fault].backward
-    _in_half(candidate.to(device), dtype, device, "autocast" in set_up)
+        fault, place = _plant_fault(candidate, inputs, rng)
+        gradients = gradients or faults.FAULTS[fault].backward
+    _use_half_precision(candidate.to(device), dtype, device, "autocast" in set_up)
     if set_up.startswith("both"):
-        _in_half(reference, dtype, "cpu", "autocast" in set_up)
+        _use_half_precision(reference, dtype, "cpu", "autocast" in set_up)
 
     loss = (lambda output: output.loss) if gradients and rng.random() < 0.5 else None
     result = compare(reference, candidate, kwargs=inputs, gradients=gradients, loss=loss)
-    if result.first_divergence is None:
-        outcome = "agree" if result.ok else "unknown"
+    if result.verdict is not ParityVerdict.DIFFER:
+        outcome = CaseOutcome(result.verdict)
+    elif result.first_divergence == place:
+        outcome = CaseOutcome.RIGHT_MODULE
     else:
-        outcome = "right module" if result.first_divergence == place else "other module"
+        outcome = CaseOutcome.OTHER_MODULE
     words = [f"seed {seed}", architecture, str(dtype), set_up, device, f"gradients={gradients}"]
     words += [rewrite.__name__ for rewrite in rewrites]
     return outcome, ", ".join([*words, f"{fault} in {place}" if faulty else "no fault"]), result
@@ -97,10 +109,10 @@ def main() -> list[bool]:
     parser.add_argument("--first-seed", type=int, default=100_000)
     given = parser.parse_args()
     wrong = {}
-    for faulty, wanted in ((False, "agree"), (True, "right module")):
-        counts: Counter[str] = Counter()
+    for faulty, wanted in WANTED.items():
+        counts: Counter[CaseOutcome] = Counter()
         for seed in range(given.first_seed, given.first_seed + given.count):
-            outcome, case, result = trial(seed, faulty, "npu")
+            outcome, case, result = run_case(seed, faulty, "npu")
             counts[outcome] += 1
             if outcome != wanted:
                 print(

@@ -91,7 +91,9 @@ def create(folder: Path, kept: dict[str, str]) -> Path:
         return python
     record = folder / "made-for.json"
     made_for = json.dumps({"format": 1, "python": platform.python_version(), "kept": kept})
-    venv.create(folder, with_pip=True, clear=record.exists() and record.read_text() != made_for)
+    is_stale = record.exists() and record.read_text() != made_for
+    has_pip = record.exists() and not is_stale and any(folder.glob("lib/*/site-packages/pip"))
+    venv.create(folder, with_pip=not has_pip, clear=is_stale)
     record.write_text(made_for)
     if kept:
         # Not --system-site-packages: that would miss a stack that is itself in a venv.

@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import nn
 
 from labutils.parity import compare, save_reference
+from labutils.parity.result import CauseKind, ParityVerdict
 
 each_half = pytest.mark.parametrize("half", [torch.bfloat16, torch.float16], ids=str)
 
@@ -50,43 +51,45 @@ def blocks():
 def test_gradients_through_batch_norm_agree(half, seed):
     torch.manual_seed(seed)
     stages = [(nn.Conv2d(4, 4, 3), nn.BatchNorm2d(4), nn.ReLU(inplace=True)) for _ in range(3)]
-    ours = nn.Sequential(*(layer for stage in stages for layer in stage))
-    result = compare(ours, copy.deepcopy(ours).to(half), torch.randn(6, 4, 12, 12), gradients=True)
+    original = nn.Sequential(*(layer for stage in stages for layer in stage))
+    result = compare(
+        original, copy.deepcopy(original).to(half), torch.randn(6, 4, 12, 12), gradients=True
+    )
     assert result.ok, result
 
 
 @each_half
 @pytest.mark.parametrize("saved", [False, True])
 def test_a_fault_that_fades_downstream_is_found(half, saved, tmp_path):
-    ours, x = blocks().to(half), torch.randn(16, 32)
-    theirs = copy.deepcopy(ours)
-    theirs[0].act = nn.GELU()
-    assert (ours(x.to(half)) - theirs(x.to(half))).abs().max() < 0.02
+    original, x = blocks().to(half), torch.randn(16, 32)
+    port = copy.deepcopy(original)
+    port[0].act = nn.GELU()
+    assert (original(x.to(half)) - port(x.to(half))).abs().max() < 0.02
     if saved:
-        save_reference(tmp_path / "reference", ours, x)
-    result = compare(tmp_path / "reference" if saved else ours, theirs, x)
+        save_reference(tmp_path / "reference", original, x)
+    result = compare(tmp_path / "reference" if saved else original, port, x)
     assert result.first_divergence == "0.act"
 
 
 def test_a_tenfold_epsilon_is_found():
-    ours = blocks().bfloat16()
-    theirs = copy.deepcopy(ours)
-    theirs[1].norm.variance_epsilon *= 10
-    assert compare(ours, theirs, torch.randn(16, 32)).first_divergence == "1.norm"
+    original = blocks().bfloat16()
+    port = copy.deepcopy(original)
+    port[1].norm.variance_epsilon *= 10
+    assert compare(original, port, torch.randn(16, 32)).first_divergence == "1.norm"
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
 def test_small_gradients_do_not_underflow_in_float16(dtype):
-    ours = nn.Sequential(nn.Linear(32, 32), Norm(), nn.Linear(32, 32)).to(dtype)
-    theirs, x = copy.deepcopy(ours).half(), torch.randn(64, 32)
+    original = nn.Sequential(nn.Linear(32, 32), Norm(), nn.Linear(32, 32)).to(dtype)
+    port, x = copy.deepcopy(original).half(), torch.randn(64, 32)
 
     def loss(y):
         return y.float().square().mean() * 1e-3
 
-    result = compare(ours, theirs, x, loss=loss)
+    result = compare(original, port, x, loss=loss)
     assert result.ok and max(row.error for row in result.rows) < 3e-3
-    theirs[1].register_forward_pre_hook(lambda _, given: given[0] * 0.9 + given[0].detach() * 0.1)
-    assert not compare(ours, theirs, x, loss=loss).ok
+    port[1].register_forward_pre_hook(lambda _, given: given[0] * 0.9 + given[0].detach() * 0.1)
+    assert not compare(original, port, x, loss=loss).ok
 
 
 class Attention(nn.Module):
@@ -109,10 +112,10 @@ class Masked(nn.Module):
 @each_half
 @pytest.mark.parametrize("additive", [False, True])
 def test_a_mask_in_another_form_is_left_alone(half, additive):
-    ours = Masked(additive)
-    theirs = copy.deepcopy(ours).to(half)
-    theirs.additive = not additive
-    assert compare(ours, theirs, torch.randn(2, 6, 8), gradients=True).ok
+    original = Masked(additive)
+    port = copy.deepcopy(original).to(half)
+    port.additive = not additive
+    assert compare(original, port, torch.randn(2, 6, 8), gradients=True).ok
 
 
 class UnderAutocast(nn.Sequential):
@@ -135,10 +138,10 @@ class WideSum(nn.Module):
 
 
 def test_the_references_own_rounding_is_measured_under_its_own_autocast():
-    ours = UnderAutocast(nn.Linear(8, 64), nn.Softplus(), LongSum())
-    theirs = copy.deepcopy(ours)
-    theirs[2] = WideSum()
-    result = compare(ours, theirs, torch.randn(250, 8))
+    original = UnderAutocast(nn.Linear(8, 64), nn.Softplus(), LongSum())
+    port = copy.deepcopy(original)
+    port[2] = WideSum()
+    result = compare(original, port, torch.randn(250, 8))
     assert result.ok and result.rows[2].error > 0.01, result
 
 
@@ -147,14 +150,18 @@ def test_a_choice_that_rounding_decides_is_unknown():
         def forward(self, scores):
             return scores.argmax(-1)
 
-    ours = nn.Sequential(nn.Linear(8, 8), Router())
-    result = compare(ours, copy.deepcopy(ours).bfloat16(), torch.randn(2000, 8))
-    assert not result.ok and result.first_divergence is None and "Unknown" in str(result)
+    original = nn.Sequential(nn.Linear(8, 8), Router())
+    result = compare(original, copy.deepcopy(original).bfloat16(), torch.randn(2000, 8))
+    assert not result.ok and result.first_divergence is None
+    assert result.verdict is ParityVerdict.UNKNOWN
+    assert result.divergence.cause_kind is CauseKind.ROUNDING
 
 
 def test_adam_on_float16_weights_is_explained():
-    ours = nn.Sequential(nn.Embedding(20, 8), nn.Linear(8, 8))
-    result = compare(ours, copy.deepcopy(ours).half(), torch.arange(4), optimizer=torch.optim.AdamW)
+    original = nn.Sequential(nn.Embedding(20, 8), nn.Linear(8, 8))
+    result = compare(
+        original, copy.deepcopy(original).half(), torch.arange(4), optimizer=torch.optim.AdamW
+    )
     assert "candidate's step gives NaN or Inf" in result.cause
 
 

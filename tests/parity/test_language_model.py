@@ -9,6 +9,7 @@ import copy, os, types, peft, torch, transformers
 import torch.nn.functional as F
 from transformers.masking_utils import AttentionMaskInterface, sdpa_mask
 from labutils.parity import compare, save_reference
+from labutils.parity.result import Stage
 
 device, trap = os.environ["LABUTILS_REHEARSAL"], None
 if device == "npu":
@@ -61,8 +62,9 @@ loss = lambda output: F.cross_entropy(output.logits.flatten(0, 1), ids.flatten()
 first = "base_model.model.model.layers.0."
 f32, bf16 = torch.float32, torch.bfloat16
 
-for ours, theirs in ((f32, f32), (bf16, bf16), (f32, bf16)):
-    reference, fused = copy.deepcopy(model).to(ours), copy.deepcopy(model).to(device, theirs)
+for dtypes in ((f32, f32), (bf16, bf16), (f32, bf16)):
+    reference = copy.deepcopy(model).to(dtypes[0])
+    fused = copy.deepcopy(model).to(device, dtypes[1])
     fused.set_attn_implementation("fused")
     for name, module in list(fused.named_modules()):
         if name.endswith("norm"):
@@ -70,11 +72,11 @@ for ours, theirs in ((f32, f32), (bf16, bf16), (f32, bf16)):
     trap = None
     result = compare(reference, fused, kwargs=inputs, loss=loss)
     assert result.ok, result
-    assert any("lora_A" in r.name and "gradient" in r.part for r in result.rows)
+    assert any("lora_A" in r.name and r.stage is Stage.GRADIENT for r in result.rows)
     for trap in ("polarity", "mask", "scale", "epsilon"):
         result = compare(reference, fused, kwargs=inputs)
         wanted = "input_layernorm" if trap == "epsilon" else "self_attn"
-        assert result.first_divergence == first + wanted, (trap, ours, theirs, result)
+        assert result.first_divergence == first + wanted, (trap, dtypes, result)
 
 trap = None
 save_reference("reference.npz", reference, kwargs=inputs, loss=loss)

@@ -25,12 +25,12 @@ def test_a_right_copy_and_a_fault_of_each_architecture(rehearse):
     rehearse(
         "npu",
         """
-        from bench_parity_rates import trial
+        from bench_parity_rates import WANTED, run_case
         from parity_cases.models import ARCHITECTURES
 
         for seed in range(len(ARCHITECTURES)):
-            for faulty, wanted in ((False, "agree"), (True, "right module")):
-                outcome, case, result = trial(seed, faulty, "npu")
+            for faulty, wanted in WANTED.items():
+                outcome, case, result = run_case(seed, faulty, "npu")
                 assert outcome == wanted, (case, result)
         """,
         PYTHONPATH=str(ROOT / "tools"),

@@ -9,20 +9,20 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 
-def replace_forward(module: nn.Module, forward: Callable[..., Any]) -> None:
+def replace_forward(module: nn.Module, forward: Callable[..., object]) -> None:
     module.forward = types.MethodType(forward, module)  # type: ignore[method-assign]
 
 
 def is_norm(module: nn.Module) -> bool:
-    """A LayerNorm or RMSNorm over the last axis."""
+    """Is it a LayerNorm or RMSNorm over the last axis?"""
     last_axis = getattr(module, "data_format", "channels_last") == "channels_last"
     return last_axis and type(module).__name__.endswith(("LayerNorm", "RMSNorm"))
 
 
-def normalised(
+def normalize(
     norm: Any, x: Tensor, *, eps: float = 1, centre: bool = True, cut: bool = False
-) -> Any:
-    """The norm's result, step by step in the dtype of `x`. The keywords are for planting faults."""
+) -> Tensor:
+    """Compute the norm, step by step in the dtype of `x`. The keywords are for planting faults."""
     weight = 1 + norm.weight.float() if "Gemma" in type(norm).__name__ else norm.weight
     if isinstance(norm, nn.LayerNorm) and centre:
         x = x - x.mean(-1, keepdim=True)
@@ -32,19 +32,19 @@ def normalised(
     return result + norm.bias.to(x.dtype) if isinstance(norm, nn.LayerNorm) else result
 
 
-def other_attention(model: Any) -> None:
+def swap_attention(model: Any) -> None:
     if model._supports_sdpa:
         other = "eager" if model.config._attn_implementation == "sdpa" else "sdpa"
         model.set_attn_implementation(other)
 
 
-def fused_norms(model: nn.Module) -> None:
+def fuse_norms(model: nn.Module) -> None:
     for norm in filter(is_norm, model.modules()):
-        replace_forward(norm, lambda self, x: normalised(self, x.float()).to(x.dtype))
+        replace_forward(norm, lambda self, x: normalize(self, x.float()).to(x.dtype))
 
 
-def unfused_norms(model: nn.Module) -> None:
-    def batch_norm(self: Any, x: Tensor) -> Tensor:
+def unfuse_norms(model: nn.Module) -> None:
+    def batch_norm(self: nn.BatchNorm2d, x: Tensor) -> Tensor:
         nn.BatchNorm2d.forward(self, x.detach())  # for the running statistics
         variance, mean = torch.var_mean(x, (0, 2, 3), correction=0, keepdim=True)
         weight, bias = (p.to(x.dtype)[:, None, None] for p in (self.weight, self.bias))
@@ -52,7 +52,7 @@ def unfused_norms(model: nn.Module) -> None:
 
     for module in model.modules():
         if is_norm(module):
-            replace_forward(module, normalised)
+            replace_forward(module, normalize)
         elif isinstance(module, nn.BatchNorm2d):
             replace_forward(module, batch_norm)
 
@@ -74,10 +74,10 @@ def split_sums(model: nn.Module) -> None:
             replace_forward(module, split)
 
 
-def wide_activations(model: nn.Module) -> None:
+def widen_activations(model: nn.Module) -> None:
     """Activations keep float32 inside, as a fused kernel does."""
 
-    def wide(self: Any, x: Tensor) -> Tensor:
+    def wide(self: nn.Module, x: Tensor) -> Tensor:
         return type(self).forward(self, x.float()).to(x.dtype)
 
     for module in model.modules():
@@ -85,4 +85,4 @@ def wide_activations(model: nn.Module) -> None:
             replace_forward(module, wide)
 
 
-REWRITES = [other_attention, fused_norms, unfused_norms, split_sums, wide_activations]
+REWRITES = [swap_attention, fuse_norms, unfuse_norms, split_sums, widen_activations]

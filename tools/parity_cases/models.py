@@ -1,7 +1,6 @@
 """Small models of real architectures, with random weights of about a trained model's size."""
 
 from collections.abc import Callable
-from typing import Any
 
 import torch
 import transformers
@@ -19,20 +18,23 @@ _SIZES = {
 _DECODER = {**_SIZES, "vocab_size": 96, "num_key_value_heads": 2, "head_dim": 16}
 
 
-def _tokens() -> Inputs:
+def _make_tokens() -> Inputs:
     ids = torch.randint(3, 96, (3, 24))
     return {"input_ids": ids, "labels": ids}
 
 
-def _padded_tokens() -> Inputs:
-    return {**_tokens(), "attention_mask": (torch.arange(24) < torch.tensor([[24], [17], [9]])) * 1}
+def _make_padded_tokens() -> Inputs:
+    return {
+        **_make_tokens(),
+        "attention_mask": (torch.arange(24) < torch.tensor([[24], [17], [9]])) * 1,
+    }
 
 
-def _images() -> Inputs:
+def _make_images() -> Inputs:
     return {"pixel_values": torch.randn(6, 3, 32, 32), "labels": torch.randint(10, (6,))}
 
 
-def _from_config(name: str, inputs: Callable[[], Inputs], **settings: Any) -> Builder:
+def _make_builder(name: str, inputs: Callable[[], Inputs], **settings: object) -> Builder:
     def build() -> tuple[nn.Module, Inputs]:
         kind = getattr(transformers, name)
         spread = (0.02, 0.06, 0.15)[int(torch.randint(3, ()))]  # from flat attention to sharp
@@ -46,10 +48,10 @@ def _from_config(name: str, inputs: Callable[[], Inputs], **settings: Any) -> Bu
     return build
 
 
-def _llama_with_lora() -> tuple[nn.Module, Inputs]:
+def _build_llama_with_lora() -> tuple[nn.Module, Inputs]:
     import peft
 
-    model, inputs = _from_config("LlamaForCausalLM", _tokens, **_DECODER)()
+    model, inputs = _make_builder("LlamaForCausalLM", _make_tokens, **_DECODER)()
     targets = ["q_proj", "v_proj", "down_proj"]
     config = peft.LoraConfig(r=4, target_modules=targets, init_lora_weights=False)
     return peft.get_peft_model(model, config).eval(), inputs  # type: ignore[arg-type]
@@ -57,27 +59,37 @@ def _llama_with_lora() -> tuple[nn.Module, Inputs]:
 
 _RESNET = {"embedding_size": 8, "hidden_sizes": [16, 32], "depths": [2, 2]}
 ARCHITECTURES = {
-    "Llama": _from_config("LlamaForCausalLM", _tokens, **_DECODER),
-    "Llama with LoRA": _llama_with_lora,
-    "GPT-2": _from_config(
-        "GPT2LMHeadModel", _tokens, n_embd=64, n_layer=3, n_head=4, vocab_size=96, n_positions=32
+    "Llama": _make_builder("LlamaForCausalLM", _make_tokens, **_DECODER),
+    "Llama with LoRA": _build_llama_with_lora,
+    "GPT-2": _make_builder(
+        "GPT2LMHeadModel",
+        _make_tokens,
+        n_embd=64,
+        n_layer=3,
+        n_head=4,
+        vocab_size=96,
+        n_positions=32,
     ),
-    "ViT": _from_config(
-        "ViTForImageClassification", _images, image_size=32, patch_size=8, **_SIZES
+    "ViT": _make_builder(
+        "ViTForImageClassification", _make_images, image_size=32, patch_size=8, **_SIZES
     ),
-    "ResNet": _from_config("ResNetForImageClassification", _images, layer_type="basic", **_RESNET),
-    "BERT": _from_config("BertForMaskedLM", _padded_tokens, vocab_size=96, **_SIZES),
-    "Qwen3": _from_config("Qwen3ForCausalLM", _padded_tokens, **_DECODER),
-    "Gemma 2": _from_config("Gemma2ForCausalLM", _tokens, query_pre_attn_scalar=16, **_DECODER),
-    "GPT-NeoX": _from_config("GPTNeoXForCausalLM", _tokens, vocab_size=96, **_SIZES),
-    "ConvNeXt": _from_config(
+    "ResNet": _make_builder(
+        "ResNetForImageClassification", _make_images, layer_type="basic", **_RESNET
+    ),
+    "BERT": _make_builder("BertForMaskedLM", _make_padded_tokens, vocab_size=96, **_SIZES),
+    "Qwen3": _make_builder("Qwen3ForCausalLM", _make_padded_tokens, **_DECODER),
+    "Gemma 2": _make_builder(
+        "Gemma2ForCausalLM", _make_tokens, query_pre_attn_scalar=16, **_DECODER
+    ),
+    "GPT-NeoX": _make_builder("GPTNeoXForCausalLM", _make_tokens, vocab_size=96, **_SIZES),
+    "ConvNeXt": _make_builder(
         "ConvNextForImageClassification",
-        _images,
+        _make_images,
         num_stages=2,
         hidden_sizes=[16, 32],
         depths=[2, 2],
     ),
-    "Bottleneck ResNet": _from_config(
-        "ResNetForImageClassification", _images, layer_type="bottleneck", **_RESNET
+    "Bottleneck ResNet": _make_builder(
+        "ResNetForImageClassification", _make_images, layer_type="bottleneck", **_RESNET
     ),
 }

@@ -9,6 +9,7 @@ from torch import nn as tn
 
 from labutils.errors import BadInput
 from labutils.parity import compare, copy_weights, save_reference
+from labutils.parity.result import CauseKind
 
 pytestmark = pytest.mark.slow
 
@@ -21,6 +22,7 @@ if util.find_spec("mindspore"):
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+    ms.set_seed(0)
 
 
 def module(function, **children):
@@ -77,9 +79,9 @@ def rewrite(changes=()):
 
 
 def pair(changes=()):
-    ours, theirs = original(), rewrite(changes)
-    copy_weights(ours, theirs)
-    return ours, theirs, torch.randn(8, 2, 26, 26)
+    model, net = original(), rewrite(changes)
+    copy_weights(model, net)
+    return model, net, torch.randn(8, 2, 26, 26)
 
 
 def snapshot(net):
@@ -106,27 +108,28 @@ def test_a_planted_default(name):
     place, layer, cause = PLANTED[name]
     result = compare(*pair({place: layer()}))
     assert result.first_divergence == str(place) and cause in result.cause, result
+    assert result.divergence.cause_kind is (CauseKind.CODE if name == "std" else CauseKind.SETTING)
 
 
 def test_a_new_cell_is_in_evaluation_mode():
-    ours, theirs, x = pair()
-    result = compare(ours, theirs.set_train(False), x)
+    model, net, x = pair()
+    result = compare(model, net.set_train(False), x)
     assert result.first_divergence == "1" and "set_train()" in result.cause
-    assert not theirs.training
+    assert not net.training
 
 
 def test_an_epsilon_that_the_inputs_barely_show():
-    ours, theirs = tn.Sequential(tn.LayerNorm(64)), nn.SequentialCell(nn.LayerNorm((64,)))
-    result = compare(ours, theirs, torch.randn(4, 64) * 5)
+    model, net = tn.Sequential(tn.LayerNorm(64)), nn.SequentialCell(nn.LayerNorm((64,)))
+    result = compare(model, net, torch.randn(4, 64) * 5)
     assert result.first_divergence == "0" and "barely" in result.cause
 
 
 def test_a_missing_bias_is_refused_and_nothing_changes():
-    theirs = rewrite({3: nn.Conv2d(4, 4, 3, 2, "pad", 1), 13: nn.Dense(8, 4)})
-    before = snapshot(theirs)
+    net = rewrite({3: nn.Conv2d(4, 4, 3, 2, "pad", 1), 13: nn.Dense(8, 4)})
+    before = snapshot(net)
     with pytest.raises(BadInput, match=r"(?s)13\.weight is 3x8.*3\.bias.*has_bias"):
-        copy_weights(original(), theirs)
-    assert snapshot(theirs) == before
+        copy_weights(original(), net)
+    assert snapshot(net) == before
 
 
 def test_the_table_s_first_values_and_a_loss_that_does_not_reduce():
@@ -134,9 +137,9 @@ def test_the_table_s_first_values_and_a_loss_that_does_not_reduce():
     assert "0.01" in result.cause
     logits, labels = torch.randn(4, 3), torch.tensor([0, 1, 2, 0])
     for reduction in ("none", "mean"):
-        ours = module(lambda s, *both: s.loss(*both), loss=tn.CrossEntropyLoss())
+        model = module(lambda s, *both: s.loss(*both), loss=tn.CrossEntropyLoss())
         loss = nn.SoftmaxCrossEntropyWithLogits(sparse=True, reduction=reduction)
-        result = compare(ours, cell(lambda s, *both: s.loss(*both), loss=loss), logits, labels)
+        result = compare(model, cell(lambda s, *both: s.loss(*both), loss=loss), logits, labels)
         assert result.first_divergence == {"none": "loss", "mean": None}[reduction]
 
 
@@ -162,29 +165,30 @@ OPTIMIZERS = {
 
 @pytest.mark.parametrize("name", OPTIMIZERS)
 def test_gradients_and_steps(name):
-    ours, theirs, x = pair()
-    before, (a, b, *fault) = snapshot(theirs), OPTIMIZERS[name]
-    result = compare(ours, theirs, x, optimizer=(a, b))
+    model, net, x = pair()
+    before, (a, b, *fault) = snapshot(net), OPTIMIZERS[name]
+    result = compare(model, net, x, optimizer=(a, b))
     if fault:
         assert result.first_divergence == fault[0] and fault[1] in result.cause, result
+        assert result.divergence.cause_kind is CauseKind.OPTIMIZER
     else:
         assert result.ok and not result.notes, result
-    assert snapshot(theirs) == before
+    assert snapshot(net) == before
 
 
 def test_the_rough_tanh_of_the_cpu_back_end_is_no_fault():
-    ours = module(lambda s, x: s.dense(x * 4).tanh(), dense=tn.Linear(6, 50))
-    theirs = cell(lambda s, x: ops.tanh(s.dense(x * 4)), dense=nn.Dense(6, 50))
-    copy_weights(ours, theirs)
-    result = compare(ours, theirs, torch.randn(20, 6), gradients=True)
+    model = module(lambda s, x: s.dense(x * 4).tanh(), dense=tn.Linear(6, 50))
+    net = cell(lambda s, x: ops.tanh(s.dense(x * 4)), dense=nn.Dense(6, 50))
+    copy_weights(model, net)
+    result = compare(model, net, torch.randn(20, 6), gradients=True)
     assert result.ok and result.rows[1].error > 1e-5
 
 
 def test_active_dropout_hides_no_later_fault():
     for layer, place in ((nn.Dense(8, 3), None), (nn.Dense(8, 3, activation="relu"), "")):
-        ours, theirs, x = pair({12: nn.Dropout(p=0.3), 13: layer})
-        ours[12].p = 0.3
-        result = compare(ours, theirs, x, gradients=True)
+        model, net, x = pair({12: nn.Dropout(p=0.3), 13: layer})
+        model[12].p = 0.3
+        result = compare(model, net, x, gradients=True)
         assert result.first_divergence == place and "Dropout is active" in str(result)
 
 
@@ -192,11 +196,11 @@ def test_a_mask_that_is_not_passed_on():
     def attend(self, x, mask):
         return self.attention(x, x, x, attn_mask=mask)[0]
 
-    ours = module(attend, attention=tn.MultiheadAttention(4, 2))
-    theirs = cell(lambda s, x, _: attend(s, x, None), attention=nn.MultiheadAttention(4, 2))
-    copy_weights(ours, theirs)
+    model = module(attend, attention=tn.MultiheadAttention(4, 2))
+    net = cell(lambda s, x, _: attend(s, x, None), attention=nn.MultiheadAttention(4, 2))
+    copy_weights(model, net)
     mask = torch.ones(3, 3).triu(1).bool()
-    assert compare(ours, theirs, torch.randn(3, 2, 4), mask).first_divergence == ""
+    assert compare(model, net, torch.randn(3, 2, 4), mask).first_divergence == ""
 
 
 def test_a_stopped_gradient():
@@ -205,19 +209,19 @@ def test_a_stopped_gradient():
 
 
 def test_a_transformer_through_a_file(tmp_path):
-    ours = tn.Sequential(
+    model = tn.Sequential(
         tn.Embedding(20, 8), tn.TransformerEncoderLayer(8, 2, 16, 0.0, batch_first=True)
     )
-    theirs = nn.SequentialCell(
+    net = nn.SequentialCell(
         nn.Embedding(20, 8), nn.TransformerEncoderLayer(8, 2, 16, 0.0, batch_first=True)
     ).set_train()
     path = tmp_path / "reference.npz"
-    save_reference(path, ours, torch.randint(20, (3, 5)), optimizer=torch.optim.Adam)
-    assert copy_weights(path, theirs)["1.linear1.weight"] == "1.dense1.weight"
-    result = compare(path, theirs, optimizer=nn.Adam)
+    save_reference(path, model, torch.randint(20, (3, 5)), optimizer=torch.optim.Adam)
+    assert copy_weights(path, net)["1.linear1.weight"] == "1.dense1.weight"
+    result = compare(path, net, optimizer=nn.Adam)
     assert result.ok, result
-    theirs[1].dense2.bias.set_data(ops.ones(8))
-    assert compare(path, theirs).first_divergence == "1.linear2"
+    net[1].dense2.bias.set_data(ops.ones(8))
+    assert compare(path, net).first_divergence == "1.linear2"
 
 
 LAYERS = {
@@ -233,32 +237,32 @@ LAYERS = {
 
 @pytest.mark.parametrize("name", LAYERS)
 def test_renaming_goes_by_type_whatever_the_layer_is_called(name):
-    ours = module(lambda s, x: s.bn(x), bn=LAYERS[name][0]()).eval()
-    theirs = cell(lambda s, x: s.embedding(x), embedding=LAYERS[name][1]())
-    for parameter in ours.parameters():
+    model = module(lambda s, x: s.bn(x), bn=LAYERS[name][0]()).eval()
+    net = cell(lambda s, x: s.embedding(x), embedding=LAYERS[name][1]())
+    for parameter in model.parameters():
         parameter.data.normal_()
-    copy_weights(ours, theirs)
-    result = compare(ours, theirs, np.random.RandomState(0).randn(3, 4, 6))
+    copy_weights(model, net)
+    result = compare(model, net, np.random.RandomState(0).randn(3, 4, 6))
     assert result.ok, result
 
 
 def test_shifted_numbers_and_no_shared_memory():
-    ours = tn.Sequential(tn.Linear(4, 4), tn.ReLU(), tn.Linear(4, 4), tn.ReLU(), tn.Linear(4, 4))
-    theirs = nn.SequentialCell([nn.Dense(4, 4, activation=a) for a in ("relu", "relu", None)])
+    model = tn.Sequential(tn.Linear(4, 4), tn.ReLU(), tn.Linear(4, 4), tn.ReLU(), tn.Linear(4, 4))
+    net = nn.SequentialCell([nn.Dense(4, 4, activation=a) for a in ("relu", "relu", None)])
     with pytest.warns(match="2 -> 1"):
-        copy_weights(ours, theirs)
-    assert compare(ours, theirs, torch.randn(5, 4), gradients=True).ok
-    ours[2].weight.data += 1
-    assert compare(ours, theirs, torch.randn(5, 4)).first_divergence == "2"
+        copy_weights(model, net)
+    assert compare(model, net, torch.randn(5, 4), gradients=True).ok
+    model[2].weight.data += 1
+    assert compare(model, net, torch.randn(5, 4)).first_divergence == "2"
 
 
 def test_a_parameter_of_one_s_own_is_not_renamed_by_guess():
-    ours = module(lambda s, x: x * s.weight, weight=tn.Parameter(torch.randn(3)))
-    theirs = cell(lambda s, x: x * s.gamma, gamma=ms.Parameter(ops.ones(3)))
+    model = module(lambda s, x: x * s.weight, weight=tn.Parameter(torch.randn(3)))
+    net = cell(lambda s, x: x * s.gamma, gamma=ms.Parameter(ops.ones(3)))
     with pytest.raises(BadInput, match=r"(?s)weight .* no twin.*gamma .* no twin"):
-        copy_weights(ours, theirs)
-    copy_weights(ours, theirs, names={"weight": "gamma"})
-    assert compare(ours, theirs, torch.randn(2, 3)).ok
+        copy_weights(model, net)
+    copy_weights(model, net, names={"weight": "gamma"})
+    assert compare(model, net, torch.randn(2, 3)).ok
 
 
 def test_graph_mode_is_set_aside_and_put_back():

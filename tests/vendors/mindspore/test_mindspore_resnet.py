@@ -2,6 +2,7 @@
 
 import hashlib
 import http.server
+import importlib
 import json
 import math
 import os
@@ -11,7 +12,6 @@ import sys
 import tarfile
 import threading
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -21,7 +21,8 @@ from labutils.system import children
 
 pytestmark = pytest.mark.slow
 SCRIPT = lessons.FOLDER / "scripts/train_resnet50_mindspore.py"
-SMALL = ["--device=CPU", "--image-size=32", "--batch-size=4"]
+SIZES = ["--image-size=32", "--batch-size=4"]
+SMALL = ["--device=CPU", *SIZES]
 # The script with two layers in place of fifty, for the tests that are not about the model.
 TINY = f"""
 import os, sys
@@ -45,7 +46,35 @@ np.save("rank" + os.getenv("MS_NODE_ID", "0"), net[3].weight.asnumpy())
 
 @pytest.fixture(scope="module")
 def script():
-    return SimpleNamespace(**runpy.run_path(str(SCRIPT)))
+    with pytest.MonkeyPatch.context() as patch:  # by import, since a graph looks its module up
+        patch.syspath_prepend(SCRIPT.parent)
+        patch.setattr(sys, "dont_write_bytecode", True)
+        return importlib.import_module(SCRIPT.stem)
+
+
+def make_tiny_net(script):
+    from mindspore import nn
+
+    layers = script.conv(3, 2, 3, 8), nn.BatchNorm2d(2), nn.Flatten(), nn.Dense(32, 10)
+    return nn.SequentialCell(*layers)
+
+
+@pytest.fixture
+def train_here(script, data, tmp_path, monkeypatch, capsys):
+    """Run the script's `main` on the tiny model, in this process. Return what it printed."""
+    import mindspore as ms
+
+    def train(*options, loss_scale=script.LOSS_SCALE):
+        monkeypatch.setattr(script, "LOSS_SCALE", loss_scale)
+        # No --device: MindSpore refuses to set it once an earlier test has run a kernel.
+        monkeypatch.setattr(sys, "argv", ["train", *SIZES, f"--data={data}", *options])
+        script.main()
+        return capsys.readouterr().out
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(script, "ResNet50", lambda: make_tiny_net(script))
+    yield train
+    ms.set_context(mode=ms.PYNATIVE_MODE)
 
 
 @pytest.fixture(scope="module")
@@ -59,11 +88,11 @@ def data(tmp_path_factory):
     return folder
 
 
-def run(folder, *command, status=0, **variables):
+def run(folder, *command, **variables):
     (folder / "tiny.py").write_text(TINY)
     words = [sys.executable, *map(str, command)]
     child = children.run(words, timeout=900, folder=folder, variables=variables)
-    assert child.status == status, child.output
+    assert child.status == 0, child.output
     return child.output
 
 
@@ -74,17 +103,15 @@ def test_a_step_of_the_whole_model(data, tmp_path):
     assert (tmp_path / "resnet50.ckpt").stat().st_size > 2 * 4 * 23e6  # weights and momentum
 
 
-def test_resuming(script, data, tmp_path):
+def test_resuming_in_another_process(script, train_here, data, tmp_path):
     import mindspore as ms
     from mindspore import nn
 
-    command = ["tiny.py", *SMALL, "--data", data, "--limit=8"]
-    run(tmp_path, *command, "--epochs=1")
+    train_here("--limit=8", "--epochs=1")
     path = tmp_path / "resnet50.ckpt"
     first = {name: p.asnumpy().copy() for name, p in ms.load_checkpoint(str(path)).items()}
 
-    layers = script.conv(3, 2, 3, 8), nn.BatchNorm2d(2), nn.Flatten(), nn.Dense(32, 10)
-    net = nn.SequentialCell(*layers)
+    net = make_tiny_net(script)
     optimizer = nn.Momentum(net.trainable_params(), [0.1] * 4, 0.9)
     assert script.resume(path, optimizer, net, steps=2) == 1
     for parameter in (*net.get_parameters(), *optimizer.moments):
@@ -97,7 +124,7 @@ def test_resuming(script, data, tmp_path):
         with pytest.raises(SystemExit, match=message):
             script.resume(tmp_path / f"{name}.ckpt", optimizer, net, steps=2)
 
-    output = run(tmp_path, *command, "--epochs=2", "--resume")
+    output = run(tmp_path, "tiny.py", *SMALL, "--data", data, "--limit=8", "--epochs=2", "--resume")
     assert "epoch 2:" in output and "epoch 1:" not in output and "not loaded" not in output
     assert int(ms.load_checkpoint(str(path))["global_step"]) == 4
 
@@ -203,38 +230,34 @@ def test_published_weights_give_the_same_logits(script):
 
     photographs = torch.tensor(np.stack(load_sample_images().images)).permute(0, 3, 1, 2) / 255
     square = photographs[..., 106:533]
-    images = torch.nn.functional.interpolate(square, 224, mode="bicubic", antialias=True)
+    images = torch.nn.functional.interpolate(square, 128, mode="bicubic", antialias=True)
     mean, std = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
     images = ((images - mean) / std).contiguous()
     with torch.no_grad():
-        ours = model(images)
-    theirs = torch.tensor(net(ms.Tensor(images.numpy())).asnumpy())
-    assert (ours - theirs).abs().max() < 1e-4
-    assert torch.equal(ours.topk(5).indices, theirs.topk(5).indices)
-    assert ours.softmax(1).max() > 0.3  # real weights on a real picture: not two flat guesses
+        expected = model(images)
+    actual = torch.tensor(net(ms.Tensor(images.numpy())).asnumpy())
+    assert (expected - actual).abs().max() < 1e-4
+    assert torch.equal(expected.topk(5).indices, actual.topk(5).indices)
+    assert expected.softmax(1).max() > 0.3  # real weights on a real picture: not two flat guesses
     result = compare(model, net, images[:1, :, :64, :64])
     assert result.ok and len(result.rows) > 150, result
 
 
-def test_a_step_that_overflows_is_skipped_and_the_run_can_be_resumed(data, tmp_path):
+def test_a_step_that_overflows_is_skipped_and_the_run_can_be_resumed(train_here, tmp_path):
     import mindspore as ms
 
-    large = TINY.replace("script.main()", "script.LOSS_SCALE = 2.0**20; script.main()")
-    (tmp_path / "large.py").write_text(large)
-    options = [*SMALL, "--data", data, "--limit=64", "--lr=0.01"]
-    output = run(tmp_path, "large.py", *options, "--epochs=1")
+    output = train_here("--limit=64", "--lr=0.01", "--epochs=1", loss_scale=2.0**20)
     state = ms.load_checkpoint(str(tmp_path / "resnet50.ckpt"))
     skipped = output.count("overflowed")
     assert 0 < skipped < 16 and float(state["scale_sense"]) == 2.0 ** (20 - skipped)
     assert all(np.isfinite(parameter.asnumpy()).all() for parameter in state.values())
     assert state["moments.3.weight"].asnumpy().any()  # the other steps were taken
-    assert "epoch 2:" in run(tmp_path, "tiny.py", *options, "--epochs=2", "--resume")
+    assert "epoch 2:" in train_here("--limit=64", "--lr=0.01", "--epochs=2", "--resume")
 
 
-def test_a_run_that_diverges_keeps_the_last_good_checkpoint(data, tmp_path):
-    command = ["tiny.py", *SMALL, "--data", data, "--limit=16"]
-    run(tmp_path, *command, "--epochs=1")
+def test_a_run_that_diverges_keeps_the_last_good_checkpoint(train_here, tmp_path):
+    train_here("--limit=16", "--epochs=1")
     good = (tmp_path / "resnet50.ckpt").read_bytes()
-    output = run(tmp_path, *command, "--epochs=2", "--resume", "--lr=1e30", status=1)
-    assert "is not finite, so resnet50.ckpt was not written" in output
+    with pytest.raises(SystemExit, match=r"is not finite, so resnet50\.ckpt was not written"):
+        train_here("--limit=16", "--epochs=2", "--resume", "--lr=1e30")
     assert (tmp_path / "resnet50.ckpt").read_bytes() == good
