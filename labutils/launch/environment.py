@@ -80,20 +80,17 @@ def translate_variables(
 
 def get_forwarded(launcher: Launcher, option: Option) -> dict[str, str | None]:
     """Return the variables that an option gives to the ranks. None passes on the shell's value."""
-    if launcher.kind is LauncherKind.MPIRUN and option.name in ("genv", "env"):
+    kind, name = launcher.kind, option.name
+    if kind is LauncherKind.MPIRUN and name in ("genv", "env"):
         return {option.values[0]: option.values[1]}
-    if launcher.kind is LauncherKind.MPIRUN and option.name == "x":
+    if kind is LauncherKind.MPIRUN and name == "x":
         entries = option.values
-    elif (
-        launcher.kind is LauncherKind.SRUN
-        and option.name == "--export"
-        and not is_dynamic(option.values[0])
-    ):
+    elif kind is LauncherKind.SRUN and name == "--export" and not is_dynamic(option.values[0]):
         entries = re.split(r",(?=[A-Za-z_]\w*(?:[=,]|$))", option.values[0])
     else:
         return {}
     split = (entry.partition("=") for entry in entries)
-    return {name: value if equals else None for name, equals, value in split}
+    return {key: value if equals else None for key, equals, value in split}
 
 
 def get_shell_variables(line: LaunchLine) -> dict[str, str]:

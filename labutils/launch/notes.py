@@ -96,9 +96,8 @@ def _note_unread(line: LaunchLine) -> list[str]:
         )
     if left := [word for word in line.program if re.search(_CUDA_ARGUMENT, word)]:
         notes.append(f"The script's arguments are untouched, and still say {quote_all(left)}.")
-    for name in sorted(
-        filter(variables.CUDA_NAME.fullmatch, find_variables_read(line.dynamic_words))
-    ):
+    names = find_variables_read(line.dynamic_words)
+    for name in sorted(filter(variables.CUDA_NAME.fullmatch, names)):
         notes.append(f"The line reads ${name}, which may not be set on the card's machine.")
     if any("nvidia-smi" in word for word in line.dynamic_words):
         notes.append("The line runs nvidia-smi for a value, and the card's machine may lack it.")

@@ -65,9 +65,8 @@ def format_summary(summary: TraceSummary) -> str:
     ]
     lines += ["", _format_advice_heading(summary)]
     for number, advice in enumerate(summary.advice, 1):
-        lines.append(
-            f"  {number}. {advice.kind.replace('_', ' ')}: {_format_ms(advice.at_stake_us)}"
-        )
+        title = advice.kind.replace("_", " ")
+        lines.append(f"  {number}. {title}: {_format_ms(advice.at_stake_us)}")
         lines += _wrap(f"{advice.message} {advice.fix}", " " * 5)
     for note in summary.notes:
         lines += ["", *_wrap(note, "Note: ")]
