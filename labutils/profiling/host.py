@@ -8,7 +8,7 @@ from pathlib import Path
 from labutils.errors import BadInput
 from labutils.profiling import trace
 from labutils.profiling.dialects import Kind
-from labutils.profiling.trace import Origin, Span
+from labutils.profiling.trace import Span, TraceOrigin
 from labutils.system.enums import StrEnum
 
 
@@ -102,7 +102,7 @@ def measure_phases(recorded: trace.Trace) -> Profile:
         return [Span(s.start - steps[0].start, s.end - steps[0].start, s.name) for s in some]
 
     return Profile(
-        rehearsal=recorded.origin is Origin.REHEARSAL,
+        rehearsal=recorded.origin is TraceOrigin.REHEARSAL,
         steps=shift_to_zero(steps),
         phases=shift_to_zero(phases),
         loader_operators=round(in_loader / len(steps)),

@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 
 from labutils.profiling.summary import TraceSummary, compare
-from labutils.profiling.trace import Origin
+from labutils.profiling.trace import TraceOrigin
 from labutils.system.text import one_line
 
 _LABELS = {
@@ -19,9 +19,9 @@ _LABELS = {
     "idle_us": "idle",
 }
 _MODES = {
-    Origin.HARDWARE: "",
-    Origin.REHEARSAL: "a rehearsal: the CPU's times, not a card's",
-    Origin.SYNTHETIC: "synthetic: no card made it",
+    TraceOrigin.HARDWARE: "",
+    TraceOrigin.REHEARSAL: "a rehearsal: the CPU's times, not a card's",
+    TraceOrigin.SYNTHETIC: "synthetic: no card made it",
 }
 
 

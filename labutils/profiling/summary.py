@@ -13,7 +13,7 @@ import numpy as np
 from labutils.profiling import advice
 from labutils.profiling.dialects import COMMUNICATION, COMPUTE, DEVICE, NOT_COUNTED, Kind
 from labutils.profiling.intervals import Intervals
-from labutils.profiling.trace import STEP, Events, Origin, Trace
+from labutils.profiling.trace import STEP, Events, Trace, TraceOrigin
 
 TOTALS = ("compute_us", "communication_us", "exposed_communication_us", "copy_us", "idle_us")
 _TOP_COUNT = 10
@@ -55,7 +55,7 @@ class LeftOut:
 class TraceSummary:
     path: str
     device: str | None
-    mode: Origin
+    mode: TraceOrigin
     steps: list[StepTime]
     span_us: float
     kernel_count: int | None
@@ -84,15 +84,15 @@ class TraceSummary:
 
 
 @dataclass(frozen=True)
-class Change:
+class FigureChange:
     before: float | None
     after: float | None
 
 
 @dataclass(frozen=True)
-class Changes:
+class TraceComparison:
     per: Literal["step", "trace"]
-    figures: dict[str, Change]
+    figures: dict[str, FigureChange]
     advice_gone: list[advice.Bottleneck]
     advice_new: list[advice.Bottleneck]
     notes: list[str]
@@ -134,7 +134,7 @@ def _find_top_operators(trace: Trace, groups: list[Events]) -> list[OperatorTime
 
 
 def _explain_missing_device(trace: Trace) -> str:
-    if trace.origin is Origin.REHEARSAL:
+    if trace.origin is TraceOrigin.REHEARSAL:
         return "it comes from a rehearsal, and its times are the CPU's."
     if trace.select(Kind.UNKNOWN):
         return "its device's lanes hold only events of a kind that this release does not know."
@@ -239,7 +239,7 @@ def summarize(trace: Trace) -> TraceSummary:
     whole, has_device = find_window(trace), bool(trace.select(*DEVICE))
     totals = _sum_device_times(trace, whole.total) if has_device else dict.fromkeys(TOTALS)
     zero = float(whole.starts[0]) if whole else 0.0
-    is_real_device = has_device and trace.origin is not Origin.SYNTHETIC
+    is_real_device = has_device and trace.origin is not TraceOrigin.SYNTHETIC
     summary = TraceSummary(
         path=str(trace.path),
         device=(trace.vendor or "cuda") if is_real_device else None,
@@ -261,7 +261,7 @@ def summarize(trace: Trace) -> TraceSummary:
     return summary
 
 
-def compare(before: TraceSummary, after: TraceSummary) -> Changes:
+def compare(before: TraceSummary, after: TraceSummary) -> TraceComparison:
     """Give each figure for a mean step if both traces have steps, since lengths may differ."""
     by_step = bool(before.steps and after.steps)
 
@@ -282,9 +282,9 @@ def compare(before: TraceSummary, after: TraceSummary) -> Changes:
         notes.append(
             f"One trace is {before.mode} and one {after.mode}: their times do not compare."
         )
-    return Changes(
+    return TraceComparison(
         per="step" if by_step else "trace",
-        figures={key: Change(old[key], new[key]) for key in old},
+        figures={key: FigureChange(old[key], new[key]) for key in old},
         advice_gone=[kind for kind in was if kind not in now],
         advice_new=[kind for kind in now if kind not in was],
         notes=notes,

@@ -25,7 +25,7 @@ _FILE_PATTERNS = ("trace_view.json", "*.pt.trace.json", "*.json")
 _SHAPE_SENSITIVE = re.compile(r"aten::(linear|conv\w*|b?mm|addmm|matmul|embedding|scaled_dot\w+)")
 
 
-class Origin(StrEnum):
+class TraceOrigin(StrEnum):
     """What made a trace. Our own say so, in a member or a label such as `labutils_rehearsal`."""
 
     REHEARSAL = "rehearsal"
@@ -55,7 +55,7 @@ class Trace:
 
     path: Path
     vendor: str | None
-    origin: Origin
+    origin: TraceOrigin
     names: list[str]
     groups: list[Events]
     shapes: list[float]
@@ -231,5 +231,5 @@ def read(path: Path, progress: Callable[[float], None] = lambda part: None) -> T
     if len(devices) > 1:
         notes.append(f"The trace covers {len(devices)} devices. Busy means that any of them was.")
     marks = {key for key, full in header.items() if full} | {key[0] for key in found.labels}
-    origin = next((one for one in Origin if f"labutils_{one}" in marks), Origin.HARDWARE)
+    origin = next((one for one in TraceOrigin if f"labutils_{one}" in marks), TraceOrigin.HARDWARE)
     return Trace(path, vendor, origin, names, groups, sorted(found.shapes.values()), notes)

@@ -16,6 +16,9 @@ from pathlib import Path
 
 import pytest
 
+from labutils.doctor.diagnosis import diagnose
+from labutils.doctor.layers import Layer
+from labutils.doctor.machine import Machine
 from labutils.explain.explanation import explain_text
 
 pytestmark = pytest.mark.slow
@@ -107,14 +110,17 @@ def test_a_shim_on_the_real_torch(doctor, tmp_path):
     assert not report["cuda"]["usable"] and "shim" in layers["computation"]["detail"]
 
 
-def test_mindspore_asked_for_ascend(doctor):
-    _, layers = doctor("mindspore")
-    assert "Unsupported device target Ascend" in layers["plugin"]["detail"]
-    assert "set_env.sh" in layers["plugin"]["fix"]
+def test_mindspore_asked_for_ascend():
+    found = diagnose(Machine(), ["mindspore"], required=["mindspore"])["mindspore"]
+    if found.signs:
+        pytest.skip("this machine has that card")
+    (plugin,) = (layer for layer in found.layers if layer.name is Layer.PLUGIN)
+    assert not found.usable and "Unsupported device target Ascend" in plugin.detail
+    assert "set_env.sh" in plugin.fix
 
 
-def test_mindspore_on_numpy_2(labutils):
+def test_mindspore_on_numpy_2():
     numpy = side("numpy-2")
-    report = json.loads(labutils("doctor", "--json", PYTHONPATH=numpy).stdout)["targets"]
-    assert report["mindspore"]["failed_layer"] == "version pairing"
+    machine = Machine(variables={**os.environ, "PYTHONPATH": numpy}, path=[numpy, *sys.path])
+    assert diagnose(machine, ["mindspore"])["mindspore"].failed.name is Layer.PAIRING
     assert causes("import mindspore; mindspore.Tensor([1.0]) + 1", PYTHONPATH=numpy)[0] == "numpy-2"
