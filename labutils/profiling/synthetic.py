@@ -102,4 +102,5 @@ def write(path: Path, tuned: bool) -> None:
     path.write_text(simulate(Workload() if tuned else _UNTUNED), "utf-8")
 
 
-Job, text = Workload, simulate  # TRANSITION
+Job = Workload  # TRANSITION
+text = simulate  # TRANSITION

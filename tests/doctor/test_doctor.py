@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from labutils import doctor, targets
 from labutils.cli import main
 from labutils.course import lessons, opening
-from labutils.course.views import clinic
+from labutils.course.views import broken_machines
 from labutils.doctor import host, privacy, trial
 from labutils.doctor.diagnosis import diagnose
 from labutils.doctor.facts import VersionPairs, load_doctor_facts
@@ -465,9 +465,10 @@ def test_any_value_of_a_visibility_variable_gets_a_verdict(value):
 # The text
 
 
-@pytest.mark.parametrize("case", clinic.CASES, ids=lambda case: case["complaint"])
+@pytest.mark.parametrize("case", broken_machines.CASES, ids=lambda case: case.complaint)
 def test_the_text_fits_one_screen(tmp_path, case):
-    lines = format_diagnoses(diagnose(SyntheticMachine(tmp_path, case)).values()).splitlines()
+    machine = SyntheticMachine(tmp_path, {"target": case.target, **case.changes})
+    lines = format_diagnoses(diagnose(machine).values()).splitlines()
     assert len(lines) <= 30 and max(map(len, lines)) <= 100
 
 

@@ -14,9 +14,9 @@ import pytest
 import yaml
 
 from labutils import launch, targets
-from labutils.course import lessons
-from labutils.course.lab import Lab, base
-from labutils.course.lab.base import StepFailed
+from labutils.course import lessons, runner
+from labutils.course.lab import Lab
+from labutils.course.runner import StepFailed
 from labutils.errors import Unusable
 from labutils.rehearsal import settings
 from labutils.system import children, ports
@@ -71,8 +71,8 @@ def test_a_dead_rank_is_named_and_ends_the_job(lab, launcher):
 @pytest.mark.parametrize("launcher", LAUNCHERS)
 def test_ranks_end_with_an_interrupted_or_killed_kernel(lab, launcher, how):
     code = (
-        "import pathlib; from labutils import targets; from labutils.course.lab import base\n"
-        "lab = base.Base(targets.get('cpu'), 'hardware', pathlib.Path.cwd())\n"
+        "import pathlib; from labutils import targets; from labutils.course.lab import Lab\n"
+        "lab = Lab(targets.get('cpu'), 'hardware', pathlib.Path.cwd())\n"
         f"lab.run('{launcher} hang.py wait')"
     )
     with subprocess.Popen([sys.executable, "-c", code], cwd=lab.scratch) as kernel:
@@ -104,7 +104,7 @@ def test_one_failing_line_ends_the_others(lab):
 
 
 def test_without_the_extra_msrun_says_how_to_get_it(lab, monkeypatch, capsys):
-    monkeypatch.setattr(base.util, "find_spec", lambda name: None)
+    monkeypatch.setattr(runner.util, "find_spec", lambda name: None)
     lab.run("msrun hang.py")
     assert 'pip install "mindspore' in capsys.readouterr().out
 
@@ -119,7 +119,8 @@ def test_each_agent_gets_its_own_card_and_ports(tmp_path, monkeypatch, capsys):
     assert ascend.only_card(1) == "ASCEND_RT_VISIBLE_DEVICES=5"
     with pytest.raises(Unusable, match="no card 2"):
         ascend.only_card(2)
-    a, b = (int(ascend._child("torchrun t.py").variables["HCCL_IF_BASE_PORT"]) for _ in "ab")
+    parse = ascend._runner.parse
+    a, b = (int(parse("torchrun t.py").variables["HCCL_IF_BASE_PORT"]) for _ in "ab")
     assert abs(a - b) >= 32
 
 

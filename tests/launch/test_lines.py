@@ -280,7 +280,7 @@ def test_the_command():
 
 
 def test_the_builder_follows_its_sliders():
-    widget = launch_builder.builder(1, 8)
+    widget = launch_builder.build_widget(1, 8)
     (nodes, cards), table = widget.children[0].children, widget.children[1]
     assert "VISIBLE" not in table.value
     nodes.value, cards.value = 4, 3

@@ -308,7 +308,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
 
 def test_the_timeline_follows_its_slider(tmp_path):
     synthetic.write(tmp_path / "a.json", tuned=False)
-    slider, picture = timeline.timeline(trace.read(tmp_path / "a.json")).children
+    slider, picture = timeline.build_widget(trace.read(tmp_path / "a.json")).children
     first = bytes(picture.value)
     slider.value = 4
     assert slider.label == "the whole trace" and bytes(picture.value) != first
