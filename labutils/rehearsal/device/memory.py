@@ -45,11 +45,11 @@ def check_result_fits(size: int, device: torch.device, operator: str) -> None:
 
 
 def _make_device_storage(host: UntypedStorage, device: torch.device) -> UntypedStorage:
-    card = current()
+    card, size = current(), host.nbytes()
     counter = card.memory_counters[device.index]
-    card.check_free_memory(host.nbytes() - counter.get_counted_size(host), device.index)
-    counter.add(host, host.nbytes())
-    storage = private.wrap_pointer(host.data_ptr(), device, host.nbytes())
+    card.check_free_memory(size - counter.get_counted_size(host), device.index)
+    counter.add(host, size)
+    storage = private.wrap_pointer(host.data_ptr(), device, size)
     storage._host = host
     return storage
 

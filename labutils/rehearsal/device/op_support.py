@@ -45,18 +45,17 @@ class OpChecker:
         dtypes = [tensor.dtype for tensor in leading]
         if (asked := kwargs.get("dtype")) and getattr(kwargs.get("device"), "type", "") != "cpu":
             dtypes.append(asked)
-        rank = max([tensor.dim() for tensor in leading], default=0)
+        rank = max(map(Tensor.dim, leading)) if leading else 0
         met: tuple[str, ...] = ()
         if self._conditions:
             given = {**self._defaults, **dict(zip(self._defaults, args, strict=False)), **kwargs}
             met = tuple(name for name in self._conditions if self._card.conditions[name](given))
         key = (*dtypes, rank, met)
-        if key not in self._cache:
+        if (support := self._cache.get(key)) is None:
             # An integer tensor after the first is an index, a mask or a target.
             checked = dtypes[:1] + [d for d in dtypes[1:] if d.is_floating_point or d.is_complex]
             names = [str(dtype).removeprefix("torch.") for dtype in checked]
-            self._cache[key] = self._table.classify(self._overload, names, rank, met)
-        support = self._cache[key]
+            support = self._cache[key] = self._table.classify(self._overload, names, rank, met)
         if support.status in _ON_CPU and _inside_a_kernel.get():
             reason = "It is part of one kernel."
             return Support(SupportStatus.KERNEL, support.release, self._name, reason)
