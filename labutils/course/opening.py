@@ -23,14 +23,14 @@ _CHOOSE_AGAIN = (
 )
 
 
-def missing_extra(lesson: lessons.Lesson) -> str | None:
+def describe_missing_extra(lesson: lessons.Lesson) -> str | None:
     if util.find_spec(lesson.framework) or lesson.framework == "torch":
-        return lesson.missing_llm()
+        return lesson.describe_missing_llm()
     return f"Lesson {lesson.number} needs {NO_MINDSPORE}"
 
 
 def _choose_default_target(mode: str) -> Target:
-    name = store.chosen_target() or doctor.found()
+    name = store.read_chosen_target() or doctor.found()
     if name is None or (mode == Mode.REHEARSAL and name not in targets.REHEARSABLE):
         name = targets.REHEARSABLE[0]
     return targets.get(name)
@@ -62,15 +62,15 @@ def _show_warning(message: object, category: type, *_: object, **__: object) -> 
 def start(number: str, asked: str | None, mode: str) -> Lab:
     lesson = lessons.get(number)
     store.home()  # refuse a wrong one now, and not in the middle of the lesson
-    if reason := missing_extra(lesson):
+    if reason := describe_missing_extra(lesson):
         raise Unusable(reason)
     name = lesson.always if asked is None else asked
     wanted = _choose_default_target(mode) if name is None else targets.get(name)
-    target, mode = lesson.runs_on(wanted, mode)
+    target, mode = lesson.choose_target_and_mode(wanted, mode)
     try:
         target, decision = _decide(lesson, target, mode)
     except Unusable as error:
-        if name is None and target.name == store.chosen_target():
+        if name is None and target.name == store.read_chosen_target():
             raise Unusable(f"{error}\n{_CHOOSE_AGAIN.format(target.name)}") from None
         raise
 
@@ -93,3 +93,6 @@ def start(number: str, asked: str | None, mode: str) -> Lab:
     front_end.shorten_errors(lesson)
     display.show_banner(lesson, target, decision)
     return lab
+
+
+missing_extra = describe_missing_extra  # TRANSITION

@@ -102,7 +102,7 @@ def test_scratch_goes_with_the_kernel(tmp_path):
 def test_an_unreadable_choice_is_set_aside(home, content, capsys):
     home.mkdir()
     (home / "choice.json").write_bytes(content)
-    assert store.chosen_target() is None
+    assert store.read_chosen_target() is None
     assert [path.read_bytes() for path in home.iterdir()] == [content]
     assert "goes on without it" in capsys.readouterr().err
 
@@ -113,7 +113,7 @@ def test_format_1_opens_however_it_was_saved(lab, home, encoding):
     (home / "choice.json").write_bytes('{"format": 1,\r\n"target": "npu"}'.encode(encoding))
     run = '{"format": 1, "accuracy": 0.5,\r\n"losses": [2.0, 1]}'
     (lab.scratch / "run.json").write_bytes(run.encode(encoding))
-    assert store.chosen_target() == "npu"
+    assert store.read_chosen_target() == "npu"
     assert lab.result("run.json") == LossCurve("cpu", "hardware", 0.5, [2.0, 1])
 
 

@@ -13,7 +13,9 @@ from labutils.course.runner import StepFailed
 from labutils.run.losses import LossCurve
 
 LESSON = lessons.get("10")
-needs_llm = pytest.mark.skipif(bool(LESSON.missing_llm()), reason="the llm extra is not installed")
+needs_llm = pytest.mark.skipif(
+    bool(LESSON.describe_missing_llm()), reason="the llm extra is not installed"
+)
 
 FALLING = [6.0 - step / 10 for step in range(40)]
 

@@ -24,7 +24,7 @@ def test_a_right_answer_counts_for_good_and_a_wrong_one_never(lab):
     assert "0 of" in shown.value
     lab.check("speed_up", lambda share, factor: 1 / (1 - share + share / factor))
     lab.check("speed_up", lambda share, factor: factor)
-    assert "1 of" in shown.value and progress.names() == {"speed_up"}
+    assert "1 of" in shown.value and progress.read_solved_names() == {"speed_up"}
 
 
 @pytest.mark.parametrize("content", ['{"format": 1, "sol', '{"format": 1, "solved": 3}', "[]"])
@@ -33,7 +33,7 @@ def test_a_damaged_file_is_set_aside(lab, tmp_path, content, capsys):
     progress.add("speed_up")
     (kept,) = tmp_path.glob("*.unreadable")
     assert kept.read_text() == content and kept.name in capsys.readouterr().err
-    assert progress.names() == {"speed_up"}
+    assert progress.read_solved_names() == {"speed_up"}
 
 
 def test_kernels_that_save_at_once_lose_nothing(lab, tmp_path):

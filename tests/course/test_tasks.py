@@ -98,7 +98,7 @@ def test_an_answer(open_lab, opened_tasks, capsys, lesson, name, answer):
     said = capsys.readouterr().out
     mark, words = answer["says"][0], answer["says"][2:]
     assert re.search(rf"(?ms)^{mark} .*{words}", said), said
-    assert (name in progress.names()) == (mark == "✓")
+    assert (name in progress.read_solved_names()) == (mark == "✓")
     assert os.fspath(folder) not in said
 
 

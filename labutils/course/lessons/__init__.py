@@ -77,7 +77,7 @@ class Lesson:
         opening = "".join(files.read_json(self.path)["cells"][0]["source"])
         return opening.partition("\n")[0].removeprefix("# ")
 
-    def missing_llm(self) -> str | None:
+    def describe_missing_llm(self) -> str | None:
         """Say what the lesson lacks of the extra `llm`, and how to get it. Import none of it."""
         if not self.needs_llm:
             return None
@@ -93,7 +93,7 @@ class Lesson:
             "On a vendor's stack, run `make setup` instead, which keeps the vendor's versions."
         )
 
-    def runs_on(self, target: Target, mode: str) -> tuple[Target, str]:
+    def choose_target_and_mode(self, target: Target, mode: str) -> tuple[Target, str]:
         """Return the target and mode that the lesson takes, given the reader's."""
         one_of("mode", mode, targets.MODES)
         if self.always:
@@ -110,6 +110,8 @@ class Lesson:
             return targets.get(targets.REHEARSABLE[0]), Mode.REHEARSAL
         return target, mode
 
+    missing_llm, runs_on = describe_missing_llm, choose_target_and_mode  # TRANSITION
+
 
 _FOUND = [
     importlib.import_module(f"{__name__}.{one.name}") for one in pkgutil.iter_modules(__path__)
@@ -125,6 +127,9 @@ def get(given: object) -> Lesson:
     return LESSONS[one_of("lesson", text, [lesson.name for lesson in LESSONS.values()])[:2]]
 
 
-def path_of(target: Target) -> list[Lesson]:
+def list_path(target: Target) -> list[Lesson]:
     """List every lesson but the other vendors'."""
     return [lesson for lesson in LESSONS.values() if lesson.always in (None, target.name)]
+
+
+path_of = list_path  # TRANSITION

@@ -17,7 +17,7 @@ def read_text(path: Path) -> tuple[str, str]:
     return document.decode(path.read_bytes(), str(walk.kind(path)))
 
 
-def hashes(folder: Path) -> dict[str, str]:
+def hash_files(folder: Path) -> dict[str, str]:
     paths = (path for path, problem in walk.entries(folder) if not problem)
     return {str(path.relative_to(folder)): found for path in paths if (found := hash_file(path))}
 
@@ -45,7 +45,7 @@ class PortedCopy:
     def update(self, port: Path, keep_edits: bool) -> tuple[list[str], list[str]]:
         """Follow a new port. Return the edited files, and those of them whose port has changed."""
         try:
-            tracker, new = EditTracker(self.folder, self._record), hashes(port)
+            tracker, new = EditTracker(self.folder, self._record), hash_files(port)
             given, edited = tracker.hashes, []
             for name in sorted({*new, *given}):
                 if not self._holds(Path(name).parent):
@@ -115,3 +115,6 @@ class PortedCopy:
                     draft.write(after[file].encode(encoding, "surrogateescape"))
         tracker.save()
         return {file: after[file] for file in sorted(reached)}
+
+
+hashes = hash_files  # TRANSITION

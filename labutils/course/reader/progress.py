@@ -1,4 +1,4 @@
-"""Which exercises the reader has solved. Running a stub again never takes one back."""
+"""Which exercises and tasks the reader has solved. Running a stub again never takes one back."""
 
 import fcntl
 import sys
@@ -24,18 +24,21 @@ def _read() -> dict[str, str]:
     return stored.solved if stored else {}
 
 
-def names() -> set[str]:
+def read_solved_names() -> set[str]:
     return set(_read())
 
 
-def add(exercise: str) -> None:
+def add(name: str) -> None:
     try:
         store.home().mkdir(parents=True, exist_ok=True)
         with (store.home() / "progress.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # each open lesson has a kernel of its own
             now = datetime.now(timezone.utc).isoformat(timespec="seconds")
-            files.write(store.home() / "progress.json", {"solved": {exercise: now} | _read()})
+            files.write(store.home() / "progress.json", {"solved": {name: now} | _read()})
     except OSError as error:
-        print(store.not_saved("Progress", error), file=sys.stderr)
+        print(store.describe_save_error("Progress", error), file=sys.stderr)
     for refresh in on_change:
         refresh()
+
+
+names = read_solved_names  # TRANSITION

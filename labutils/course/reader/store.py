@@ -36,7 +36,7 @@ def home() -> Path:
         raise BadInput(f"{error} Set {HOME} to a folder of yours.") from None
 
 
-def not_saved(what: str, error: OSError) -> str:
+def describe_save_error(what: str, error: OSError) -> str:
     return f"{what} not saved in {home()}: {error.strerror}. Set {HOME} to a folder you can write."
 
 
@@ -59,7 +59,7 @@ def load_or_set_aside(path: Path, load: Callable[[Path], T]) -> T | None:
         return None
 
 
-def chosen_target() -> str | None:
+def read_chosen_target() -> str | None:
     def load(path: Path) -> str:
         return targets.get(files.load(path, _Choice).target).name
 
@@ -85,7 +85,7 @@ def save_reference(run: losses.LossCurve, script: Path, epochs: int) -> bool:
     try:
         files.write(_find_reference_path(script, epochs), {**made_by, **dataclasses.asdict(run)})
     except OSError as error:
-        print(not_saved("Reference", error), file=sys.stderr)
+        print(describe_save_error("Reference", error), file=sys.stderr)
         return False
     return True
 
@@ -93,3 +93,6 @@ def save_reference(run: losses.LossCurve, script: Path, epochs: int) -> bool:
 def load_reference(target: str, script: Path, epochs: int) -> losses.LossCurve | None:
     path = _find_reference_path(script, epochs)
     return load_or_set_aside(path, lambda path: losses.load(path, target, Mode.HARDWARE))
+
+
+not_saved, chosen_target = describe_save_error, read_chosen_target  # TRANSITION

@@ -14,7 +14,6 @@ from labutils import parity, targets
 from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
 from labutils.course.checks.task import Task
 from labutils.course.lessons.lesson05_rewrite_in_mindspore import LESSON
-from labutils.errors import BadInput
 from labutils.run import losses
 from labutils.run.losses import LossComparison, LossCurve
 from labutils.targets import Mode
@@ -37,14 +36,14 @@ def _make_adamw(parameters: Iterable[Tensor]) -> optim.Optimizer:
 def _require_same_model(model: nn.Module, net: Cell, images: Tensor) -> None:
     import mindspore
 
+    from labutils.parity.weights import plan_copy  # late: it imports torch
+
     if net(mindspore.Tensor(images.numpy())) is None:  # an error here names the reader's line
         raise Wrong("Net gave None. Does construct return its result?")
-    try:
-        parity.copy_weights(model, net)
-    except BadInput as error:
-        problems = str(error).splitlines()[1:-1]
+    if problems := plan_copy(model, net, {}).problems:
         opening = "Net does not have the weights of PyTorch's model, whose layers are numbered."
-        raise Wrong("\n".join([opening, *problems]), "weights") from None
+        raise Wrong("\n  ".join([opening, *problems]), "weights")
+    parity.copy_weights(model, net)
     result = parity.compare(model, net, images)
     if not result.ok:
         raise Wrong(f"With the same weights, Net is not PyTorch's model.\n{result}", "model")
