@@ -46,6 +46,3 @@ def _is_stored(name: ast.Name) -> bool:
 
 def find_cell_that_defines(lesson: Lesson, name: str | None) -> str | None:
     return _describe_first_cell(lesson, lambda source: name in list_defined_names(source))
-
-
-making, defining = find_cell_that_makes, find_cell_that_defines  # TRANSITION

@@ -30,7 +30,7 @@ def describe_missing_extra(lesson: lessons.Lesson) -> str | None:
 
 
 def _choose_default_target(mode: str) -> Target:
-    name = store.read_chosen_target() or doctor.found()
+    name = store.read_chosen_target() or doctor.detect_target()
     if name is None or (mode == Mode.REHEARSAL and name not in targets.REHEARSABLE):
         name = targets.REHEARSABLE[0]
     return targets.get(name)

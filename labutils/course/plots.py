@@ -99,7 +99,7 @@ def plot_profiles(named: Mapping[str, host.Profile], target: str) -> None:
     figures.show(figure, "a timeline of three steps, and the mean step by phase")
 
 
-def plot_breakdown(summaries: Mapping[str, summary.Summary]) -> None:
+def plot_breakdown(summaries: Mapping[str, summary.TraceSummary]) -> None:
     drawn = {label: one for label, one in summaries.items() if one.idle_us is not None}
     for label in summaries:
         if label not in drawn:

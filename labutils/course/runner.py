@@ -123,7 +123,7 @@ def _build_argv(words: list[str]) -> list[str] | None:
         case ["accelerate", "launch", *rest]:
             return [sys.executable, "-m", "labutils.launch.loopback_accelerate", *rest]
         case ["msrun", *rest]:
-            return [*targets.STACKS["mindspore"].code("launch").supervised(), *rest]
+            return [*targets.STACKS["mindspore"].code("launch").make_supervised_command(), *rest]
     return None
 
 

@@ -29,7 +29,7 @@ from labutils.course.views import (
 )
 from labutils.course.views.memory import MemoryEstimate
 from labutils.doctor.layers import Diagnosis
-from labutils.explain.explain import Explanation
+from labutils.explain.explanation import Explanation
 from labutils.profiling import host, summary, synthetic, text, trace
 from labutils.run.losses import LossCurve
 from labutils.system import ports
@@ -255,7 +255,7 @@ class Lab:
         """Draw each profile's first steps, and its mean step by phase."""
         plots.plot_profiles(profiles, self.target)
 
-    def summarize(self, name: str) -> summary.Summary:
+    def summarize(self, name: str) -> summary.TraceSummary:
         """Return what `labutils profile --json` gives for a trace, as attributes."""
         return summary.summarize(trace.read(self._workspace.require_path(name)))
 

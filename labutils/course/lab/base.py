@@ -1,12 +1,11 @@
-"""TRANSITION: the old names, for reader/project.py and tests/launch/test_launchers.py."""
+"""TRANSITION: the old names, for reader/project.py."""
 
 from collections.abc import Callable
-from importlib import util  # noqa: F401
 from pathlib import Path
 
 from labutils.course.reader.workspace import Workspace
 from labutils.course.runner import ChildCommand as Child
-from labutils.course.runner import Runner, StepFailed, WatchedRun  # noqa: F401
+from labutils.course.runner import Runner, WatchedRun
 from labutils.targets import Mode, Target
 
 
@@ -15,7 +14,6 @@ class Base:  # TRANSITION: Runner
         self._workspace = Workspace(folder) if isinstance(folder, Path) else folder
         self._runner = Runner(target, Mode(mode), self._workspace)
         self.target, self.mode, self.scratch = target.name, Mode(mode), self._workspace.folder
-        self.run = self._runner.run
 
     def _watched(
         self, child: Child, write: Callable[[str], object], limit: float

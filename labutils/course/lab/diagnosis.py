@@ -113,6 +113,3 @@ def explain_log(workspace: Workspace, name: str, most: int | None) -> explain.Ex
 def show_explain_box(first: str) -> None:
     box = make_explain_box(first)
     widgets.show(box, _describe_with_layer(explain.of_text(first)), html=box.children[1].value)
-
-
-picture, explainer = draw_layers, make_explain_box  # TRANSITION

@@ -14,13 +14,13 @@ def select_card(target: Target, mode: Mode, number: int) -> str:
     """Return the `NAME=value` that leaves just that card visible."""
     if target.pci_vendor is None:
         return ""
-    twin = variables.twin(variables.VISIBLE, target.name)
-    name = twin.name if twin else variables.VISIBLE
+    counterpart = variables.find_counterpart(variables.VISIBLE, target.name)
+    name = counterpart.name if counterpart else variables.VISIBLE
     if mode is Mode.REHEARSAL:
         return f"{name}={number}"
     if given := os.environ.get(name):  # the reader may have been given part of the machine
         ids = [part.strip() for part in given.split(",")]
-    elif list_ids := getattr(target.code("variables"), "card_ids", None):
+    elif list_ids := getattr(target.code("variables"), "list_card_ids", None):
         ids = list_ids()
     else:
         return f"{name}={number}"
@@ -30,7 +30,7 @@ def select_card(target: Target, mode: Mode, number: int) -> str:
 
 
 def require_valid_rank_table(table: Any) -> None:
-    if found := rank_table.problems(table):
+    if found := rank_table.find_problems(table):
         raise StepFailed(" ".join(found))
     ranks = sum(len(server["device"]) for server in table["server_list"])
     print(f"A valid rank table: {ranks} ranks on {table['server_count']} server(s).")

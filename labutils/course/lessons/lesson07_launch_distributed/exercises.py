@@ -48,7 +48,7 @@ def check_make_rank_table(answer: Callable[[dict[str, dict[int, str]]], Any]) ->
         }
         wanted = {(name, str(i), ip) for name, ips in servers.items() for i, ip in ips.items()}
         table = answer(servers)
-        if found := rank_table.problems(table):
+        if found := rank_table.find_problems(table):
             raise Wrong(f"For servers with the devices {layout}: {found[0]}")
         listed = {
             (server["server_id"], device["device_id"], device.get("device_ip"))

@@ -107,10 +107,10 @@ class SpeedUpAScript(Task):
         require_device(run, self.target)
         try:
             recorded = trace.read(self.workspace.folder / name)
-            profile = host.from_trace(recorded)
+            profile = host.measure_phases(recorded)
         except BadInput:
             raise Wrong("It left no trace with steps in it.", "profiler") from None
-        new_shapes = advice.new_shapes(recorded)
+        new_shapes = advice.count_new_shapes(recorded)
         if len(profile.steps) < _MIN_STEPS or new_shapes is None:
             raise Wrong(
                 f"Its trace must hold {_MIN_STEPS} steps or more, with their input shapes.",
@@ -146,7 +146,7 @@ class SpeedUpAScript(Task):
 class _TraceTable(TaskTable, frozen=True):
     causes: dict[str, str]
     """A hint for whoever names each one wrongly."""
-    jobs: list[synthetic.Job]
+    jobs: list[synthetic.Workload]
 
 
 class DiagnoseATrace(Task):
@@ -160,7 +160,7 @@ class DiagnoseATrace(Task):
         return self.read_table(_TraceTable)
 
     def read_start(self) -> str:
-        return synthetic.text(self.table.jobs[self.case - 1])
+        return synthetic.simulate(self.table.jobs[self.case - 1])
 
     def show(self) -> None:
         timeline.show(trace.read(self.workspace.folder / self.file))

@@ -1,1 +1,0 @@
-"""TRANSITION: labutils.run.losses, for tests/parity/test_compare.py."""
