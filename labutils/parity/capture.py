@@ -76,9 +76,8 @@ class _HookedRun:
         if expected:
             value.known_gap = expected, tensors.measure_gap(expected.data, host)
         is_close = value.known_gap and value.known_gap[1].relative <= _SHARING_TOLERANCE
-        value.data = (
-            expected.data if expected and is_close and not self.substitution else host.clone()
-        )
+        can_share = is_close and not self.substitution
+        value.data = expected.data if expected and can_share else host.clone()
         if self.substitution and expected and expected.data.shape == host.shape:
             if (numbers := self.substitution.replace_value(expected, value)) is not None:
                 self.adapter.overwrite(tensor, numbers)

@@ -37,9 +37,8 @@ def _normalize(setting: object) -> object:
 def describe_numbers(expected: torch.Tensor, actual: torch.Tensor) -> str:
     """Say what the two results themselves reveal, if anything."""
     if expected.shape != actual.shape:
-        return (
-            f"The shapes differ: {format_shape(expected.shape)} and {format_shape(actual.shape)}."
-        )
+        shapes = format_shape(expected.shape), format_shape(actual.shape)
+        return f"The shapes differ: {shapes[0]} and {shapes[1]}."
     a, b = flatten(expected).double(), flatten(actual).double()
     if a.shape != b.shape:
         return "One is complex, and the other real."
@@ -116,9 +115,8 @@ class CallPair:
         layer, other = self.layers
         for a, b in weights:
             if a.shape != b.shape:
-                return (
-                    f"{a.name} is {format_shape(a.shape)}, but its twin is {format_shape(b.shape)}."
-                )
+                shape, other_shape = format_shape(a.shape), format_shape(b.shape)
+                return f"{a.name} is {shape}, but its twin is {other_shape}."
         if layer.torch_class == other.torch_class and not layer.is_custom:
             bias, other_bias = layer.weights.get("bias"), other.weights.get("bias")
             if bias and not other_bias:

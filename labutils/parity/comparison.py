@@ -29,8 +29,7 @@ scheduler is stepped.
 import dataclasses
 import math
 import os
-from collections.abc import Callable, Collection, Mapping
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
 
 import msgspec
@@ -113,10 +112,8 @@ def save_reference(
 
 def _load_reference(path: Path, asked: PassSpec, has_optimizer: bool) -> tuple[Recording, PassSpec]:
     recording, stored = reference_file.read(path)
-    given, kept = (
-        [to_host(x) for _, x in iter_leaves([w.args, w.kwargs])] for w in (asked, stored)
-    )
-    gaps = map(measure_gap, given, kept)
+    given, kept = ([x for _, x in iter_leaves([s.args, s.kwargs])] for s in (asked, stored))
+    gaps = map(measure_gap, map(to_host, given), map(to_host, kept))
     if given and (len(given) != len(kept) or any(gap.absolute for gap in gaps)):
         raise BadInput(f"{path} was made from other inputs. Give none, and its own are used.")
     for wanted, held, what in (
@@ -156,21 +153,8 @@ def _note_half_precision(forward: ForwardComparison, arithmetic: Arithmetic) -> 
     return notes
 
 
-def _rerun_candidate(
-    adapter: ModelAdapter,
-    spec: PassSpec,
-    forward: ForwardComparison,
-    tolerance: rounding.Tolerance,
-    forced: Collection[records.TensorRecord] = (),
-) -> ForwardComparison:
-    again = rounding.rerun_on_reference_values(
-        adapter, spec, forward.reference, forward.matches, tolerance, forced
-    )
-    return dataclasses.replace(forward, candidate=again, tolerance=tolerance)
-
-
 def _is_another_form(
-    forward: ForwardComparison, call: records.ModuleCall, rerun: Callable[..., ForwardComparison]
+    forward: ForwardComparison, call: records.ModuleCall, adapter: ModelAdapter, spec: PassSpec
 ) -> bool:
     """Different modules may hold a result in another form: transposed, or with a BatchNorm folded
     in. That what follows agrees does not show it, since a fault can fade too. The candidate must
@@ -181,7 +165,7 @@ def _is_another_form(
     if expected.data.shape != actual.data.shape:
         a, b = (flatten(value.data).sort().values for value in (expected, actual))
         return len(a) != len(b) or forward.tolerance.check_tensors(a, b, expected.noise).ok
-    again = rerun(forward, forward.tolerance, call.outputs.values()).worst
+    again = forward.rerun(adapter, spec, forward.tolerance, call.outputs.values()).worst
     return any(forward.agrees(c) and check.excess > 2 for c, (check, _) in again.items())
 
 
@@ -270,15 +254,15 @@ def compare(
     allowed = rounding.choose_tolerance(expected, actual, tolerance)
     forward = ForwardComparison(expected, actual, allowed, names or {})
     del actual  # or two runs' copies would be held at once
-    rerun = partial(_rerun_candidate, adapter, candidate_spec)
     if tolerance is None and _may_be_rounding(forward, spec.gradients, arithmetic):
         if arithmetic in HALF_PRECISIONS:
             notes += _note_half_precision(forward, arithmetic)
         if reference_adapter:
             rounding.measure_noise(reference_adapter, spec, expected, arithmetic)
-        forward = rerun(forward, dataclasses.replace(allowed, arithmetic=arithmetic))
+        allowed = dataclasses.replace(allowed, arithmetic=arithmetic)
+        forward = forward.rerun(adapter, candidate_spec, allowed)
     for call in filter(forward.differs, forward.matches):
-        if not _is_another_form(forward, call, rerun):
+        if not _is_another_form(forward, call, adapter, candidate_spec):
             break
         forward.other_forms.append(call)
     return _compare_stages(forward, adapter, spec, optimizers[1], notes)

@@ -1,12 +1,16 @@
 """Compare two forward passes, and find the module to blame."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from labutils.parity import call_matching, causes, records, result
+import msgspec
+import torch
+
+from labutils.parity import call_matching, capture, causes, records, result, rounding
+from labutils.parity.adapters import ModelAdapter
 from labutils.parity.call_matching import TensorPair, pair_inputs, pair_outputs
-from labutils.parity.records import HALF_PRECISIONS, Arithmetic, ModuleCall, Recording, TensorRecord
+from labutils.parity.records import Arithmetic, ModuleCall, PassSpec, Recording, TensorRecord
 from labutils.parity.result import CauseKind, ComparisonRow, Divergence, Shape, Stage
 from labutils.parity.rounding import MAX_ERROR, ErrorCheck, Tolerance
 from labutils.parity.tensors import INFINITE_GAP, Gap
@@ -66,13 +70,38 @@ class ForwardComparison:
         found = [check(pair) for pair in pair_outputs(call, other)]
         if call.statistics and other.statistics and all(c.ok for c, _ in found):
             found.append(check(TensorPair("running statistics", call.statistics, other.statistics)))
-        if call.is_leaf and call.parent and self.tolerance.arithmetic in HALF_PRECISIONS:
+        if call.is_leaf and call.parent and self.tolerance.arithmetic in records.HALF_PRECISIONS:
             # The layer's own rounding could hide a small fault of the plain code before it.
             inputs = [check(TensorPair("input", *p)) for p in (pair_inputs(call, other) or [])[:1]]
             found += [(c, pair) for c, pair in inputs if c.allowed < c.error < MAX_ERROR]
         gap = INFINITE_GAP if other.exception else Gap(0, 0)
         nothing = ErrorCheck(*gap, self.tolerance.base), TensorPair("output", None, None)
         return max(found, key=lambda x: (not x[0].ok, x[0].unclear, x[0].excess), default=nothing)
+
+    def rerun(
+        self, adapter: ModelAdapter, spec: PassSpec, tolerance: Tolerance, forced: Collection = ()
+    ) -> "ForwardComparison":
+        """Run the candidate again, with the reference's tensor in place of each one that agrees.
+
+        One that differs stays, so that its effects show, unless the reference's is in `forced`.
+        """
+
+        def replace_value(expected: TensorRecord, actual: TensorRecord) -> torch.Tensor | None:
+            check = tolerance.check(expected, actual)
+            is_rounded = check.ok and check.error and not rounding.is_additive_mask(expected.data)
+            return expected.data if is_rounded or expected in forced else None
+
+        def replace_gradient(expected: TensorRecord, actual: torch.Tensor) -> torch.Tensor | None:
+            assert expected.gradient is not None
+            check = tolerance.check_tensors(expected.gradient, actual, expected.gradient_noise)
+            return expected.gradient if check.ok else None
+
+        calls = {other.key: call for call, other in self.matches.items()}
+        spec = msgspec.structs.replace(spec, gradients=spec.gradients and not forced)
+        spec = rounding.scale_loss(spec, self.reference, tolerance.arithmetic)
+        substitution = capture.Substitution(calls, replace_value, replace_gradient, is_exact=True)
+        again = capture.record_run(adapter, spec, self.reference, substitution)
+        return ForwardComparison(self.reference, again, tolerance, self.names)
 
     def agrees(self, call: ModuleCall) -> bool:
         return call in self.worst and self.worst[call][0].ok
@@ -131,10 +160,9 @@ class ForwardComparison:
 
         if is_finite(self.reference.root):
             return None
-        first = next(call.layer.name for call in self.reference.calls if not is_finite(call))
-        text = (
-            f"Both models give NaN or Inf in the same places, first in {result.format_name(first)}."
-        )
+        first = next(call for call in self.reference.calls if not is_finite(call))
+        name = result.format_name(first.layer.name)
+        text = f"Both models give NaN or Inf in the same places, first in {name}."
         if any(value.data.isfinite().any() for value in self.reference.root.outputs.values()):
             notes.append(text)
             return None

@@ -13,7 +13,7 @@
 """
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -23,20 +23,11 @@ from msgspec.structs import replace
 
 from labutils import targets
 from labutils.errors import BadInput
-from labutils.parity import records
-from labutils.parity.adapters import InterceptTorch, ModelAdapter, TorchAdapter
-from labutils.parity.call_matching import CallPairs
+from labutils.parity import records, tensors
+from labutils.parity.adapters import InterceptTorch, TorchAdapter
 from labutils.parity.capture import Substitution, record_run
 from labutils.parity.records import HALF_PRECISIONS, Arithmetic, PassSpec, Recording, TensorRecord
-from labutils.parity.tensors import (
-    Gap,
-    flatten,
-    map_tensors,
-    max_abs,
-    mean_abs,
-    measure_gap,
-    to_host,
-)
+from labutils.parity.tensors import Gap, flatten, max_abs, mean_abs, measure_gap
 
 ROUNDING_UNITS = dict(zip(Arithmetic, (2**-8, 2**-11, 2**-22, 2**-22), strict=True))
 """The size of one rounding. float32 counts four, for its long sums."""
@@ -122,20 +113,17 @@ class Tolerance:
 
 def choose_tolerance(reference: Recording, candidate: Recording, given: float | None) -> Tolerance:
     def look_up(dtype: Arithmetic) -> float:
-        # All cards share a row, so CUDA's serves a device that the table does not know.
-        return max(
-            targets.tolerance(
-                run.target if run.target in targets.TARGETS else "cuda", run.mode, dtype
-            )
-            for run in (reference, candidate)
-        )
+        return max(targets.tolerance(target, mode, dtype) for target, mode in runs)
 
+    # All cards share a row, so CUDA's serves a device that the table does not know.
+    both = reference, candidate
+    runs = [(run.target if run.target in targets.TARGETS else "cuda", run.mode) for run in both]
     dtype = max(reference.dtype, candidate.dtype, key=ROUNDING_UNITS.__getitem__)
     base = look_up(Arithmetic.FLOAT32) if given is None else given
     return Tolerance(base, max(10 * (given or look_up(dtype)), 1e-4), given is not None)
 
 
-def _is_additive_mask(host: torch.Tensor) -> bool:
+def is_additive_mask(host: torch.Tensor) -> bool:
     """Such a mask's "minus infinity" differs by dtype, which is no rounding."""
     return host.is_floating_point() and bool(host.any() and ((host == 0) | (host < -6e4)).all())
 
@@ -164,7 +152,7 @@ class RoundingNoise:
             noise[self.arithmetic] = max(before[0], largest), max(before[1], mean)
 
     def replace_value(self, first: TensorRecord, again: TensorRecord) -> torch.Tensor | None:
-        if _is_additive_mask(first.data):
+        if is_additive_mask(first.data):
             return None
         self.record_gap(first.noise, first.data, again.data)
         return self.perturb(first.data)
@@ -174,15 +162,13 @@ class RoundingNoise:
         self.record_gap(first.gradient_noise, first.gradient, again)
         return self.perturb(first.gradient)
 
-    def call_with_rough_tanh(
-        self, func: Callable[..., object], args: tuple, kwargs: dict
-    ) -> object:
+    def roughen_tanh(self, func: Callable[..., object], args: tuple, kwargs: dict) -> object:
         def roughen(exact: torch.Tensor) -> torch.Tensor:
             slope = (exact - exact.detach()) * 5  # zero, but for its gradient
             return exact + (exact * self.draw(exact).to(exact) + slope) * _TANH_ERROR
 
         result, uses_tanh = func(*args, **kwargs), getattr(func, "__name__", "") in _TANH_FUNCTIONS
-        return map_tensors(result, roughen) if uses_tanh else result
+        return tensors.map_tensors(result, roughen) if uses_tanh else result
 
 
 def scale_loss(spec: PassSpec, reference: Recording, arithmetic: Arithmetic | None) -> PassSpec:
@@ -209,16 +195,12 @@ def measure_noise(
     for sign, dtype in ((1, half and torch.float32), (-1, half)):
         noise = RoundingNoise(arithmetic, sign)
         substitution = Substitution(calls, noise.replace_value, noise.replace_gradient, False)
-        with (
-            adapter.preserve_state(),
-            adapter.cast(dtype) if dtype else nullcontext(),
-            InterceptTorch(noise.call_with_rough_tanh)
-            if arithmetic is Arithmetic.ROUGH_TANH
-            else nullcontext(),
-        ):
+        is_rough = arithmetic is Arithmetic.ROUGH_TANH
+        tanh = InterceptTorch(noise.roughen_tanh) if is_rough else nullcontext()
+        with adapter.preserve_state(), adapter.cast(dtype) if dtype else nullcontext(), tanh:
             for weight in records.list_weights(adapter.layers):
                 if weight.tensor.is_floating_point():
-                    adapter.overwrite(weight.tensor, noise.perturb(to_host(weight.tensor)))
+                    adapter.overwrite(weight.tensor, noise.perturb(tensors.to_host(weight.tensor)))
             try:
                 again = record_run(adapter, spec, reference, substitution)
             except BadInput:  # its loss or its backward pass requires its own dtype
@@ -229,33 +211,3 @@ def measure_noise(
                 noise.record_gap(known, reference.gradients[name], gradient)
         if not (spec.gradients or again.root.exception):
             break
-
-
-def rerun_on_reference_values(
-    adapter: ModelAdapter,
-    spec: PassSpec,
-    reference: Recording,
-    pairs: CallPairs,
-    tolerance: Tolerance,
-    forced: Collection[TensorRecord],
-) -> Recording:
-    """Run the candidate, and put the reference's tensor in place of each one that agrees.
-
-    One that differs stays, so that its effects show, unless it is among those `forced`.
-    """
-
-    def replace_value(expected: TensorRecord, actual: TensorRecord) -> torch.Tensor | None:
-        check = tolerance.check(expected, actual)
-        is_rounded = check.ok and check.error and not _is_additive_mask(expected.data)
-        return expected.data if is_rounded or expected in forced else None
-
-    def replace_gradient(expected: TensorRecord, actual: torch.Tensor) -> torch.Tensor | None:
-        assert expected.gradient is not None
-        check = tolerance.check_tensors(expected.gradient, actual, expected.gradient_noise)
-        return expected.gradient if check.ok else None
-
-    calls = {other.key: call for call, other in pairs.items()}
-    spec = replace(spec, gradients=spec.gradients and not forced)
-    spec = scale_loss(spec, reference, tolerance.arithmetic)
-    substitution = Substitution(calls, replace_value, replace_gradient, is_exact=True)
-    return record_run(adapter, spec, reference, substitution)

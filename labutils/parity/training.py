@@ -162,10 +162,9 @@ def compare_gradients(forward: ForwardComparison) -> tuple[list[ComparisonRow], 
 
 def note_unmatched_weights(forward: ForwardComparison) -> list[str]:
     paired = {weight for pair in _pair_trained_weights(forward) for weight in pair}
-    trained = (
-        records.list_trained_weights(r.layers) for r in (forward.reference, forward.candidate)
-    )
-    names = format_names([w.name for w in itertools.chain(*trained) if w not in paired])
+    layers = forward.reference.layers, forward.candidate.layers
+    trained = itertools.chain(*map(records.list_trained_weights, layers))
+    names = format_names([weight.name for weight in trained if weight not in paired])
     return [f"No twin, so no gradient or step was compared: {names}."] if names else []
 
 
@@ -222,9 +221,8 @@ def compare_steps(
         start = flatten(to_host(weight.tensor))
         gradient = flatten(gradients.get(weight.name, start * 0)).abs()
         loose = torch.where(gradient > 0, (_NEGLIGIBLE_GRADIENT / gradient).clamp(max=1), 0)
-        eps = max(
-            torch.finfo(getattr(torch, get_dtype_name(w.tensor))).eps for w in (weight, other)
-        )
+        dtypes = (getattr(torch, get_dtype_name(w.tensor)) for w in (weight, other))
+        eps = max(torch.finfo(dtype).eps for dtype in dtypes)
         least = 0 if tolerance.is_explicit else max(_MIN_STEP_TOLERANCE, 3 * eps)
         reach = torch.zeros_like(start)
         for step, (a, b) in enumerate(zip(expected, actual, strict=True), 1):

@@ -8,20 +8,14 @@ from collections.abc import Callable, Iterator
 import mindspore as ms
 import torch
 
+from labutils.parity import records
 from labutils.parity.adapters import ModelAdapter
-from labutils.parity.records import (
-    CUSTOM,
-    FrameworkFacts,
-    LayerInfo,
-    Weight,
-    WeightKind,
-    join_names,
-)
+from labutils.parity.records import CUSTOM, LayerInfo, Weight, WeightKind, join_names
 from labutils.parity.tensors import to_host
 from labutils.targets import Mode
 from labutils.vendors.mindspore import TARGET
 
-_FACTS = TARGET.load_facts("layers", FrameworkFacts)
+_FACTS = TARGET.load_facts("layers", records.FrameworkFacts)
 
 
 def _read_settings(cell: ms.nn.Cell, group: str) -> dict[str, object]:
@@ -54,10 +48,8 @@ def _inspect_cell(name: str, cell: ms.nn.Cell, parent: LayerInfo | None) -> Laye
     torch_class = CUSTOM if own in ("Cell", "LossBase") else _FACTS.classes.get(own, own)
     torch_name = name
     if parent:
-        last = name.rpartition(".")[2]
-        torch_name = join_names(
-            parent.torch_name, _FACTS.names.get(parent.group, {}).get(last, last)
-        )
+        last, renamed = name.rpartition(".")[2], _FACTS.names.get(parent.group, {})
+        torch_name = join_names(parent.torch_name, renamed.get(last, last))
     layer = LayerInfo(name, torch_name, type(cell).__name__, torch_class, bool(cell.training))
     if not layer.is_custom and type(cell).construct is stock.construct:
         layer.settings = _read_settings(cell, layer.group)
