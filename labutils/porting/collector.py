@@ -5,8 +5,9 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from labutils import variables
 from labutils.porting import libraries, mentions
-from labutils.porting.catalogue import MANUAL, REVIEW, Level
+from labutils.porting.catalogue import MANUAL, REVIEW, SAFE, Level
 from labutils.porting.destination import Destination
 from labutils.porting.finding import Finding
 from labutils.porting.flow.decisions import DROPS_INDEX, Decisions
@@ -15,6 +16,8 @@ from labutils.porting.spans import Edit, Span, Spans
 from labutils.porting.unit import CodeUnit
 
 _SIGNS_OF_KERNELS = ("import triton", "from triton", "cpp_extension import", "@cuda.jit")
+MakeImport = Callable[[CodeUnit], list[str]]
+"""Gives the lines that import the module which a port to `any` adds."""
 Cards = Sequence[str]
 """The names of the cards that a finding is about. Empty means all."""
 
@@ -28,8 +31,7 @@ class ProjectContext:
     own_modules: set[str]
     """The names that the project's own files and folders can be imported by."""
     python_units: list[CodeUnit]
-    make_anydevice_import: Callable[[CodeUnit], list[str]]
-    """Gives the lines that import the module which a port to `any` adds."""
+    make_anydevice_import: MakeImport
     _has_word: dict[str, bool] = field(default_factory=dict)
 
     def any_file_has(self, word: str) -> bool:
@@ -46,11 +48,29 @@ class ProjectContext:
     def is_imported_from(self, unit: CodeUnit, name: str) -> bool:
         """Does another file take this name from that one?"""
         stem = re.escape(unit.stem)
-        pattern = re.compile(
-            rf"from\s+[\w.]*\b{stem}\s+import\s+(\([^)]*|.*)(\b{name}\b|\*)|\b{stem}\.{name}\b"
-        )
+        imported = rf"from\s+[\w.]*\b{stem}\s+import\s+(\([^)]*|.*)(\b{name}\b|\*)"
+        pattern = re.compile(rf"{imported}|\b{stem}\.{name}\b")
         others = (other for other in self.python_units if other is not unit)
         return any(unit.stem in other.text and pattern.search(other.text) for other in others)
+
+
+class CudaVariable:
+    """One of CUDA's environment variables in one text, and its counterparts on the cards."""
+
+    def __init__(self, name: str, text: str, to: Destination) -> None:
+        self.name, self._text = name, text
+        self.counterparts = variables.find_counterparts(name, to.card_names)
+        self.missing = [each for each in self.counterparts if each.name not in text]
+        self.fields = variables.make_message_fields(name, self.counterparts)
+        self.is_renamed = any(first.name != name for first in self.counterparts[:1])
+        """False if the cards read this very variable, and only its value may have to change."""
+        self.level = REVIEW if any(each.note for each in self.counterparts) else SAFE
+        self.is_ignored = to.portable or not variables.is_cuda_variable(name)
+        """Without a counterpart, it can stay: the other cards ignore it."""
+
+    def has_conflict(self) -> bool:
+        other = self.counterparts[0].conflicts_with
+        return self.is_renamed and other is not None and other in self._text
 
 
 class Collector:
@@ -78,11 +98,11 @@ class Collector:
         edits: Iterable[Edit] = (),
         /,
         on: Cards = (),
-        **arguments: str,
+        **fields: str,
     ) -> Finding:
         self.cleared.append(span)
         kept_edits = [] if level is MANUAL else list(edits)
-        finding = Finding(rule, level, self.to, span[0], arguments, tuple(on), kept_edits)
+        finding = Finding(rule, level, self.to, span[0], fields, tuple(on), kept_edits)
         self.findings.append(finding)
         return finding
 

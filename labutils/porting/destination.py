@@ -55,10 +55,9 @@ class Destination:
     def next_step(self) -> str:
         if not self.portable:
             return self.facts.next_step
-        ways = " and ".join(f"`labutils rehearse --as {card.name} SCRIPT`" for card in self.cards)
-        return (
-            f"Next: read {ANYDEVICE}.py, which is yours. Then run {ways}, and your tests on a GPU."
-        )
+        ways = " and ".join(f"`labutils rehearse --as {card} SCRIPT`" for card in self.card_names)
+        first = f"Next: read {ANYDEVICE}.py, which is yours."
+        return f"{first} Then run {ways}, and your tests on a GPU."
 
     @cached_property
     def facts_by_card(self) -> dict[str, CardPortingFacts]:

@@ -69,10 +69,8 @@ class FileDiscovery:
         self._out = out and out.resolve()
         self._unknown: list[Path] = []
         self._maybe_data: list[tuple[Path, str]] = []
-        found = {
-            os.path.realpath(p): (p, kind) for path in paths for p, kind in self._find_files(path)
-        }
-        for path, kind in found.values():
+        pairs = [pair for path in paths for pair in self._find_files(path)]
+        for path, kind in {os.path.realpath(pair[0]): pair for pair in pairs}.values():
             self._read(path, kind)
         self._read_files_named_in_code()
         if not self.sources and not self.problems:

@@ -184,9 +184,8 @@ def read(path: Path, kind: str) -> SourceFile:
     """Raises one of `UNREADABLE`."""
     text = "" if kind == "kernel" else decode(_read_bytes(path, kind), kind)[0]
     if kind == "notebook":
-        return SourceFile(
-            path, kind, {cell.number: cell.source for cell in notebook.read_code_cells(text)}
-        )
+        cells = notebook.read_code_cells(text)
+        return SourceFile(path, kind, {cell.number: cell.source for cell in cells})
     return SourceFile(path, kind, {None: text})
 
 

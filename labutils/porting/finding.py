@@ -8,7 +8,7 @@ from typing import Literal
 from labutils import targets
 from labutils.porting.catalogue import MANUAL, RULES, Level, get_rule_text
 from labutils.porting.destination import Destination
-from labutils.porting.python.syntax import Node
+from labutils.porting.python.nodes import Node
 from labutils.porting.spans import Edit
 
 REVIEW = Level.REVIEW  # TRANSITION
@@ -24,7 +24,7 @@ class Finding:
     to: Destination
     offset: int
     """In its unit of code."""
-    arguments: dict[str, str] = field(default_factory=dict)
+    fields: dict[str, str] = field(default_factory=dict)
     """For the gaps in the rule's text. A `remedy` or a `source` replaces the rule's."""
     cards: tuple[str, ...] = ()
     """The cards that it is about, where it is not about all."""
@@ -76,8 +76,7 @@ class Finding:
         return self._format("source")
 
     def _format(self, key: Literal["message", "remedy", "source"]) -> str:
-        arguments = tuple(self.arguments.items())
-        text = self.arguments.get(key) or _fill(self.rule, key, arguments, self.cards, self.to)
+        text = self.fields.get(key) or _fill(self.rule, key, self.cards, self.to, **self.fields)
         return text.strip()
 
     def to_json(self) -> dict[str, object]:
@@ -89,27 +88,20 @@ def place(path: str, line: int | None, cell: int | None = None) -> str:
 
 
 @lru_cache(maxsize=4096)  # most findings share their text with others
-def _fill(
-    rule: str, key: str, gaps: tuple[tuple[str, str], ...], cards: tuple[str, ...], to: Destination
-) -> str:
+def _fill(rule: str, key: str, cards: tuple[str, ...], to: Destination, **fields: str) -> str:
     """Fill in one field of a rule's text. Where the cards' texts differ, give each of them."""
-    arguments = dict(gaps)
     stacks = [to.name] if to.is_rewrite else to.card_names
     rules = {stack: get_rule_text(rule, stack) for stack in stacks}
     if to.portable and key == "remedy" and (for_any := rules[to.card.name].for_any):
-        return for_any.format(**arguments)
+        return for_any.format(**fields)
     templates = {stack: text for stack in stacks if (text := getattr(rules[stack], key))}
     templates = {stack: text for stack, text in templates.items() if stack in cards} or templates
     titles = {stack: targets.STACKS[stack].title.split()[-1] for stack in templates}
-    if len(set(templates.values())) == 1:
-        stack, text = next(iter(templates.items()))
-        if len(templates) == 1 or "{device}" not in text:
-            return text.format(device=stack, title=" or ".join(titles.values()), **arguments)
-    texts = {
-        s: text.format(device=s, title=titles[s], **arguments) for s, text in templates.items()
-    }
-    if key == "source":
-        return "; ".join(texts.values())
-    return " ".join(
-        text if titles[s] in text else f"{titles[s]}: {text}" for s, text in texts.items()
-    )
+    texts, are_alike = [], len(set(templates.values())) == 1
+    for stack, template in templates.items():
+        if are_alike and (len(templates) == 1 or "{device}" not in template):
+            return template.format(device=stack, title=" or ".join(titles.values()), **fields)
+        title = titles[stack]
+        text = template.format(device=stack, title=title, **fields)
+        texts.append(text if key == "source" or title in text else f"{title}: {text}")
+    return ("; " if key == "source" else " ").join(texts)

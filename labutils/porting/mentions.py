@@ -29,9 +29,7 @@ def is_prose(text: str) -> bool:
     """Is this written for people? No library takes a sentence for a device."""
     if not text.isascii():
         return True
-    words = [
-        w for w in _PLAIN_WORD.findall(text) if w not in ("cpu", "cuda", "mps", "gloo", "nccl")
-    ]
+    words = set(_PLAIN_WORD.findall(text)) - {"cpu", "cuda", "mps", "gloo", "nccl"}
     return bool(words) and " " in text and not re.search(r"(^|\s)--?\w.*[= ](cuda|nccl)\b", text)
 
 

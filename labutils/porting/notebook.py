@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from labutils.porting import walk
-from labutils.porting.python.syntax import parse
+from labutils.porting.python.module import parse
 from labutils.porting.spans import Edit, apply_edits, skip
 
 _DECODER = json.JSONDecoder()
@@ -137,6 +137,5 @@ def _encode_source(text: str, cell: CodeCell, new: str) -> str:
 def replace_sources(text: str, sources: Mapping[int | None, str]) -> str:
     """Return the notebook, with new sources for the cells of these numbers."""
     changed = [c for c in read_code_cells(text) if sources.get(c.number, c.source) != c.source]
-    return apply_edits(
-        text, [Edit(*c.span, _encode_source(text, c, sources[c.number])) for c in changed]
-    )
+    edits = [Edit(*c.span, _encode_source(text, c, sources[c.number])) for c in changed]
+    return apply_edits(text, edits)

@@ -42,13 +42,11 @@ class AnydeviceModule:
     def _package(self) -> Path | None:
         """The project's own package. What is installed from it cannot see the project's folder."""
         root = self._root
-        texts = {
-            s.path.name: s.sources.get(None, "") for s in self._sources if s.path.parent == root
-        }
+        at_root = (source for source in self._sources if source.path.parent == root)
+        texts = {source.path.name: source.sources.get(None, "") for source in at_root}
         is_relative = any("\nfrom ." in f"\n{text}" for text in texts.values())
-        if (root / "__init__.py").exists() and (
-            is_relative or root.absolute().name in self._imported
-        ):
+        is_used = is_relative or root.absolute().name in self._imported
+        if (root / "__init__.py").exists() and is_used:
             return root
         metadata = "".join(text for name, text in texts.items() if name in _PACKAGING)
         names = {n.replace("-", "_") for n in re.findall(r"\bname\s*=\s*[\"']?([\w-]+)", metadata)}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from labutils.porting import document, mentions, other_files
 from labutils.porting.catalogue import list_rule_names
-from labutils.porting.collector import Collector, ProjectContext
+from labutils.porting.collector import Collector, MakeImport, ProjectContext
 from labutils.porting.destination import Destination
 from labutils.porting.document import ReadProblem, SourceFile
 from labutils.porting.finding import Finding
@@ -75,19 +75,13 @@ def _check_file(source: SourceFile, context: ProjectContext) -> FileReport:
             if rule not in list_rule_names():
                 cell, line, _ = source.locate(unit, offset)
                 why = f"names no rule: {rule!r}" if rule else "must name its rules in [brackets]"
-                report.problems.append(
-                    ReadProblem(str(source.path), line, f"the waiver {why}", cell)
-                )
+                problem = ReadProblem(str(source.path), line, f"the waiver {why}", cell)
+                report.problems.append(problem)
     return report
 
 
 class ProjectAnalysis:
-    def __init__(
-        self,
-        sources: list[SourceFile],
-        to: Destination,
-        make_import: Callable[[CodeUnit], list[str]],
-    ) -> None:
+    def __init__(self, sources: list[SourceFile], to: Destination, make_import: MakeImport) -> None:
         self.sources = {source.path: source for source in sources}
         self.to, self._make_import = to, make_import
         self._own_modules = _list_module_names(self.sources)
@@ -112,13 +106,8 @@ class ProjectAnalysis:
             patterns += [f"(?:{'|'.join(rewritten)}){_TAKES_APART}"] if rewritten else []
             pattern = re.compile("|".join(patterns))
             names = undecided | rewritten
-            more = [
-                unit
-                for unit in units
-                if unit not in chosen
-                and any(name in unit.text for name in names)
-                and pattern.search(unit.text)
-            ]
+            others = (unit for unit in units if unit not in chosen)
+            more = [u for u in others if any(n in u.text for n in names) and pattern.search(u.text)]
             if not more or search == _MAX_SEARCHES:
                 break
             chosen.update(dict.fromkeys(more))

@@ -138,3 +138,5 @@
 - ['GradScaler; torch.autocast(d, t[k])', 'GradScaler; torch.autocast(d, torch.bfloat16 if t[k] == torch.float16 else t[k])', same]
 - ['a = "flash_attention_2" if torch.cuda.is_available() else "eager"', cuda-only-branch, cuda-only-branch]
 - ['kw = {"device_id": d}; torch.distributed.init_process_group("gloo", **kw)', device-ids, same]
+- ['move = torch.nn.Module.cuda', cuda-method, cuda-method]
+- ['source = "#include <cuda_fp16.h>"', cuda-extension, cuda-extension]

@@ -79,7 +79,9 @@ def test_it_agrees_with_the_vendors_facts(load):
     for name, plugin in module["PLUGINS"].items():
         facts = destination.get(name).facts
         assert plugin == facts.plugin_import
-        assert module["DRIVERS"][name][1] == variables.twin(variables.VISIBLE, name).name
+        assert (
+            module["DRIVERS"][name][1] == variables.find_counterpart(variables.VISIBLE, name).name
+        )
         assert (
             f'"{name}": {{"backend": "{facts.compiler}"}}' in portable_module.TEMPLATE.read_text()
         )

@@ -240,3 +240,9 @@ def test_a_generated_list_of_requirements_gives_one_finding_of_each_kind(port_pr
 def test_the_negative_form_of_a_projects_own_flag_is_no_finding(port_project):
     files = {"t.py": "class Args:\n    cuda: bool = True\n", "run.sh": "python t.py --no-cuda\n"}
     assert port_project(files, "npu")[1].findings == []
+
+
+@pytest.mark.parametrize("name", ["kernel.h", "kernel.cpp", "kernel.cu", "CMakeLists.txt"])
+def test_the_source_of_an_extension_is_listed(port_project, name):
+    _, result = port_project({name: "#include <cuda.h>\n"}, "npu")
+    assert rules(result) == {name: {"cuda-extension"}}

@@ -1,6 +1,7 @@
 """Build the graph of a Python text, from its statements and expressions. `calls.py` has calls."""
 
 import ast
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
@@ -14,22 +15,16 @@ from labutils.porting.flow.graph import (
     Mention,
     Origin,
     Site,
+    Slot,
     Use,
     Vertex,
     field_vertex,
 )
 from labutils.porting.flow.literals import HOLE, StringNode
 from labutils.porting.mentions import DEVICE
+from labutils.porting.python.module import FUNCTIONS, Module
 from labutils.porting.python.multi_device import MultiDeviceCode
-from labutils.porting.python.syntax import (
-    FUNCTIONS,
-    Node,
-    ParsedModule,
-    called_name,
-    get_defaults,
-    get_string,
-    last_name,
-)
+from labutils.porting.python.nodes import Node, called_name, get_defaults, get_string, last_name
 from labutils.porting.unit import CodeUnit
 
 CONFIG_NAMES = ("args", "opt", "opts", "cfg", "config", "hparams", "FLAGS")
@@ -48,7 +43,7 @@ class GraphBuilder:
 
     def __init__(
         self,
-        module: ParsedModule,
+        module: Module,
         unit: CodeUnit,
         to: Destination,
         trace_call: Callable[["GraphBuilder", ast.Call], list[Vertex]],
@@ -59,11 +54,8 @@ class GraphBuilder:
         self._scopes: list[ast.Module | ast.ClassDef | _Function] = [module.tree]
         self._results: list[Vertex] = []
         self._locals: dict[ast.AST, set[str]] = defaultdict(set)
-        self._starred = [
-            (node.module or "").rpartition(".")[2]
-            for node in module.find(ast.ImportFrom)
-            if node.names[0].name == "*"
-        ]
+        starred = (node for node in module.find(ast.ImportFrom) if node.names[0].name == "*")
+        self._starred = [(node.module or "").rpartition(".")[2] for node in starred] or [""]
         for name in module.find(ast.Name):
             if type(name.ctx) is ast.Store:
                 self._locals[self._find_scope(name)].add(name.id)
@@ -323,14 +315,12 @@ class GraphBuilder:
         self, given: ast.arguments, positional: list[ast.arg], keys: list[Hashable]
     ) -> None:
         graph = self.graph
-        slots: set[int | str] = set()
+        slots: set[Slot] = set()
         for position, argument in enumerate(positional + given.kwonlyargs):
             vertex = self.get_variable(argument.arg)
             self.define(argument.arg)
             self._annotate([vertex], argument.annotation)
-            own: list[int | str] = (
-                [argument.arg, position] if argument in positional else [argument.arg]
-            )
+            own: set[Slot] = {argument.arg, position} if argument in positional else {argument.arg}
             slots.update(own)
             graph.connect([("parameter", key, slot) for key in keys for slot in own], vertex)
             graph.connect([("calls", key) for key in keys[:1]], vertex)
@@ -339,11 +329,9 @@ class GraphBuilder:
         for slot, rest in (("*", given.vararg), ("**", given.kwarg)):
             if rest:
                 slots.add(slot)
-                graph.connect([("calls", key) for key in keys[:1]], self.get_variable(rest.arg))
-        if given.vararg:
-            graph.connect(
-                [("parameter", key, "*") for key in keys], self.get_variable(given.vararg.arg)
-            )
+                vertex = self.get_variable(rest.arg)
+                graph.connect([("calls", key) for key in keys[:1]], vertex)
+                graph.connect([("parameter", key, "*") for key in keys if slot == "*"], vertex)
         for key in keys:
             graph.functions.setdefault(key, set()).update(slots)
 
@@ -504,9 +492,7 @@ class GraphBuilder:
         if node.id in self.defined or node.id in self.module.bindings:
             self.graph.passed_around.add(node.id)
         elif vertex[2:3] == (0,) and node.id not in self._locals[self.module.tree]:
-            self.graph.connect(
-                [("global", stem, node.id) for stem in self._starred or [""]], vertex
-            )
+            self.graph.connect([("global", stem, node.id) for stem in self._starred], vertex)
         return [vertex]
 
     def _Attribute(self, node: ast.Attribute) -> list[Vertex]:
@@ -516,9 +502,8 @@ class GraphBuilder:
         if dotted == "sys.argv":
             return [self.graph.add_origin(ARGUMENTS, Origin.INPUT)]
         if dotted.startswith("torch."):
-            return [
-                self.get_result(node, Origin.DEVICE if ".Backend." in dotted else Origin.UNKNOWN)
-            ]
+            origin = Origin.DEVICE if ".Backend." in dotted else Origin.UNKNOWN
+            return [self.get_result(node, origin)]
         if node.attr == "value":  # of an enumeration
             return [*owners, field_vertex(node.attr)]
         if node.attr == "index":
@@ -588,9 +573,7 @@ class GraphBuilder:
         for item, following in zip(node.elts, values[1:], strict=False):
             if re.fullmatch(r"--[\w.-]+", option := get_string(item) or ""):  # a command line
                 self.graph.connect(following, field_vertex(option))
-        self.graph.connect(
-            [vertex for vertices in values for vertex in vertices], self.get_result(node)
-        )
+        self.graph.connect(itertools.chain(*values), self.get_result(node))
         return [self.get_result(node)]
 
     _Tuple = _Set = _List

@@ -10,6 +10,7 @@ from labutils.porting.flow.graph import (
     ARGUMENTS,
     CallArgument,
     Origin,
+    Slot,
     Use,
     Vertex,
     field_vertex,
@@ -18,13 +19,8 @@ from labutils.porting.flow.graph import (
 from labutils.porting.flow.literals import HOLE
 from labutils.porting.libraries import LIBRARIES
 from labutils.porting.mentions import DEVICE
-from labutils.porting.python.syntax import (
-    ParsedModule,
-    called_name,
-    get_keyword,
-    get_string,
-    last_name,
-)
+from labutils.porting.python.module import Module
+from labutils.porting.python.nodes import called_name, get_keyword, get_string, last_name
 
 # The calls of torch's that take a device or a back end by position, with that position.
 _DEVICE_POSITIONS = {
@@ -76,7 +72,7 @@ def is_label(name: str) -> bool:
     return classify_keyword(name) in (Use.PATH, Use.MESSAGE)
 
 
-def _resolve_torch_alias(module: ParsedModule, function: ast.expr) -> str:
+def _resolve_torch_alias(module: Module, function: ast.expr) -> str:
     """As after `scope = torch.autocast if amp else nullcontext`."""
     for value in module.assigned.get(getattr(function, "id", ""), ()):
         for choice in [value.body, value.orelse] if isinstance(value, ast.IfExp) else [value]:
@@ -94,11 +90,10 @@ class _CallTracer:
 
     def __init__(self, builder: GraphBuilder, node: ast.Call, own_modules: Collection[str]) -> None:
         self.builder, self.graph, self.node = builder, builder.graph, node
-        self.dotted = builder.module.resolve(node.func) or _resolve_torch_alias(
-            builder.module, node.func
-        )
-        if not self.dotted and builder.module.text.startswith("os.", builder.module.start(node)):
-            self.dotted = builder.module.code(node.func)  # from a star import, or an earlier cell
+        module = builder.module
+        self.dotted = module.resolve(node.func) or _resolve_torch_alias(module, node.func)
+        if not self.dotted and module.text.startswith("os.", module.start(node)):
+            self.dotted = module.code(node.func)  # from a star import, or an earlier cell
         self.name = self.dotted.rpartition(".")[2] or last_name(node.func)
         package = self.dotted.partition(".")[0]
         self.library = package if package not in own_modules else ""
@@ -162,10 +157,7 @@ class _CallTracer:
             vertices = builder.trace(given.value)
             if given.arg is None:
                 self.graph.splats += [(vertex, None) for vertex in vertices]
-                self.graph.add_use(
-                    [field_vertex("device"), field_vertex("device_type"), field_vertex("backend")],
-                    use,
-                )
+                self.graph.add_use(map(field_vertex, ("device", "device_type", "backend")), use)
             elif classify_keyword(given.arg) is Use.DEVICE or given.arg in ("backend", "type"):
                 self.graph.add_use(vertices, Use.UNKNOWN if self.name == "compile" else use)
                 passed += vertices
@@ -198,20 +190,16 @@ class _CallTracer:
         plain = next((s for s in spellings if not s.startswith("-")), long)
         name = get_field_name(get_string(getattr(dest, "value", None)) or plain)
         builder.store(name, [])
-        for spelling in spellings:  # `-d cuda` in a job file
-            if field_vertex(spelling) != field_vertex(name):
-                self.graph.connect(
-                    [self.graph.add_origin(field_vertex(spelling), Origin.INPUT)],
-                    field_vertex(name),
-                )
-        self.graph.add_origin(field_vertex(name), Origin.INPUT)
+        option = self.graph.add_origin(field_vertex(name), Origin.INPUT)
+        for other in set(map(field_vertex, spellings)) - {option}:  # `-d cuda` in a job file
+            self.graph.connect([self.graph.add_origin(other, Origin.INPUT)], option)
         converter = get_keyword(node, "type")
         is_text = not converter or last_name(converter.value) in ("str", "setting")
         is_simple = is_text and all(k.arg not in ("action", None) for k in node.keywords)
         how = Use.OPTION if self.name == "add_argument" and is_simple else Use.UNKNOWN
-        builder.add_site([field_vertex(name), *map(field_vertex, spellings)], node, how)
+        builder.add_site([option, *map(field_vertex, spellings)], node, how)
         if not spellings[0].startswith("-") and not has_values:
-            self.graph.connect([self.graph.add_origin(ARGUMENTS, Origin.INPUT)], field_vertex(name))
+            self.graph.connect([self.graph.add_origin(ARGUMENTS, Origin.INPUT)], option)
         self._trace_option_arguments(name, has_values)
         return []
 
@@ -287,9 +275,8 @@ class _CallTracer:
     def _trace_string_method(self) -> list[Vertex] | None:
         builder, node = self.builder, self.node
         if self.library == "re" and len(node.args) > 1:
-            subject = builder.trace_as_text(
-                node.args[2 if self.name == "sub" and node.args[2:] else 1]
-            )
+            position = 2 if self.name == "sub" and node.args[2:] else 1
+            subject = builder.trace_as_text(node.args[position])
             self.graph.compare(builder.trace(node.args[0]), subject)
             if self.name == "sub":
                 return subject + builder.trace(node.args[1])
@@ -331,9 +318,8 @@ class _CallTracer:
             self.graph.connect(vertices, builder.get_result(node))
             return [builder.get_result(node)]
         if self.name == "len" and first:
-            self.graph.add_use(
-                self._trace_arguments(), Use.CUT if get_string(first) else Use.MESSAGE
-            )
+            use = Use.CUT if get_string(first) else Use.MESSAGE
+            self.graph.add_use(self._trace_arguments(), use)
             return []
         if self.name in ("int", "float", "bool", "range"):
             self._trace_arguments()
@@ -373,12 +359,8 @@ class _CallTracer:
         if not is_torch and get_string(name) is None:
             builder.add_lookup(vertices, self.node, DEVICE)
         is_needed = len(self.node.args) == 2 or builder.module.get_call(self.node)
-        if (
-            self.name == "getattr"
-            and is_needed
-            and not is_torch
-            and last_name(owner) not in CONFIG_NAMES
-        ):
+        is_config = last_name(owner) in CONFIG_NAMES
+        if self.name == "getattr" and is_needed and not is_torch and not is_config:
             self.graph.add_use(vertices, Use.UNKNOWN)  # it may be a tensor's method
         rest, attribute = self._trace_arguments(skip=2), get_string(name)
         if attribute is None:
@@ -417,7 +399,7 @@ class _CallTracer:
         for position, argument in enumerate(args):
             vertices = builder.trace(argument)
             graph.add_use(vertices if is_foreign else [], Use.FOREIGN)
-            slot: int | str = "*" if type(argument) is ast.Starred else position
+            slot: Slot = "*" if type(argument) is ast.Starred else position
             graph.arguments.append(CallArgument(key, slot, vertices))
         for given in keywords:
             vertices = builder.trace(given.value)

@@ -1,5 +1,6 @@
 """Put the literals that must agree into groups, and decide what becomes of each group."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from labutils.porting.flow.graph import (
     Vertex,
     is_usual_name,
 )
-from labutils.porting.flow.project_graph import ProjectGraph, find_reachable
+from labutils.porting.flow.project_graph import ProjectGraph, reach
 from labutils.porting.mentions import BACKEND, DEVICE
 
 NO_DEVICE = {Use.MESSAGE, Use.PATH, Use.TEXT, Use.NAME, Use.KEY, Use.COMPARED}
@@ -78,11 +79,9 @@ class Decision:
 def _find_groups(flow: ProjectGraph, word: str) -> Iterator[list[Mention]]:
     """Two literals must agree if they can meet in a comparison, or as keys of one table."""
     mentions = {m.vertex: m for m in flow.graph.mentions if m.word == word}
-    carrying = find_reachable(mentions, flow.forward)
+    carrying = reach(mentions, flow.forward)
     meetings = [(a, b) for a, b in flow.graph.comparisons if a in carrying and b in carrying]
-    on_the_way = carrying & find_reachable(
-        (vertex for pair in meetings for vertex in pair), flow.backward
-    )
+    on_the_way = carrying & reach(itertools.chain(*meetings), flow.backward)
     steps = [(a, b) for a in on_the_way for b in flow.forward.get(a, ()) if b in on_the_way]
     links = defaultdict(list)
     for one, other in meetings + steps:
@@ -91,7 +90,7 @@ def _find_groups(flow: ProjectGraph, word: str) -> Iterator[list[Mention]]:
     done: set[Vertex] = set()
     for vertex in mentions:
         if vertex not in done:
-            linked = find_reachable([vertex], links)
+            linked = reach([vertex], links)
             done |= linked
             yield [mentions[member] for member in linked if member in mentions]
 
@@ -100,7 +99,7 @@ class _Group:
     def __init__(self, flow: ProjectGraph, members: list[Mention], to: Destination) -> None:
         self.flow, self.members, self.to = flow, members, to
         own = [member.vertex for member in members]
-        self.vertices = find_reachable(own, flow.forward)
+        self.vertices = reach(own, flow.forward)
         self.uses = flow.find_uses(own)
         self.partners = flow.find_partners(self.vertices)
         self.origins = flow.find_origins(self.partners)
@@ -154,14 +153,12 @@ class _Group:
         return None
 
     def decide(self) -> Decision:
-        decision = Decision(
-            MANUAL, members={m.place: m for m in self.members}, vertices=self.vertices
-        )
+        members = {member.place: member for member in self.members}
+        decision = Decision(MANUAL, members=members, vertices=self.vertices)
         decision.fails = bool(self.uses & {Use.DEVICE, Use.FOREIGN})
         decision.has_indices = CardIndex.OTHER in self.indices
-        decision.keeps_index = CardIndex.PREFIX in self.indices or any(
-            partner[0] != "mention" and partner not in self.vertices for partner in self.partners
-        )
+        meets_others = any(p[0] != "mention" for p in self.partners - self.vertices)
+        decision.keeps_index = CardIndex.PREFIX in self.indices or meets_others
         is_device = self.is_device() or Use.FOREIGN in self.uses
         # In one code base every reader of a setting must translate it, so we need them all.
         has_readers = any(m.is_setting or m.is_in_script for m in self.members)
@@ -198,29 +195,25 @@ class _Group:
 class Decisions:
     def __init__(self, flow: ProjectGraph, to: Destination) -> None:
         self.flow = flow
-        self.all = [
-            _Group(flow, members, to).decide()
-            for word in (DEVICE, BACKEND)
-            for members in _find_groups(flow, word)
-        ]
+        groups = [*_find_groups(flow, DEVICE), *_find_groups(flow, BACKEND)]
+        self.all = [_Group(flow, members, to).decide() for members in groups]
         self._by_place = {place: each for each in self.all for place in each.members}
         self.sites: dict[str, set[Site]] = defaultdict(set)
         """For each unit of code, the expressions that a rewritten value reaches."""
-        sites = defaultdict(list)
+        self._sites_at: dict[Vertex, list[Site]] = defaultdict(list)
         for site in flow.graph.sites:
-            sites[site.vertex].append(site)
+            self._sites_at[site.vertex].append(site)
         for decision in self.all:
             if decision.rewrites:
-                self._add_sites(decision, sites, to)
+                self._add_sites(decision, to)
         self._mark_unseen_tables()
         for site, pattern in flow.graph.lookups:
             if site.vertex in self.devices and pattern.count(".*") < 4:
                 if any(re.fullmatch(pattern, name) for name in flow.graph.own_names):
                     self.sites[site.place[0]].add(site)
 
-    def _add_sites(
-        self, decision: Decision, sites: dict[Vertex, list[Site]], to: Destination
-    ) -> None:
+    def _add_sites(self, decision: Decision, to: Destination) -> None:
+        sites = self._sites_at
         reached = [site for vertex in decision.vertices & sites.keys() for site in sites[vertex]]
         chosen = [site for site in reached if site.use is Use.INDEX_ADDED]
         if decision.has_indices or chosen:
@@ -244,11 +237,9 @@ class Decisions:
         """Find the calls of argparse that get the scripts' values, unless one goes another way."""
         options = set(self.flow.graph.options)
         given = (member.vertex for member in decision.members.values() if member.is_in_script)
-        vertices = find_reachable(given, self.flow.forward, not_beyond=options)
+        vertices = reach(given, self.flow.forward, not_beyond=options)
         parsers = [[s for s in sites[c] if s.use is not Use.KEY] for c in vertices & options]
-        is_read_otherwise = ARGUMENTS in vertices or any(
-            sites[vertex] for vertex in vertices - options
-        )
+        is_read_otherwise = ARGUMENTS in vertices or any(sites[v] for v in vertices - options)
         found = [site for each in parsers for site in each]
         are_plain = all(parsers) and all(site.use is Use.OPTION for site in found)
         return found if are_plain and not is_read_otherwise else []
@@ -269,9 +260,7 @@ class Decisions:
 
     @cached_property
     def rewritten(self) -> set[Vertex]:
-        return {
-            vertex for decision in self.all if decision.rewrites for vertex in decision.vertices
-        }
+        return {vertex for each in self.all if each.rewrites for vertex in each.vertices}
 
     @cached_property
     def devices(self) -> set[Vertex]:
@@ -291,7 +280,7 @@ class Decisions:
         for decision in self.all:
             if not decision.is_settled:
                 partners = self.flow.find_partners(decision.vertices)
-                undecided |= decision.vertices | find_reachable(partners, self.flow.backward)
+                undecided |= decision.vertices | reach(partners, self.flow.backward)
         return self._list_shared_names(undecided), self._list_shared_names(self.rewritten)
 
     def _list_shared_names(self, vertices: set[Vertex]) -> set[str]:

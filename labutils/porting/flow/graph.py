@@ -15,6 +15,8 @@ from typing import NamedTuple
 from labutils.porting.mentions import BACKEND, DEVICE
 
 Vertex = tuple[Hashable, ...]
+Slot = int | str
+"""A parameter's position or name, or "*" or "**"."""
 Place = tuple[str, int]
 """The key of a unit of code, and an offset in its text."""
 ARGUMENTS: Vertex = ("field", "positional arguments")
@@ -118,7 +120,7 @@ class Mention:
 
 class CallArgument(NamedTuple):
     function: Hashable
-    slot: int | str
+    slot: Slot
     vertices: list[Vertex]
 
 
@@ -173,8 +175,7 @@ class Graph:
     """The settings that another refers to, as in `${device}`."""
     printed: list[Vertex] = field(default_factory=list)
     arguments: list[CallArgument] = field(default_factory=list)
-    functions: dict[Hashable, set[int | str]] = field(default_factory=dict)
-    """Each function's slots: the positions and names of its parameters."""
+    functions: dict[Hashable, set[Slot]] = field(default_factory=dict)
     passed_around: set[str] = field(default_factory=set)
     """Names that are read without being called. If one is a function, anyone may call it."""
     own_names: set[str] = field(default_factory=set)
@@ -204,6 +205,9 @@ class Graph:
     def add_key(self, tables: list[Vertex], keys: list[Vertex]) -> None:
         self.add_use(keys, Use.KEY)
         self.keys += [(table, key) for table in tables for key in keys]
+
+    def find_sources(self, origin: Origin) -> set[Vertex]:
+        return {vertex for vertex, its in self.origins if its is origin}
 
     def add_mention(self, mention: Mention) -> Vertex:
         self.mentions.append(mention)

@@ -8,8 +8,9 @@ from labutils.porting import mentions
 from labutils.porting.destination import Destination
 from labutils.porting.flow.graph import CardIndex, Mention
 from labutils.porting.mentions import BACKEND, DEVICE, WHOLE_WORD
+from labutils.porting.python.module import Module
 from labutils.porting.python.multi_device import MultiDeviceCode
-from labutils.porting.python.syntax import ParsedModule, called_name, get_string, last_name
+from labutils.porting.python.nodes import called_name, get_string, last_name
 from labutils.porting.unit import CodeUnit
 
 StringNode = ast.Constant | ast.JoinedStr
@@ -49,7 +50,7 @@ def list_fields(node: ast.AST) -> list[ast.expr]:
     return [v.value for v in getattr(node, "values", ()) if isinstance(v, ast.FormattedValue)]
 
 
-def _read_numbered(module: ParsedModule, node: StringNode, index: str) -> DeviceLiteral:
+def _read_numbered(module: Module, node: StringNode, index: str) -> DeviceLiteral:
     outer = module.parent[node]
     whole: ast.expr | None = None
     number: ast.expr | None = None
@@ -70,7 +71,7 @@ def _read_numbered(module: ParsedModule, node: StringNode, index: str) -> Device
     return DeviceLiteral(node, DEVICE, CardIndex.OTHER, whole, number)
 
 
-def read(module: ParsedModule, node: StringNode) -> DeviceLiteral | None:
+def read(module: Module, node: StringNode) -> DeviceLiteral | None:
     """Return None for a string that cannot be a device: a sentence, a path, or some longer name."""
     text = get_template(node)
     if isinstance(getattr(node, "value", None), bytes):
@@ -78,17 +79,13 @@ def read(module: ParsedModule, node: StringNode) -> DeviceLiteral | None:
     if _BACKEND.fullmatch(text):
         return DeviceLiteral(node, BACKEND, whole=node)
     if found := _DEVICE.fullmatch(text):
-        index = found["index"] or ""
-        if index[1:].isdigit():
-            number = int(index[1:])
-            return DeviceLiteral(
-                node, DEVICE, CardIndex.OTHER if number else CardIndex.ZERO, node, number
-            )
-        return (
-            _read_numbered(module, node, index)
-            if index
-            else DeviceLiteral(node, DEVICE, whole=node)
-        )
+        if not (suffix := found["index"]):
+            return DeviceLiteral(node, DEVICE, whole=node)
+        if not suffix[1:].isdigit():
+            return _read_numbered(module, node, suffix)
+        number = int(suffix[1:])
+        index = CardIndex.OTHER if number else CardIndex.ZERO
+        return DeviceLiteral(node, DEVICE, index, node, number)
     words = WHOLE_WORD.findall(text)
     if len(words) != len(mentions.MENTION.findall(text)) or len(set(words)) != 1:
         return None
@@ -99,7 +96,7 @@ def read(module: ParsedModule, node: StringNode) -> DeviceLiteral | None:
     return DeviceLiteral(node, words[0], index, is_plain=False)
 
 
-def is_test(module: ParsedModule, node: ast.expr) -> bool:
+def is_test(module: Module, node: ast.expr) -> bool:
     """Is this a key, or one side of a comparison, and so not a choice of device?"""
     outer = module.parent[node]
     if isinstance(outer, ast.Call) and module.resolve(outer.func) == "torch.device":
@@ -119,7 +116,7 @@ def is_test(module: ParsedModule, node: ast.expr) -> bool:
     )
 
 
-def _is_guarded(module: ParsedModule, node: ast.expr) -> bool:
+def _is_guarded(module: Module, node: ast.expr) -> bool:
     """As in `"cuda" if torch.cuda.is_available() else "cpu"`, or the same as a statement."""
     outer = module.parent[node]
     branch = module.parent[outer] if isinstance(outer, (ast.Return, ast.Assign)) else outer
@@ -127,7 +124,7 @@ def _is_guarded(module: ParsedModule, node: ast.expr) -> bool:
     return test is not None and "cuda.is_available()" in module.code(test)
 
 
-def is_flag(module: ParsedModule, node: ast.AST) -> bool:
+def is_flag(module: Module, node: ast.AST) -> bool:
     """Is it only asked whether it is true?"""
     outer = module.parent.get(node)
     if isinstance(outer, ast.BoolOp):
@@ -136,7 +133,7 @@ def is_flag(module: ParsedModule, node: ast.AST) -> bool:
     return getattr(outer, "test", None) is node or isinstance(outer, ast.UnaryOp)
 
 
-def _is_message(module: ParsedModule, node: ast.expr) -> bool:
+def _is_message(module: Module, node: ast.expr) -> bool:
     outer = module.parent[node]
     return (
         isinstance(module.statement(node), ast.Raise)
@@ -146,7 +143,7 @@ def _is_message(module: ParsedModule, node: ast.expr) -> bool:
     )
 
 
-def _find_obstacle(module: ParsedModule, literal: DeviceLiteral, to: Destination) -> str | None:
+def _find_obstacle(module: Module, literal: DeviceLiteral, to: Destination) -> str | None:
     """Find why this one literal cannot be rewritten, whatever its uses."""
     node, text = literal.node, get_template(literal.node)
     spelled = len(re.findall(literal.word, module.code(node), re.I))
@@ -167,15 +164,14 @@ def _find_obstacle(module: ParsedModule, literal: DeviceLiteral, to: Destination
 
 
 def make_mention(
-    module: ParsedModule, node: StringNode, unit: CodeUnit, code: MultiDeviceCode
+    module: Module, node: StringNode, unit: CodeUnit, code: MultiDeviceCode
 ) -> Mention | None:
     """Return None for a string that is only text."""
     start, outer, literal = module.start(node), module.parent[node], read(module, node)
     if literal is None or (not literal.is_plain and _is_message(module, node)):
         return None
-    mention = Mention(
-        (unit.key, start), literal.word, is_test(module, literal.whole or node), literal.index
-    )
+    mention = Mention((unit.key, start), literal.word, index=literal.index)
+    mention.is_test = is_test(module, literal.whole or node)
     if isinstance(outer, ast.Call) and module.resolve(outer.func) == "torch.device":
         if len(outer.args) + len(outer.keywords) > 1:
             mention.index = CardIndex.OTHER

@@ -21,7 +21,7 @@ Edges = Mapping[Vertex, list[Vertex]]
 _UNSET = {"field": Origin.SETTING, "return": Origin.UNKNOWN, "global": Origin.UNKNOWN}
 
 
-def find_reachable(
+def reach(
     vertices: Iterable[Vertex], edges: Edges, not_beyond: Container[Vertex] = ()
 ) -> set[Vertex]:
     found = set(vertices)
@@ -58,7 +58,7 @@ class ProjectGraph:
         self.find_coming_from = cache(self._find_coming_from)
         self.find_leading_to = cache(self._find_leading_to)
         self.may_reach_unseen_call = cache(self._may_reach_unseen_call)
-        self._tables = {vertex for vertex, origin in whole.origins if origin is Origin.TABLE}
+        self._tables = whole.find_sources(Origin.TABLE)
         self._match_keys()
 
     def _connect(self, source: Vertex, target: Vertex) -> None:
@@ -94,31 +94,31 @@ class ProjectGraph:
     def _pass_unseen_arguments(self) -> None:
         """Pass those of unknown programs, of `**table`, and of callers that we do not see."""
         graph = self.graph
-        declared = {vertex for vertex, origin in graph.origins if origin is Origin.INPUT}
-        for option in set(graph.options) - declared:  # we do not have that program
+        for option in set(graph.options) - graph.find_sources(
+            Origin.INPUT
+        ):  # we do not have that program
             graph.uses += [(option, Use.UNKNOWN), (option, classify_keyword(str(option[1])))]
             graph.connect([option], ARGUMENTS)  # or it reads `sys.argv` itself
-        for vertex, key in graph.splats:
-            if self._resolve_function(key) not in graph.functions:
-                graph.add_use([vertex], Use.UNKNOWN)
-            for slot in graph.functions.get(self._resolve_function(key), ()):
+        for table, key in graph.splats:
+            function = self._resolve_function(key)
+            if function not in graph.functions:
+                graph.add_use([table], Use.UNKNOWN)
+            for slot in graph.functions.get(function, ()):
                 if isinstance(slot, str):
-                    graph.connect(
-                        [field_vertex(slot)], ("parameter", self._resolve_function(key), slot)
-                    )
+                    graph.connect([field_vertex(slot)], ("parameter", function, slot))
         for key in graph.functions:
             if isinstance(key, str) and (key not in self._called or key in graph.passed_around):
                 graph.add_origin(("calls", key), Origin.CALLER)
 
     def _find_aliases(self, table: Vertex) -> set[Vertex]:
         """Find the vertices that may hold the same table."""
-        sources = find_reachable([table], self.backward)
-        return sources | find_reachable({table} | sources & self._tables, self.forward)
+        sources = reach([table], self.backward)
+        return sources | reach({table} | sources & self._tables, self.forward)
 
     def _match_keys(self) -> None:
         """A key is compared with the table's other keys, and goes to each loop over the table."""
         graph = self.graph
-        carrying = find_reachable((mention.vertex for mention in graph.mentions), self.forward)
+        carrying = reach((mention.vertex for mention in graph.mentions), self.forward)
         keys, loops = defaultdict(list), defaultdict(list)
         for table, key in graph.keys:
             keys[table].append(key)
@@ -126,13 +126,8 @@ class ProjectGraph:
             loops[table].append(variable)
         served = {mention.vertex for mention in graph.mentions if mention.is_served}
         splatted = {table for table, _ in graph.splats}
-        tables = find_reachable(self._tables | splatted, self.forward)
-        tables |= find_reachable(
-            (vertex for vertex, o in graph.origins if o is Origin.LOADED), self.forward
-        )
-        listed = find_reachable(
-            (m.vertex for m in graph.mentions if not m.is_setting), self.forward
-        )
+        tables = reach(self._tables | splatted | graph.find_sources(Origin.LOADED), self.forward)
+        listed = reach((m.vertex for m in graph.mentions if not m.is_setting), self.forward)
         graph.comparisons += [
             (item, whole)
             for item, whole in graph.memberships
@@ -151,18 +146,16 @@ class ProjectGraph:
                             self._connect(key, variable)
 
     def _find_leading_to(self, use: Use) -> set[Vertex]:
-        return find_reachable(
-            (vertex for vertex, its in self.graph.uses if its is use), self.backward
-        )
+        return reach((vertex for vertex, its in self.graph.uses if its is use), self.backward)
 
     def _find_coming_from(self, origin: Origin) -> set[Vertex]:
         graph = self.graph
-        vertices = [vertex for vertex, its in graph.origins if its is origin]
+        vertices = list(graph.find_sources(origin))
         if origin is Origin.DEVICE:
             vertices += self.find_coming_from(Origin.DEVICE_ATTRIBUTE).intersection(graph.printed)
         read = {*self.forward, *(vertex for pair in graph.comparisons for vertex in pair)}
         vertices += [c for c in read if _UNSET.get(str(c[0])) is origin and c not in graph.stored]
-        return find_reachable(vertices, self.forward)
+        return reach(vertices, self.forward)
 
     def find_uses(self, vertices: Iterable[Vertex]) -> set[Use]:
         vertices = set(vertices)
@@ -170,9 +163,7 @@ class ProjectGraph:
 
     def find_origins(self, vertices: Iterable[Vertex]) -> set[Origin]:
         vertices = set(vertices)
-        return {
-            origin for origin in Origin if vertices and vertices & self.find_coming_from(origin)
-        }
+        return {o for o in Origin if vertices and vertices & self.find_coming_from(o)}
 
     @cached_property
     def partners(self) -> dict[Vertex, list[Vertex]]:
@@ -194,24 +185,22 @@ class ProjectGraph:
         for name, members in self.graph.own_methods.items():
             for member in members:
                 heirs[member,].append((name,))
-        return {str(name) for (name,) in find_reachable([("cuda",)], heirs)} - {"cuda"}
+        return {str(name) for (name,) in reach([("cuda",)], heirs)} - {"cuda"}
 
     def find_receiver_origins(self, place: Place) -> set[Origin]:
         return self.find_origins(self.graph.receivers.get(place, ()))
 
     def receiver_has_own_cuda(self, place: Place) -> bool:
         """Is this sure to be an object of a class that defines `cuda`?"""
-        sources = find_reachable(self.graph.receivers.get(place, ()), self.backward)
-        classes = {
-            vertex[1] for vertex in sources if vertex[0] == "return" and isinstance(vertex[1], str)
-        }
+        sources = reach(self.graph.receivers.get(place, ()), self.backward)
+        classes = {vertex[1] for vertex in sources if vertex[0] == "return"}
         classes &= self.graph.own_methods.keys()
         is_known = not self.find_origins(sources) & {Origin.UNKNOWN, Origin.CALLER, Origin.SETTING}
         return bool(classes) and classes <= self.classes_with_cuda and is_known
 
     def _may_reach_unseen_call(self, name: str) -> bool:
         """Could an object of this class stand before a `.cuda()` that we take for torch's?"""
-        objects = find_reachable([("return", name)], self.forward)
+        objects = reach([("return", name)], self.forward)
         if name not in self._called or objects & self.find_leading_to(Use.UNKNOWN):
             return True
         receivers = self.graph.receivers.items()
@@ -222,7 +211,7 @@ class ProjectGraph:
     def is_handed_on(self, setting: Mention) -> bool:
         """Does this setting reach some code without a line of Python that reads its key?"""
         keys = set(self.forward.get(setting.vertex, ()))
-        sections = find_reachable([setting.table] if setting.table else [], self.forward)
+        sections = reach([setting.table] if setting.table else [], self.forward)
         for table, function in self.graph.splats:
             slots = self.graph.functions.get(self._resolve_function(function), ())
             takes_it = any(field_vertex(str(slot)) in keys for slot in slots)
@@ -233,6 +222,4 @@ class ProjectGraph:
     def is_built_by(self, vertices: set[Vertex], text: str) -> bool:
         """Does the project join one of these values into just this text?"""
         patterns = {pattern for vertex, pattern in self.graph.templates if vertex in vertices}
-        return any(
-            re.fullmatch(pattern, text[:200]) for pattern in patterns if pattern.count(".*") < 4
-        )
+        return any(re.fullmatch(p, text[:200]) for p in patterns if p.count(".*") < 4)

@@ -8,15 +8,16 @@ from labutils.porting.catalogue import MANUAL, Level
 from labutils.porting.collector import Cards, Collector, ProjectContext
 from labutils.porting.destination import ANYDEVICE
 from labutils.porting.finding import Finding
-from labutils.porting.flow.decisions import Decision
+from labutils.porting.flow.graph import Place
 from labutils.porting.python import editing
-from labutils.porting.python.syntax import Node, ParsedModule
+from labutils.porting.python.module import Module
+from labutils.porting.python.nodes import Node
 from labutils.porting.spans import Edit, Span
 from labutils.porting.unit import CodeUnit
 
 
 class Checker(Collector):
-    def __init__(self, module: ParsedModule, unit: CodeUnit, context: ProjectContext) -> None:
+    def __init__(self, module: Module, unit: CodeUnit, context: ProjectContext) -> None:
         super().__init__(unit, context)
         self.module = module
         self.references = module.find_references("torch")
@@ -27,27 +28,20 @@ class Checker(Collector):
         self.cleared.append(where if isinstance(where, tuple) else self.module.span(where))
 
     def report(
-        self, node: Node, rule: str, level: Level = MANUAL, /, on: Cards = (), **arguments: str
+        self, node: Node, rule: str, level: Level = MANUAL, /, on: Cards = (), **fields: str
     ) -> Finding:
         """Add a finding that has no edits."""
         # An attribute's own line is its last: `.cuda()` may end a call of many lines.
         at = self.module.end(node) - 1 if hasattr(node, "attr") else self.module.start(node)
-        finding = self.add((at, at), rule, level, on=on, **arguments)
+        finding = self.add((at, at), rule, level, on=on, **fields)
         finding.node = node
         return finding
 
     def fix(
-        self,
-        node: Node,
-        rule: str,
-        level: Level,
-        edits: list[Edit],
-        /,
-        on: Cards = (),
-        **arguments: str,
+        self, node: Node, rule: str, level: Level, edits: list[Edit], on: Cards = (), **fields: str
     ) -> Finding:
         """Add a finding with its edits. It is manual if they would lose a comment."""
-        finding = self.report(node, rule, level, on=on, **arguments)
+        finding = self.report(node, rule, level, on=on, **fields)
         finding.edits = edits
         loses_comment = any(self.module.has_comment(start, end) for start, end, _ in finding.edits)
         if loses_comment or not self.module.has_exact_span(node):
@@ -55,27 +49,27 @@ class Checker(Collector):
         return finding
 
     def rewrite(
-        self, node: Node, rule: str, level: Level, text: str, /, on: Cards = (), **arguments: str
+        self, node: Node, rule: str, level: Level, text: str, /, on: Cards = (), **fields: str
     ) -> Finding:
         """Add a finding whose fix puts `text` in place of its node."""
-        return self.fix(node, rule, level, [self.replace(node, text)], on=on, **arguments)
+        return self.fix(node, rule, level, [self.replace(node, text)], on=on, **fields)
 
     def remove(
-        self, node: Node, rule: str, level: Level, /, on: Cards = (), **arguments: str
+        self, node: Node, rule: str, level: Level, /, on: Cards = (), **fields: str
     ) -> Finding:
         """Keep a statement away from the target. In one code base, CUDA still runs it."""
         module, statement = self.module, self.module.find_lone_statement(node)
         if statement and self.portable and editing.is_on_own_lines(module, statement):
             guard = f"if {self.spell_cuda_test(node)}:{editing.make_indent(module, statement)}"
-            return self.fix(node, rule, level, [self.prepend(statement, guard)], on=on, **arguments)
+            return self.fix(node, rule, level, [self.prepend(statement, guard)], on=on, **fields)
         if not statement or self.portable or module.has_comment(*module.span(statement)):
-            return self.report(node, rule, on=on, **arguments)
-        finding = self.report(node, rule, level, on=on, **arguments)
+            return self.report(node, rule, on=on, **fields)
+        finding = self.report(node, rule, level, on=on, **fields)
         finding.removes = statement
         return finding
 
-    def get_decision(self, node: Node) -> Decision | None:
-        return self.decisions.get((self.unit.key, self.module.start(node)))
+    def get_place(self, node: Node) -> Place:
+        return self.unit.key, self.module.start(node)
 
     # Edits
 
@@ -139,7 +133,6 @@ class Checker(Collector):
 
     def spell_runtime(self, name: str = "") -> str:
         """Spell the counterpart of `torch.cuda.NAME`, or with no name, of `torch.cuda`."""
-        own = (
-            f"{ANYDEVICE}.runtime" if self.portable else f"{self.module.torch}.{self.to.card.name}"
-        )
-        return f"{own}.{name}" if name else own
+        own = f"{self.module.torch}.{self.to.card.name}"
+        runtime = f"{ANYDEVICE}.runtime" if self.portable else own
+        return f"{runtime}.{name}" if name else runtime

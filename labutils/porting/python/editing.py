@@ -5,7 +5,8 @@ import itertools
 import re
 from collections.abc import Collection, Sequence
 
-from labutils.porting.python.syntax import Node, ParsedModule, contains
+from labutils.porting.python.module import Module
+from labutils.porting.python.nodes import Node, contains
 from labutils.porting.spans import NEWLINE, Edit, skip
 
 _COMMENT = re.compile(r"#[^\r\n]*")
@@ -15,12 +16,12 @@ _Item = tuple[int, int, int]
 """The start of an item in a list, its end, and the end of its comma, brackets included."""
 
 
-def _read_gap(module: ParsedModule, start: int, end: int) -> str:
+def _read_gap(module: Module, start: int, end: int) -> str:
     """Return the punctuation between two nodes, with comments blanked."""
     return _COMMENT.sub(lambda match: " " * len(match[0]), module.text[start:end])
 
 
-def _find_items(module: ParsedModule, nodes: Sequence[Node], start: int, end: int) -> list[_Item]:
+def _find_items(module: Module, nodes: Sequence[Node], start: int, end: int) -> list[_Item]:
     items = []
     for node, following in itertools.zip_longest(nodes, nodes[1:]):
         lead = _read_gap(module, start, module.start(node))
@@ -34,7 +35,7 @@ def _find_items(module: ParsedModule, nodes: Sequence[Node], start: int, end: in
     return items
 
 
-def _drop(module: ParsedModule, items: list[_Item], dropped: list[bool]) -> list[Edit]:
+def _drop(module: Module, items: list[_Item], dropped: list[bool]) -> list[Edit]:
     text, edits = module.text, []
     kept = max((i + 1 for i, gone in enumerate(dropped) if not gone), default=0)
     if kept < len(items):  # the last ones go together, with the comma before them
@@ -54,27 +55,26 @@ def _drop(module: ParsedModule, items: list[_Item], dropped: list[bool]) -> list
     return edits
 
 
-def sort_arguments(module: ParsedModule, call: ast.Call) -> list[Node]:
+def sort_arguments(module: Module, call: ast.Call) -> list[Node]:
     return sorted([*call.args, *call.keywords], key=module.start)
 
 
-def _find_layout(module: ParsedModule, call: ast.Call) -> tuple[list[Node], int, list[_Item]]:
+def _find_layout(module: Module, call: ast.Call) -> tuple[list[Node], int, list[_Item]]:
     nodes = sort_arguments(module, call)
     after, close = module.end(call.func), module.end(call) - 1
-    opening = (
-        after + _read_gap(module, after, module.start(nodes[0]) if nodes else close).index("(") + 1
-    )
+    gap = _read_gap(module, after, module.start(nodes[0]) if nodes else close)
+    opening = after + gap.index("(") + 1
     return nodes, opening, _find_items(module, nodes, opening, close)
 
 
-def find_argument_starts(module: ParsedModule, call: ast.Call) -> dict[ast.AST, int]:
-    """Find where each argument begins, brackets included."""
+def find_argument_start(module: Module, call: ast.Call, argument: ast.expr) -> int:
+    """Find where an argument begins, brackets included."""
     nodes, _, items = _find_layout(module, call)
-    return {node: item[0] for node, item in zip(nodes, items, strict=True)}
+    return items[nodes.index(argument)][0]
 
 
 def edit_arguments(
-    module: ParsedModule,
+    module: Module,
     call: ast.Call,
     drop: Collection[ast.AST | None] = (),
     first: str = "",
@@ -95,14 +95,14 @@ def edit_arguments(
     return edits
 
 
-def _choose_separator(module: ParsedModule, start: int) -> str:
+def _choose_separator(module: Module, start: int) -> str:
     """Return a comma, then a line break if the argument at `start` begins a line."""
     broken = re.search(r"(\r\n|\r|\n)[ \t]*\Z", module.text[max(0, start - 200) : start])
     return f",{broken[0]}" if broken else ", "
 
 
 def drop_aliases(
-    module: ParsedModule, statement: ast.Import | ast.ImportFrom, aliases: Collection[ast.alias]
+    module: Module, statement: ast.Import | ast.ImportFrom, aliases: Collection[ast.alias]
 ) -> list[Edit]:
     """Drop some, but not all, of the names in an import."""
     names, end = statement.names, module.end(statement)
@@ -112,20 +112,20 @@ def drop_aliases(
     return _drop(module, items, [alias in aliases for alias in names])
 
 
-def is_on_own_lines(module: ParsedModule, statement: ast.stmt) -> bool:
+def is_on_own_lines(module: Module, statement: ast.stmt) -> bool:
     before = module.text[module.line_start(statement) : module.start(statement)]
     after = module.text[module.end(statement) : module.line_end(statement)].strip()
     continued = module.text[max(0, module.line_start(statement) - 3) : module.line_start(statement)]
     return not before.strip() and after[:1] in ("", "#") and not continued.rstrip().endswith("\\")
 
 
-def get_block(module: ParsedModule, statement: ast.stmt) -> list[ast.stmt]:
+def get_block(module: Module, statement: ast.stmt) -> list[ast.stmt]:
     outer = module.parent[statement]
     blocks = (getattr(outer, field, None) for field in ("body", "orelse", "finalbody"))
     return next(block for block in blocks if isinstance(block, list) and statement in block)
 
 
-def _is_needless_when_empty(module: ParsedModule, node: ast.AST) -> bool:
+def _is_needless_when_empty(module: Module, node: ast.AST) -> bool:
     """An `if` that asks only about the device has no purpose once its body is gone."""
     if not isinstance(node, ast.If) or node.orelse or not module.code(node).startswith("if"):
         return False
@@ -138,7 +138,7 @@ def _is_needless_when_empty(module: ParsedModule, node: ast.AST) -> bool:
 
 
 def remove(
-    module: ParsedModule, statements: Collection[ast.stmt], kept_open: Collection[ast.AST]
+    module: Module, statements: Collection[ast.stmt], kept_open: Collection[ast.AST]
 ) -> list[Edit]:
     """Remove statements, and keep their comments. Blocks in `kept_open` are getting new ones."""
     gone, edits = set(statements), []
@@ -147,11 +147,8 @@ def remove(
         statement = pending.pop()
         outer, block = module.parent[statement], get_block(module, statement)
         start, end = module.start(statement), module.end(statement)
-        emptied = (
-            statement is block[0]
-            and outer is not module.tree
-            and not any(other in kept_open or other not in gone for other in block)
-        )
+        is_first = statement is block[0] and outer is not module.tree
+        emptied = is_first and all(other in gone and other not in kept_open for other in block)
         if emptied and _is_needless_when_empty(module, outer):
             gone.add(outer)
             pending.append(outer)
@@ -164,12 +161,12 @@ def remove(
     return edits
 
 
-def find_line_break(module: ParsedModule, statement: ast.stmt) -> int:
+def find_line_break(module: Module, statement: ast.stmt) -> int:
     """Return the offset at which a statement's last line ends."""
     return skip(r"[^\r\n]*", module.text, module.end(statement))
 
 
-def insert(module: ParsedModule, beside: ast.stmt, lines: Sequence[str], after: bool) -> Edit:
+def insert(module: Module, beside: ast.stmt, lines: Sequence[str], after: bool) -> Edit:
     """Put simple statements before or after another."""
     start, end = module.start(beside), module.end(beside)
     if not is_on_own_lines(module, beside):
@@ -184,18 +181,18 @@ def insert(module: ParsedModule, beside: ast.stmt, lines: Sequence[str], after: 
     return Edit(at, at, "".join(newline + line for line in indented))
 
 
-def make_indent(module: ParsedModule, statement: ast.stmt, depth: int = 1) -> str:
+def make_indent(module: Module, statement: ast.stmt, depth: int = 1) -> str:
     """Return a line break, and the margin of a block inside this statement."""
     margin = module.text[module.line_start(statement) : module.start(statement)]
     return module.newline + margin + ("\t" if "\t" in margin else "    ") * depth
 
 
-def insert_above(module: ParsedModule, statement: ast.stmt, lines: Sequence[str]) -> Edit:
+def insert_above(module: Module, statement: ast.stmt, lines: Sequence[str]) -> Edit:
     """Put lines above a statement at the top level, and above its decorators."""
     at = min(map(module.line_start, [statement, *getattr(statement, "decorator_list", ())]))
     return Edit(at, at, "".join(line + module.newline for line in lines))
 
 
-def find_value_start(module: ParsedModule, given: ast.keyword) -> int:
+def find_value_start(module: Module, given: ast.keyword) -> int:
     """Return the offset past a keyword's name and its `=`."""
     return module.text.index("=", module.start(given)) + 1

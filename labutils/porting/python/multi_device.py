@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 
 from labutils.porting.destination import ANYDEVICE, OTHER_DEVICE, Destination
-from labutils.porting.python.syntax import Node, ParsedModule, get_sides, get_string
+from labutils.porting.python.module import Module
+from labutils.porting.python.nodes import Node, get_sides, get_string
 from labutils.porting.spans import Span, Spans
 
 _CUDA = re.compile(r"(?i)cuda|nccl")
@@ -34,7 +35,7 @@ def _find_runs_of_ifs(body: list[ast.stmt]) -> Iterator[list[_Case]]:
             run = []
 
 
-def _find_choices(module: ParsedModule) -> Iterator[list[_Case]]:
+def _find_choices(module: Module) -> Iterator[list[_Case]]:
     for node in module.find(ast.If, ast.IfExp):
         if getattr(module.parent[node], "orelse", None) not in (node, [node]):
             yield _list_cases(node)
@@ -48,7 +49,7 @@ def _find_choices(module: ParsedModule) -> Iterator[list[_Case]]:
 
 
 class MultiDeviceCode:
-    def __init__(self, module: ParsedModule, to: Destination) -> None:
+    def __init__(self, module: Module, to: Destination) -> None:
         self._module, self.to = module, to
         self._served: list[Span] = []
         self._cuda_only: list[Span] = []
@@ -84,25 +85,22 @@ class MultiDeviceCode:
             if self._module.code(node.left) in (f"{ANYDEVICE}.TYPE", f"{ANYDEVICE}.CARD"):
                 self._served.append(self._span([node]))
                 branch = self._module.parent[node]
-                if (
-                    get_string(node.comparators[0]) == "cuda"
-                    and getattr(branch, "test", None) is node
-                ):
+                is_cuda = get_string(node.comparators[0]) == "cuda"
+                if is_cuda and getattr(branch, "test", None) is node:
                     body, other = get_sides(branch)
-                    self._cuda_only.append(
-                        self._span(body if isinstance(node.ops[0], ast.Eq) else other)
-                    )
+                    side = body if isinstance(node.ops[0], ast.Eq) else other
+                    self._cuda_only.append(self._span(side))
 
     def _check_choice(self, cases: list[_Case]) -> None:
         tests = [self._code([test]) for test, _ in cases]
         last_test, last_body = cases[-1]
         last = self._code(last_body) if last_test is None else ""
         # As in `"nccl" if kind == "cuda" else "hccl"`.
-        names_ours = self.to.is_named_in(last) or re.search(
-            f"[\"']{self.to.card.backend}[\"']", last
-        )
+        has_backend = re.search(f"[\"']{self.to.card.backend}[\"']", last)
         has_cuda_test = any(map(_CUDA.search, tests))
-        last_is_ours = len(last) < 120 and has_cuda_test and names_ours
+        last_is_ours = (
+            len(last) < 120 and has_cuda_test and (self.to.is_named_in(last) or has_backend)
+        )
         has_other = last_is_ours or any(OTHER_DEVICE.search(test) for test in tests)
         if not has_other or not (has_cuda_test or _CUDA.search(last)):
             return

@@ -16,6 +16,7 @@ _TOKEN = re.compile(
       | (?P<open>[{\[]) | (?P<close>[}\]])''',
     re.X | re.M,
 )
+_ANCHORS_AND_TAGS = r"([&!]\S*\s+)*"
 _LINE = re.compile(
     r"[ \t]*(?:- +)?(?:(?P<key>[\w./-]+)[ \t]*(?::(?!\S)|=(?!=))[ \t]*)?(?P<text>[^\r\n]*?)[ \t]*"
     r"(?:(?<!\S)[#;][^\r\n]*)?(?:\r\n|\r|\n|\Z)"
@@ -91,9 +92,7 @@ def _read_yaml(text: str) -> Iterator[SettingEntry]:
             top.key = key if is_key else None
             if isinstance(event, yaml.ScalarEvent) and event.start_mark and event.end_mark:
                 end = event.end_mark.index
-                start = skip(
-                    r"([&!]\S*\s+)*", text, event.start_mark.index, end
-                )  # anchors and tags
+                start = skip(_ANCHORS_AND_TAGS, text, event.start_mark.index, end)
                 yield SettingEntry(path, *_unquote(text, start, end), is_key)
             elif isinstance(event, yaml.CollectionStartEvent):
                 stack.append(_OpenCollection(path, isinstance(event, yaml.MappingStartEvent)))

@@ -7,7 +7,7 @@ from collections.abc import Collection
 
 from labutils import variables
 from labutils.porting import libraries, mentions
-from labutils.porting.collector import Collector, ProjectContext
+from labutils.porting.collector import Collector, CudaVariable, ProjectContext
 from labutils.porting.destination import OTHER_DEVICE, Destination
 from labutils.porting.flow import literals
 from labutils.porting.flow.calls import classify_keyword, is_label
@@ -33,6 +33,7 @@ _PATTERNS = [
 ]
 _PACKAGE_NAMES = "|".join({*PACKAGES, *LIBRARIES.distributions}).lower().replace("_", "[-_]")
 _KEYWORDS = re.compile(rf"{_PACKAGE_NAMES}|gpu|torch|cu1\d\d|_alloc_conf|onebit")
+_LINE = re.compile(r"[^\r\n]+")
 _COMMANDS = re.compile(r"(?i)run|script|command|cmd|args|entrypoint|setup")
 _LABELS = re.compile(r"(?i)keywords|classifiers|markers|authors?|summary|text|prompts?|about|body")
 
@@ -132,32 +133,25 @@ def build_graph(unit: CodeUnit, to: Destination, own_modules: Collection[str]) -
 
 
 def _check_variables(collector: Collector, entry: SettingEntry) -> None:
-    for found in variables.CUDA_NAME.finditer(entry.text):
-        name, span = found[0], (entry.start + found.start(), entry.start + found.end())
-        counterparts = variables.twins(name, collector.to.card_names)
-        missing = [
-            counterpart for counterpart in counterparts if counterpart.name not in collector.text
-        ]
-        if not variables.is_cudas(name):
+    for found in variables.CUDA_NAME.finditer(collector.text, *entry.span):
+        if not variables.is_cuda_variable(found[0]):
             continue
-        if collector.portable and not missing:
-            collector.clear(span)
-        elif counterparts:
-            collector.add(span, "variable", **variables.words(name, counterparts))
+        variable = CudaVariable(found[0], collector.text, collector.to)
+        if collector.portable and not variable.missing:
+            collector.clear(found.span())
         else:
-            collector.add(span, "variable-without-twin", name=name)
+            rule = "variable" if variable.counterparts else "variable-without-twin"
+            collector.add(found.span(), rule, **variable.fields)
 
 
 def _check_requirements(
-    collector: Collector, entry: SettingEntry, following: SettingEntry | None
+    collector: Collector, entry: SettingEntry, after: SettingEntry | None
 ) -> None:
-    opens_list = following and "[" in collector.text[entry.end : following.start]
-    is_group = entry.is_key and opens_list and following and following.path == entry.path
+    gap = collector.text[entry.end : after.start] if after and after.path == entry.path else ""
+    is_group = entry.is_key and "[" in gap
     if not is_group and entry.text != "python":
-        for line in re.finditer(r"[^\r\n]+", entry.text):
-            collector.add_requirement(
-                (entry.start + line.start(), entry.start + line.end()), line[0]
-            )
+        for line in _LINE.finditer(collector.text, *entry.span):
+            collector.add_requirement(line.span(), line[0])
 
 
 def _find_rule(entry: SettingEntry) -> tuple[int, str] | None:
@@ -183,22 +177,15 @@ def _check_text(collector: Collector, entry: SettingEntry) -> None:
             collector.add_requirement((at, at + len(word[0])), word[0].strip("\"'"))
     # A name, a label, a path or a sentence is harmless. A plain "cuda" has had its decision.
     if mentions.has_mention(text := entry.text):
-        if (
-            entry.is_key
-            or _holds_label(entry.key)
-            or mentions.is_prose(text)
-            or mentions.is_path(text)
-        ):
+        is_named = entry.is_key or _holds_label(entry.key)
+        if is_named or mentions.is_prose(text) or mentions.is_path(text):
             collector.clear(entry.span)
 
 
 def _check_entry(collector: Collector, entry: SettingEntry, following: SettingEntry | None) -> None:
     path = ".".join(entry.path)
-    if (
-        not entry.is_key
-        and len(entry.text) < 60
-        and collector.add_option(entry.span, path, entry.text)
-    ):
+    is_short_value = not entry.is_key and len(entry.text) < 60
+    if is_short_value and collector.add_option(entry.span, path, entry.text):
         return
     is_message = _LABELS.fullmatch(entry.key) or classify_keyword(entry.key) is Use.MESSAGE
     if _NEEDS.search(".".join(entry.path[:-1]) if entry.is_key else path):

@@ -59,9 +59,8 @@ class ShellGraphBuilder:
 
     def _find_vertices(self, word: Token, is_test: bool = False) -> list[tuple[Vertex, int, int]]:
         """Find the literals and the variables in a word, each with its place there."""
-        found = [
-            (self._add_literal(m, word, is_test), *m.span()) for m in _LITERAL.finditer(word.text)
-        ]
+        literals = _LITERAL.finditer(word.text)
+        found = [(self._add_literal(each, word, is_test), *each.span()) for each in literals]
         for variable in _VARIABLE.finditer(word.text):
             vertex = field_vertex(variable[1])
             if not variable[1].isidentifier():
@@ -102,9 +101,8 @@ class ShellGraphBuilder:
             if rest.startswith(":$") and vertex[0] != "mention":
                 place = (self.unit.key, word.start + start)
                 graph.sites.append(Site(vertex, place, word.end, Use.INDEX_ADDED))
-            if vertex[0] != "mention" and (
-                re.search(r"[\w/.]\Z", lead) or re.match(r"[\w/.]", rest)
-            ):
+            is_joined = re.search(r"[\w/.]\Z", lead) or re.match(r"[\w/.]", rest)
+            if is_joined and vertex[0] != "mention":
                 graph.add_use([vertex], Use.PATH if "/" in word.text else Use.TEXT)
             elif name:
                 self._assign(vertex, name)

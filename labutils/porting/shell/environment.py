@@ -5,21 +5,28 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from labutils import variables
-from labutils.porting.catalogue import REVIEW, SAFE
-from labutils.porting.collector import Collector
+from labutils.porting.catalogue import MANUAL, REVIEW
+from labutils.porting.collector import Collector, CudaVariable
 from labutils.porting.shell.commands import DECLARATIONS, KEYWORDS, SETTING, ShellCommand
-from labutils.porting.spans import Edit, apply_edits
+from labutils.porting.spans import Edit, Span, apply_edits
 from labutils.system.shell import Token
-from labutils.variables import Twin
+from labutils.variables import Counterpart
 
-_NAME = re.compile(rf"(?<![\w-])(?:{variables.CUDA_NAME.pattern}|PYTORCH_ALLOC_CONF)\b")
+_ALLOCATOR = "PYTORCH_ALLOC_CONF"
+_NAME = re.compile(rf"(?<![\w-])(?:{variables.CUDA_NAME.pattern}|{_ALLOCATOR})\b")
+_PREFIXES = {*KEYWORDS, *DECLARATIONS, "-x"}
 _PASSES_ONE = {"mpirun": ("-x",), "mpiexec": ("-x",), "docker": ("-e", "--env")}
 
 
-class _VariableWord(NamedTuple):
+class _NameInWord(NamedTuple):
+    name: str
     at: int
     word: Token
     command: ShellCommand
+
+    @property
+    def span(self) -> Span:
+        return self.at, self.at + len(self.name)
 
     @property
     def setting(self) -> re.Match[str] | None:
@@ -35,10 +42,7 @@ class _VariableWord(NamedTuple):
 
     def is_declared(self) -> bool:
         """Does it stand where any number of settings may?"""
-        return all(
-            w.text in KEYWORDS | DECLARATIONS or w.text == "-x" or SETTING.fullmatch(w.text)
-            for w in self.before
-        )
+        return all(w.text in _PREFIXES or SETTING.fullmatch(w.text) for w in self.before)
 
     def find_flag(self) -> Token | None:
         """Find the option that passes it on, as in `mpirun -x NAME=1`."""
@@ -46,70 +50,50 @@ class _VariableWord(NamedTuple):
         return next((word for word in self.before[-1:] if word.text in flags), None)
 
 
-def _respell(use: _VariableWord, name: str, counterpart: Twin) -> list[Edit] | None:
-    edits, setting = [Edit(use.at, use.at + len(name), counterpart.name)], use.setting
-    is_bare = use.word.text == name and use.before and use.before[-1].text != "ENV"
+def _respell(use: _NameInWord, counterpart: Counterpart) -> list[Edit] | None:
+    edits, setting = [Edit(*use.span, counterpart.name)], use.setting
+    is_bare = use.word.text == use.name and use.before and use.before[-1].text != "ENV"
     if use.is_read or is_bare:
         return None if counterpart.must_convert and use.is_read else edits
     if setting is None:  # within a longer word, where we cannot see where its value ends
         return None
     if re.search(r"[$`]", setting[3]):
         return None if counterpart.must_convert else edits
-    value = counterpart.value(setting[3])
+    value = counterpart.convert_value(setting[3])
     if value is None or value == setting[3]:
         return None if value is None else edits
     return [*edits, Edit(use.at + setting.start(3), use.at + setting.end(3), value)]
 
 
-def _rename(collector: Collector, name: str, counterpart: Twin, uses: list[_VariableWord]) -> None:
+def _rename(collector: Collector, variable: CudaVariable, uses: list[_NameInWord]) -> None:
     """All uses of a variable change together, or none does."""
-    changes = [_respell(use, name, counterpart) for use in uses]
-    clashes = (
-        counterpart.name != name
-        and counterpart.conflicts_with
-        and counterpart.conflicts_with in collector.text
-    )
+    changes = [_respell(use, variable.counterparts[0]) or [] for use in uses]
+    level = variable.level if all(changes) and not variable.has_conflict() else MANUAL
     for use, edits in zip(uses, changes, strict=True):
-        span = (use.at, use.at + len(name))
-        if counterpart.name == name and (use.is_read or (edits and len(edits) == 1)):
-            continue
-        if edits and all(changes) and not clashes:
-            collector.add(
-                span,
-                "variable",
-                REVIEW if counterpart.note else SAFE,
-                edits,
-                **counterpart.words(name),
-            )
-        else:
-            collector.add(span, "variable", **counterpart.words(name))
+        if variable.is_renamed or not (use.is_read or len(edits) == 1):
+            collector.add(use.span, "variable", level, edits, **variable.fields)
 
 
 def _add_counterparts(
-    collector: Collector, name: str, counterparts: list[Twin], uses: list[_VariableWord]
+    collector: Collector, variable: CudaVariable, uses: list[_NameInWord]
 ) -> None:
     """One code base sets every card's variable. Each card ignores those of the others."""
-    arguments = variables.words(name, counterparts)
-    counterparts = [
-        counterpart for counterpart in counterparts if counterpart.name not in collector.text
-    ]
     is_set = any(use.setting for use in uses)
     for use in uses:
-        span, flag = (use.at, use.at + len(name)), use.find_flag()
-        changes = [_respell(use, name, counterpart) for counterpart in counterparts]
+        word, flag = use.word, use.find_flag()
+        changes = [_respell(use, counterpart) or [] for counterpart in variable.missing]
         takes_several = collector.unit.kind != "magic" and (flag or use.is_declared())
-        if not counterparts or (is_set and use.is_read):
-            collector.clear(span)
-        elif use.setting and all(changes) and takes_several:
-            copies = [apply_edits(use.word.text, edits or [], use.word.start) for edits in changes]
-            added = "".join(f" {flag.text} {copy}" if flag else f" {copy}" for copy in copies)
-            edit = Edit(use.word.end, use.word.end, added)
-            collector.add(span, "variable", REVIEW, [edit], **arguments)
+        if not variable.missing or (is_set and use.is_read):
+            collector.clear(use.span)
         else:
-            collector.add(span, "variable", **arguments)
+            copies = [apply_edits(word.text, edits, word.start) for edits in changes]
+            added = "".join(f" {flag.text} {copy}" if flag else f" {copy}" for copy in copies)
+            level = REVIEW if use.setting and all(changes) and takes_several else MANUAL
+            edit = Edit(word.end, word.end, added)
+            collector.add(use.span, "variable", level, [edit], **variable.fields)
 
 
-def _make_removal(collector: Collector, use: _VariableWord) -> Edit | None:
+def _make_removal(collector: Collector, use: _NameInWord) -> Edit | None:
     """Make the edit that takes a setting out, where that is sure to leave a valid script."""
     text, word, words = collector.text, use.word, use.command.words
     if not use.setting or re.search("[$`]", word.text):
@@ -119,9 +103,9 @@ def _make_removal(collector: Collector, use: _VariableWord) -> Edit | None:
         return Edit(words[position - 2].end, word.end, "")
     if not use.is_declared():
         return None
-    others = [w for w in words if w.text not in KEYWORDS | DECLARATIONS and w.text != "-x"]
-    names = [other.text.partition("=")[0] for other in others]
-    if any(not variables.is_cudas(n) or variables.twin(n, collector.to.card.name) for n in names):
+    others = [w for w in words if w.text not in _PREFIXES]
+    names, card = [other.text.partition("=")[0] for other in others], collector.to.card.name
+    if any(not variables.is_cuda_variable(n) or variables.find_counterpart(n, card) for n in names):
         if position + 1 < len(words):
             return Edit(word.start, words[position + 1].start, "")
         return Edit(words[position - 1].end, word.end, "")
@@ -136,33 +120,33 @@ def _make_removal(collector: Collector, use: _VariableWord) -> Edit | None:
     return Edit(start, word.end, ":")  # the shell's `pass`
 
 
-def _check_without_counterpart(collector: Collector, name: str, uses: list[_VariableWord]) -> None:
+def _remove(collector: Collector, variable: CudaVariable, uses: list[_NameInWord]) -> None:
     is_read = any(use.is_read for use in uses)
     for use in uses:
-        span = (use.at, use.word.end if use.setting else use.at + len(name))
-        if collector.portable or not variables.is_cudas(name):
-            collector.clear(span)  # the other cards ignore it
+        span = (use.at, use.word.end) if use.setting else use.span
+        if variable.is_ignored:
+            collector.clear(span)
         elif not is_read and (edit := _make_removal(collector, use)):
-            collector.add(span, "variable-without-twin", REVIEW, [edit], name=name)
+            collector.add(span, "variable-without-twin", REVIEW, [edit], name=use.name)
         else:
-            collector.add(span, "variable-without-twin", name=name)
+            collector.add(span, "variable-without-twin", name=use.name)
 
 
 def check(collector: Collector, commands: list[ShellCommand]) -> None:
-    found: dict[str, list[_VariableWord]] = defaultdict(list)
+    found: dict[str, list[_NameInWord]] = defaultdict(list)
     for command in commands:
         for word in command.words:
             is_directive = word.text.startswith(("#SBATCH", "#PBS"))
             for match in _NAME.finditer(word.text if word.kind == "word" or is_directive else ""):
-                use = _VariableWord(word.start + match.start(), word, command)
-                is_variable = variables.is_cudas(match[0]) or match[0] == "PYTORCH_ALLOC_CONF"
+                use = _NameInWord(match[0], word.start + match.start(), word, command)
+                is_variable = variables.is_cuda_variable(use.name) or use.name == _ALLOCATOR
                 if is_variable and (use.is_read or not command.is_message):
                     found[match[0]].append(use)
     for name, uses in found.items():
-        counterparts = variables.twins(name, collector.to.card_names)
-        if counterparts and collector.portable and counterparts[0].name != name:
-            _add_counterparts(collector, name, counterparts, uses)
-        elif counterparts:
-            _rename(collector, name, counterparts[0], uses)
+        variable = CudaVariable(name, collector.text, collector.to)
+        if not variable.counterparts:
+            _remove(collector, variable, uses)
+        elif collector.portable and variable.is_renamed:
+            _add_counterparts(collector, variable, uses)
         else:
-            _check_without_counterpart(collector, name, uses)
+            _rename(collector, variable, uses)

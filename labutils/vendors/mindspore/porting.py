@@ -5,7 +5,7 @@ import re
 
 from labutils.porting.catalogue import StrictRecord
 from labutils.porting.python.checker import Checker
-from labutils.porting.python.syntax import Node
+from labutils.porting.python.nodes import Node
 from labutils.vendors.mindspore import TARGET
 
 _Counterpart = str | tuple[str, str]

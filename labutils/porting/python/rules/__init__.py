@@ -13,6 +13,7 @@ from labutils.porting.flow.calls import trace_call
 from labutils.porting.flow.graph import Graph
 from labutils.porting.libraries import LIBRARIES, PACKAGES
 from labutils.porting.python.checker import Checker
+from labutils.porting.python.module import Module, parse
 from labutils.porting.python.multi_device import MultiDeviceCode
 from labutils.porting.python.rules import (
     branches,
@@ -27,7 +28,6 @@ from labutils.porting.python.rules import (
     precision,
     strings,
 )
-from labutils.porting.python.syntax import ParsedModule, parse
 from labutils.porting.unit import CodeUnit
 
 _RULES = (environment, cuda_api, precision, dtypes, placement, features, packages, strings)
@@ -43,7 +43,7 @@ _KEYWORDS = [
 
 def build_graph(unit: CodeUnit, to: Destination, own_modules: Collection[str]) -> Graph:
     """Raises `SyntaxError`."""
-    module = ParsedModule(unit.text, parse(unit.text))
+    module = Module(unit.text, parse(unit.text))
     return GraphBuilder(module, unit, to, partial(trace_call, own_modules)).build()
 
 
@@ -82,7 +82,7 @@ def check(unit: CodeUnit, context: ProjectContext) -> Collector:
     has_words = any(word in lowered for word in _KEYWORDS) or libraries.may_have_options(lowered)
     if not has_mention and not has_words and unit.key not in context.decisions.sites:
         return Collector(unit, context)
-    checker = Checker(ParsedModule(unit.text, tree), unit, context)
+    checker = Checker(Module(unit.text, tree), unit, context)
     for rule in _RULES:
         rule.check(checker)
     leftovers.clear_findings(checker)

@@ -10,8 +10,9 @@ from labutils.porting.finding import Finding
 from labutils.porting.libraries import PACKAGES
 from labutils.porting.python import editing
 from labutils.porting.python.checker import Checker
+from labutils.porting.python.module import Module
+from labutils.porting.python.nodes import Node, called_name, get_sides, last_name
 from labutils.porting.python.rules import packages
-from labutils.porting.python.syntax import Node, ParsedModule, called_name, get_sides, last_name
 
 _TESTS = ("availability-test", "device-test", "is-cuda")
 _CUDA_ONLY_RULES = {"data-parallel", "flash-attention-option", *PACKAGES.values()}
@@ -23,7 +24,7 @@ _Sides = tuple[bool, bool]
 class _NodeIndex(Generic[_Item]):
     """Items by the place of their nodes in the text."""
 
-    def __init__(self, module: ParsedModule, items: Iterable[tuple[Node, _Item]]) -> None:
+    def __init__(self, module: Module, items: Iterable[tuple[Node, _Item]]) -> None:
         self._module = module
         self._items = sorted(items, key=lambda item: module.start(item[0]))
         self._starts = [module.start(node) for node, _ in self._items]
@@ -37,7 +38,7 @@ class _NodeIndex(Generic[_Item]):
 
 
 def _is_cuda_test(finding: Finding) -> bool:
-    return finding.rule in _TESTS or finding.arguments.get("name") == "device_count"
+    return finding.rule in _TESTS or finding.fields.get("name") == "device_count"
 
 
 class _Branches:
@@ -46,18 +47,15 @@ class _Branches:
         found = [(finding.node, finding) for finding in checker.findings if finding.node]
         self.findings = _NodeIndex(self.module, found)
         self.tests = _NodeIndex(self.module, (pair for pair in found if _is_cuda_test(pair[1])))
-        self._can_fall_back = any(
-            finding.rule == "availability-test" for finding in checker.findings
-        )
+        self._can_fall_back = any(f.rule == "availability-test" for f in checker.findings)
 
     def implies_cuda(self, test: ast.expr, through_flags: bool = False) -> _Sides:
         if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
             when_true, when_false = self.implies_cuda(test.operand, through_flags)
             return when_false, when_true
         if isinstance(test, ast.BoolOp):
-            trues, falses = zip(
-                *(self.implies_cuda(v, through_flags) for v in test.values), strict=True
-            )
+            answers = (self.implies_cuda(value, through_flags) for value in test.values)
+            trues, falses = zip(*answers, strict=True)
             is_and = isinstance(test.op, ast.And)
             return (any(trues), all(falses)) if is_and else (all(trues), any(falses))
         asking = self.tests.find_within([test])
@@ -93,24 +91,24 @@ class _Branches:
         exits = isinstance(last, ast.Expr) and called_name(last.value) in ("exit", "quit", "error")
         return isinstance(last, ast.Raise) or exits
 
-    def mark_silent(self) -> None:
+    def set_silence(self) -> None:
         """Left as it is, a test for CUDA is false: that hides one side, and may stop the script."""
         for branch in self.module.find(ast.If, ast.IfExp):
             cudas, other = self.split(branch, through_flags=True)
-            for finding in self.findings.find_within(cudas):
-                finding.silent_override = True
+            self._mark_silent(cudas)
             if self._stops(other):
                 self._mark_loud(branch.test)
         for node in self.module.find(ast.BoolOp):
-            guard = next(
-                (i for i, v in enumerate(node.values) if self.implies_cuda(v, True)[0]), None
-            )
-            if guard is not None and isinstance(node.op, ast.And):
-                for finding in self.findings.find_within(node.values[guard + 1 :]):
-                    finding.silent_override = True
+            for after, value in enumerate(node.values if isinstance(node.op, ast.And) else (), 1):
+                if self.implies_cuda(value, through_flags=True)[0]:
+                    self._mark_silent(node.values[after:])
         for statement in self.module.find(ast.Assert):
             if self.implies_cuda(statement.test, through_flags=True)[0]:
                 self._mark_loud(statement.test)
+
+    def _mark_silent(self, nodes: Sequence[Node]) -> None:
+        for finding in self.findings.find_within(nodes):
+            finding.silent_override = True
 
     def _mark_loud(self, test: ast.expr) -> None:
         flags = (self.module.assigned.get(last_name(node), []) for node in ast.walk(test))
@@ -131,9 +129,7 @@ class _Branches:
         manual = (finding for finding in self.checker.findings if finding.level is MANUAL)
         found = [f.node for f in manual if f.node and f.rule in _CUDA_ONLY_RULES]
         names = packages.list_cuda_imports(self.checker)
-        functions = [
-            node for node in module.find(ast.FunctionDef) if not self.tests.find_within([node])
-        ]
+        functions = [f for f in module.find(ast.FunctionDef) if not self.tests.find_within([f])]
         while True:
             found += [node for node in module.find(ast.Name) if node.id in names] if names else []
             index = _NodeIndex(module, [(node, node) for node in found])
@@ -164,5 +160,5 @@ class _Branches:
 def check(checker: Checker) -> None:
     if any(map(_is_cuda_test, checker.findings)):
         branches = _Branches(checker)
-        branches.mark_silent()
+        branches.set_silence()
         branches.keep_guards()

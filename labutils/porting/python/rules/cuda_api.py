@@ -10,15 +10,10 @@ from labutils.porting.destination import ANYDEVICE, Destination
 from labutils.porting.finding import Finding
 from labutils.porting.python import editing
 from labutils.porting.python.checker import Checker
+from labutils.porting.python.module import Reference
+from labutils.porting.python.nodes import called_name, get_keyword, get_string, last_name
 from labutils.porting.python.rules import signatures
 from labutils.porting.python.rules.signatures import ArgumentChanges
-from labutils.porting.python.syntax import (
-    Reference,
-    called_name,
-    get_keyword,
-    get_string,
-    last_name,
-)
 from labutils.porting.spans import Edit
 
 _NAME = re.compile(r"torch\.(\w+)(?:\.(?:memory|random|streams|graphs)(?=\.))?(?:\.(\w+))?")
@@ -61,12 +56,8 @@ def _check_properties(checker: Checker, node: ast.expr, call: ast.Call | None) -
     outer = checker.module.parent[call] if call else None
     new = {"total_memory": "mem_get_info()[1]", "name": "get_device_name()"}.get(last_name(outer))
     if outer and new:
-        checker.fix(
-            outer,
-            "device-properties",
-            REVIEW,
-            checker.substitute(outer, checker.spell_runtime(new)),
-        )
+        edits = checker.substitute(outer, checker.spell_runtime(new))
+        checker.fix(outer, "device-properties", REVIEW, edits)
         checker.clear(node)
     else:
         checker.report(node, "device-properties")
@@ -82,9 +73,8 @@ def _check_tensor_type(checker: Checker, node: ast.expr, name: str) -> None:
         checker.report(node, "float64").silent_override = False
     elif isinstance(taker, ast.Attribute) and taker.attr == "type":
         new = f"{checker.spell_device(node)}, {module.torch}.{dtype}"
-        checker.fix(
-            node, "tensor-type", SAFE, [checker.rename(taker, "to"), checker.replace(node, new)]
-        )
+        edits = [checker.rename(taker, "to"), checker.replace(node, new)]
+        checker.fix(node, "tensor-type", SAFE, edits)
     elif call and not get_keyword(call, "device"):
         moved = checker.append(call, f".to({checker.spell_device(node)})")
         edits = [checker.replace(node, f"{module.torch}.{name}"), moved]
@@ -97,14 +87,14 @@ def _check_tensor_type(checker: Checker, node: ast.expr, name: str) -> None:
 
 def _check_nvtx(checker: Checker, reference: Reference) -> None:
     node, name = reference.node, reference.name.removeprefix("torch.cuda.nvtx.")
-    call, card = reference.call, checker.to.card.name
+    call = reference.call
     if name == "range" and call and len(call.args) == 1 and not call.keywords:
         new = f"{checker.module.torch}.profiler.record_function"
         checker.fix(node, "nvtx", REVIEW, checker.substitute(node, new))
     elif not checker.portable and name in checker.to.facts.marks:
         new = f"{checker.to.facts.marker}.{name}"
-        changes = call and {card: signatures.match(checker, call, card, f"{card}.{new}")}
-        edits = signatures.make_edits(checker, call, changes) if call and changes else []
+        changes = signatures.match(checker, call, "{card}." + new)
+        edits = signatures.make_edits(checker, call, changes) if call else []
         if edits is None:
             checker.report(node, "nvtx")
         else:
@@ -136,14 +126,10 @@ def _check_name(checker: Checker, node: ast.expr, name: str, is_ported: bool) ->
         note = row.note or "Do not call it there."
         return checker.report(node, "cuda-call-differs", on=on, note=note, **names)
 
-    drops = {card for card in rows if rows[card].drops}
-    changes = {
-        c: signatures.match(checker, call, c, f"{c}.{new}", c in drops) for c in cards if call
-    }
+    changes = signatures.match(checker, call, "{card}." + new, [c for c in rows if rows[c].drops])
     edits = signatures.make_edits(checker, call, changes) if call else []
     if edits is None:
-        refused = next((c.refused for c in changes.values() if c.refused), "such arguments")
-        note = f"It does not take {refused}."
+        note = f"It does not take {signatures.get_refused(changes) or 'such arguments'}."
         return checker.report(node, "cuda-call-differs", on=on, note=note, **names)
     if is_ported and not edits:
         return None
@@ -190,18 +176,17 @@ def _check_dynamic_module(checker: Checker, call: ast.Call) -> None:
     """`getattr(torch, kind)` or `torch.get_device_module()`: check the names taken from it."""
     module, outer = checker.module, checker.module.parent[call]
     holder = last_name(outer.targets[0]) if isinstance(outer, ast.Assign) else None
-    used = [
-        n for n in module.find(ast.Attribute) if n.value is call or last_name(n.value) == holder
-    ]
-    for node in used:
+    for node in module.find(ast.Attribute):
+        if node.value is not call and last_name(node.value) != holder:
+            continue
         name = node.attr
+        changes = signatures.match(checker, module.get_call(node), "{card}." + name)
         lacking = [card for card in checker.to.card_names if not has_name(card, name)]
         if lacking and any(has_name(card, name) for card in targets.REHEARSABLE):
             checker.report(node, "cuda-call-without-twin", on=lacking, name=name, note="")
-        elif refused := signatures.find_refused(checker, module.get_call(node), "{card}." + name):
-            checker.report(
-                node, "cuda-call-differs", name=name, note=f"It does not take {refused}."
-            )
+        elif refused := signatures.get_refused(changes):
+            note = f"It does not take {refused}."
+            checker.report(node, "cuda-call-differs", name=name, note=note)
 
 
 def _check_runtime(checker: Checker, reference: Reference, match: re.Match[str]) -> None:

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 
 from labutils.porting.collector import Cards
 from labutils.porting.python.checker import Checker
-from labutils.porting.python.syntax import ParsedModule, called_name, get_keyword, last_name
+from labutils.porting.python.module import Module
+from labutils.porting.python.nodes import called_name, get_keyword, last_name
 
 _DOUBLES = ("torch.float64", "torch.double", "torch.DoubleTensor")
 _COMPLEX = re.compile(
     r"torch\.(view_as_complex|polar|complex(32|64|128)?|cfloat|cdouble|i?stft|linalg\.eig(vals)?|"
     r"fft\.i?[rh]?fft[2n]?)$"
 )
+_IS_OFF = re.compile(r"""enabled=False|["']cpu["']""")
 # After one of these, a tensor is no longer in autocast's dtype.
 _CHANGES_DTYPE = set(
     "float double half long int bool byte type argmax argmin argsort nonzero item tolist "
@@ -21,7 +23,7 @@ _CHANGES_DTYPE = set(
 
 
 def _report_unless_on_cpu(
-    checker: Checker, node: ast.expr, rule: str, on: Cards = (), **arguments: str
+    checker: Checker, node: ast.expr, rule: str, on: Cards = (), **fields: str
 ) -> None:
     module = checker.module
     outer = module.parent[node]
@@ -29,7 +31,7 @@ def _report_unless_on_cpu(
         return  # a question about a dtype, or a table of them
     call = next((n for n in module.ancestors(node) if isinstance(n, (ast.Call, ast.stmt))), outer)
     if not re.search(r"""\.cpu\(\)|["']cpu["']""", module.code(call)[:2000]):
-        checker.report(node, rule, on=on, **arguments)
+        checker.report(node, rule, on=on, **fields)
 
 
 def _may_be_bfloat16(node: ast.AST, names: set[str]) -> bool:
@@ -44,7 +46,7 @@ def _may_be_bfloat16(node: ast.AST, names: set[str]) -> bool:
     return any(_may_be_bfloat16(child, names) for child in ast.iter_child_nodes(node))
 
 
-def _list_autocast_results(module: ParsedModule, block: ast.stmt) -> Iterator[str]:
+def _list_autocast_results(module: Module, block: ast.stmt) -> Iterator[str]:
     """List the names of what a function or a block under autocast computes."""
     if isinstance(block, ast.FunctionDef):
         yield block.name
@@ -61,9 +63,7 @@ def _check_numpy_after_autocast(checker: Checker, cards: list[str]) -> None:
     module = checker.module
     names: set[str] = set()
     for call in module.find(ast.Call):
-        if called_name(call) == "autocast" and not re.search(
-            r"enabled=False|[\"']cpu[\"']", module.code(call)
-        ):
+        if called_name(call) == "autocast" and not _IS_OFF.search(module.code(call)):
             names.update(filter(None, _list_autocast_results(module, module.statement(call))))
     for statement in sorted(module.find(ast.Assign, ast.Return), key=module.start):
         if statement.value and _may_be_bfloat16(statement.value, names):
@@ -96,11 +96,8 @@ def check(checker: Checker) -> None:
     if without_complex and checker.references:
         _check_complex_literals(checker, without_complex)
     for node, call in module.find_method_calls("double") if ".double(" in module.text else ():
-        if (
-            not module.resolve(node)
-            and not call.args
-            and last_name(node.value) not in ("np", "numpy")
-        ):
+        is_numpys = last_name(node.value) in ("np", "numpy")
+        if not module.resolve(node) and not call.args and not is_numpys:
             _report_unless_on_cpu(checker, node, "float64")
     without_scaler = checker.to.cards_without("scaler")
     if without_scaler and ".numpy(" in module.text and "autocast" in module.text:

@@ -7,15 +7,15 @@ from labutils.porting.catalogue import REVIEW, SAFE
 from labutils.porting.destination import ANYDEVICE
 from labutils.porting.python import editing
 from labutils.porting.python.checker import Checker
-from labutils.porting.python.rules import signatures
-from labutils.porting.python.syntax import (
-    Reference,
+from labutils.porting.python.module import Reference
+from labutils.porting.python.nodes import (
     get_keyword,
     get_string,
     has_keyword_splat,
     is_plain_call,
     last_name,
 )
+from labutils.porting.python.rules import signatures
 from labutils.porting.spans import Edit
 
 _COMPILE_KEYWORDS = {"fullgraph", "dynamic", "backend", "mode", "options", "disable"}
@@ -38,9 +38,8 @@ def _check_card_numbers(checker: Checker, node: ast.expr, call: ast.Call, name: 
         return
     if not cards or (not ids and not by_position):
         return
-    in_brackets = any(
-        editing.find_argument_starts(module, call)[a] != module.start(a) for a in by_position
-    )
+    starts = [editing.find_argument_start(module, call, given) for given in by_position]
+    in_brackets = starts != [module.start(given) for given in by_position]
     if (by_position and len(call.args) > 3) or (checker.portable and in_brackets):
         checker.report(node, "device-ids", on=cards)
         return
@@ -48,9 +47,8 @@ def _check_card_numbers(checker: Checker, node: ast.expr, call: ast.Call, name: 
     for argument, label in zip(by_position, ("device_ids", "output_device"), strict=False):
         if checker.portable:
             edits += checker.wrap(argument, f"{label}=", "")
-    checker.fix(node, "device-ids", SAFE, edits, on=cards).silent_override = (
-        name != "init_process_group"
-    )
+    finding = checker.fix(node, "device-ids", SAFE, edits, cards)
+    finding.silent_override = name != "init_process_group"
 
 
 def _check_distributed(checker: Checker, reference: Reference) -> None:
@@ -60,10 +58,8 @@ def _check_distributed(checker: Checker, reference: Reference) -> None:
         checker.rewrite(node, "nccl", SAFE, checker.spell_backend(node))
     elif name == "is_nccl_available" and call and isinstance(node, ast.Attribute):
         edits = editing.edit_arguments(module, call, first=checker.spell_backend(node))
-        finding = checker.fix(
-            node, "nccl", SAFE, [checker.rename(node, "is_backend_available"), *edits]
-        )
-        finding.silent_override = True
+        edits.insert(0, checker.rename(node, "is_backend_available"))
+        checker.fix(node, "nccl", SAFE, edits).silent_override = True
     elif "nccl" in reference.name.lower():
         checker.report(node, "nccl")
     elif call and is_plain_call(call):
@@ -127,14 +123,14 @@ def _check_profiler_name(checker: Checker, reference: Reference, name: str) -> N
     node, edits = reference.node, []
     own = f"{ANYDEVICE}.profiler" if checker.portable else checker.to.facts.profiler
     if own:
-        edits.append(
-            checker.replace(reference.get_prefix_node(f"torch.profiler.{name}"), f"{own}.{name}")
-        )
+        prefix = reference.get_prefix_node(f"torch.profiler.{name}")
+        edits.append(checker.replace(prefix, f"{own}.{name}"))
     if isinstance(node, ast.Attribute) and node.attr == "CUDA" and checker.portable:
         edits = [checker.replace(node, f"getattr({own}.{name}, {ANYDEVICE}.CARD.upper())")]
     elif isinstance(node, ast.Attribute) and node.attr == "CUDA":
         edits.append(checker.rename(node, checker.to.card.name.upper()))
-    if refused := signatures.find_refused(checker, reference.call, f"profiler.{name}"):
+    changes = signatures.match(checker, reference.call, f"profiler.{name}")
+    if refused := signatures.get_refused(changes):
         remedy = f"The card's own {name} does not take {refused}. Remove that, and port again."
         checker.report(node, "profiler", remedy=remedy)
     elif edits:
@@ -171,11 +167,8 @@ def check(checker: Checker) -> None:
             _check_compile(checker, reference.node, reference.call)
     for node, call in module.find_method_calls("compile") if ".compile(" in module.text else ():
         is_model = re.search("(?i)(model|net|module)$", last_name(node.value))
-        if (
-            is_model
-            and not call.args
-            and {given.arg for given in call.keywords} <= _COMPILE_KEYWORDS
-        ):
+        keywords = {given.arg for given in call.keywords}
+        if is_model and not call.args and keywords <= _COMPILE_KEYWORDS:
             _check_compile(checker, node, call)
     if "profiler" in module.text:
         _check_profiler(checker)

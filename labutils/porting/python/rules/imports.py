@@ -10,7 +10,8 @@ from labutils.porting.catalogue import SAFE, Level
 from labutils.porting.destination import ANYDEVICE
 from labutils.porting.python import editing
 from labutils.porting.python.checker import Checker
-from labutils.porting.python.syntax import ParsedModule, get_string, last_name
+from labutils.porting.python.module import Module
+from labutils.porting.python.nodes import get_string, last_name
 from labutils.porting.spans import Edit, Spans
 
 _CUDA = re.compile(r"torch\.(cuda|backends\.(cuda|cudnn))\b")
@@ -71,7 +72,7 @@ def _find_torch_imports(checker: Checker) -> Sequence[ast.stmt]:
     return sorted([*plain, *early], key=module.start)[:1] or top[:1] or list(firsts.values())
 
 
-def _find_first_import(module: ParsedModule) -> Sequence[ast.stmt]:
+def _find_first_import(module: Module) -> Sequence[ast.stmt]:
     """For a file that gets torch from a star import."""
     found = [s for s in module.tree.body if isinstance(s, (ast.Import, ast.ImportFrom))]
     return [s for s in found if getattr(s, "module", None) != "__future__"][:1]
@@ -79,12 +80,11 @@ def _find_first_import(module: ParsedModule) -> Sequence[ast.stmt]:
 
 def _lacks_torch(checker: Checker, written: str, beside: ast.stmt, dropped: set[ast.alias]) -> bool:
     module = checker.module
-    importing = [
-        b.statement for b in module.bindings.get(module.torch, ()) if b.alias not in dropped
-    ]
+    importing = [b for b in module.bindings.get(module.torch, ()) if b.alias not in dropped]
     bindings = (reference.binding for reference in checker.references)
     is_used = re.search(r"\btorch\.", written) or any(b and b.dotted == "torch" for b in bindings)
-    is_there = any(module.parent[s] in (module.tree, module.parent[beside]) for s in importing)
+    blocks = (module.tree, module.parent[beside])
+    is_there = any(module.parent[b.statement] in blocks for b in importing)
     return bool(is_used and not is_there)
 
 
@@ -119,9 +119,8 @@ def _lacks_plugin(checker: Checker, written: str) -> bool:
     asking = (finding for finding in checker.findings if finding.rule == "plugin-import")
     is_asked = any(finding.level is SAFE and not finding.waived for finding in asking)
     is_written = re.search(rf"(?i){card.name}|{card.backend}|{ANYDEVICE}", written)
-    return bool(
-        is_asked or is_written or (written and _find_plugin_uses(checker))
-    ) and not _has_plugin(checker)
+    is_needed = is_asked or is_written or (written and _find_plugin_uses(checker))
+    return bool(is_needed) and not _has_plugin(checker)
 
 
 def _import_anydevice(checker: Checker, edits: list[Edit], removed: set[ast.stmt]) -> Edit:
@@ -165,22 +164,14 @@ def update_imports(checker: Checker) -> None:
     removed = {finding.removes for finding in checker.findings if finding.removes}
     written = " ".join(edit.text for edit in edits)
     lacks_plugin = _lacks_plugin(checker, written)
-    if (
-        checker.portable
-        and ANYDEVICE not in module.bindings
-        and (lacks_plugin or ANYDEVICE in written)
-    ):
+    needs_anydevice = checker.portable and (lacks_plugin or ANYDEVICE in written)
+    if needs_anydevice and ANYDEVICE not in module.bindings:
         checker.leading_edits.append(_import_anydevice(checker, edits, removed))
     beside = _find_torch_imports(checker)
-    uses_device = checker.references or any(
-        finding.rule == "cuda-method" for finding in checker.findings
-    )
+    uses_device = checker.references or any(f.rule == "cuda-method" for f in checker.findings)
     places = beside or (_find_first_import(module) if uses_device else [])
-    plugin = (
-        [f"import {checker.to.facts.plugin_import}"]
-        if lacks_plugin and not checker.portable
-        else []
-    )
+    needs_plugin = lacks_plugin and not checker.portable
+    plugin = [f"import {checker.to.facts.plugin_import}"] if needs_plugin else []
     torch = "import torch" if module.torch == "torch" else f"import torch as {module.torch}"
     filled = []
     for statement in places:

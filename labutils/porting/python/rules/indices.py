@@ -3,14 +3,8 @@
 import ast
 import re
 
-from labutils.porting.python.syntax import (
-    Node,
-    ParsedModule,
-    called_name,
-    get_keyword,
-    get_string,
-    last_name,
-)
+from labutils.porting.python.module import Module
+from labutils.porting.python.nodes import Node, called_name, get_keyword, get_string, last_name
 
 _INDEX = re.compile(r"(?i)(\w+_)?rank|(gpu|device|dev|cuda)_?(id|idx|index)")
 _GIVES_INDEX = ("int", "current_device", "get_rank", "current_device_index", "get_device")
@@ -20,7 +14,7 @@ def _is_none(node: Node) -> bool:
     return isinstance(node, ast.Constant) and node.value is None
 
 
-def _list_values(module: ParsedModule, name: str) -> list[ast.expr]:
+def _list_values(module: Module, name: str) -> list[ast.expr]:
     """List what the file gives this name, also as a keyword or as the default of an option."""
     values = list(module.assigned.get(name, ()))
     for given in module.find(ast.keyword) if f"{name}=" in module.text else ():
@@ -29,7 +23,7 @@ def _list_values(module: ParsedModule, name: str) -> list[ast.expr]:
     return values
 
 
-def _find_option_type(module: ParsedModule, name: str) -> str | None:
+def _find_option_type(module: Module, name: str) -> str | None:
     for call in module.find(ast.Call) if "add_argument" in module.text else ():
         spellings = ((get_string(a) or "").lstrip("-").replace("-", "_") for a in call.args)
         if last_name(call.func) == "add_argument" and name in spellings:
@@ -38,7 +32,7 @@ def _find_option_type(module: ParsedModule, name: str) -> str | None:
     return None
 
 
-def _is_counter(module: ParsedModule, node: Node) -> bool:
+def _is_counter(module: Module, node: Node) -> bool:
     """Is it the variable of a loop over a range, or a parameter that is declared an int?"""
     name = last_name(node)
     for outer in module.ancestors(node) if isinstance(node, ast.Name) else ():
@@ -51,7 +45,7 @@ def _is_counter(module: ParsedModule, node: Node) -> bool:
     return False
 
 
-def is_index(module: ParsedModule, node: Node, follow: bool = True, or_none: bool = False) -> bool:
+def is_index(module: Module, node: Node, follow: bool = True, or_none: bool = False) -> bool:
     """Is this sure to be a number, where a device would do?"""
     if isinstance(node, ast.Constant):
         return (type(node.value) is int and node.value >= 0) or (or_none and node.value is None)
@@ -78,7 +72,7 @@ def is_index(module: ParsedModule, node: Node, follow: bool = True, or_none: boo
     return not all(map(_is_none, values)) and are_numbers and name not in module.parameters
 
 
-def is_device(module: ParsedModule, node: Node, follow: bool = True) -> bool:
+def is_device(module: Module, node: Node, follow: bool = True) -> bool:
     """Is this sure to be a device or its name, and so neither a number nor None?"""
     if isinstance(node, ast.IfExp):
         return is_device(module, node.body, follow) and is_device(module, node.orelse, follow)

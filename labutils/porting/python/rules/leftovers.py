@@ -8,14 +8,15 @@ from collections.abc import Sequence
 from labutils.porting import mentions
 from labutils.porting.flow import literals
 from labutils.porting.python.checker import Checker
+from labutils.porting.python.module import Module
+from labutils.porting.python.nodes import Node, called_name, last_name
 from labutils.porting.python.rules import strings
-from labutils.porting.python.syntax import Node, ParsedModule, called_name, last_name
 from labutils.porting.spans import Span, Spans
 
 _DEFINITIONS = re.compile(r"\b(def|class|global|nonlocal|as)\s[\w\s,]*\Z")
 
 
-def _find_spans(module: ParsedModule, node: Node) -> list[Span]:
+def _find_spans(module: Module, node: Node) -> list[Span]:
     """Find the text that a finding at this node accounts for."""
     if isinstance(node, (ast.Constant, ast.JoinedStr)):
         return strings.find_text_spans(module, node)

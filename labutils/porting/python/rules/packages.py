@@ -9,14 +9,8 @@ from labutils.porting.catalogue import REVIEW
 from labutils.porting.flow import literals
 from labutils.porting.libraries import LIBRARIES, PACKAGES
 from labutils.porting.python.checker import Checker
-from labutils.porting.python.syntax import (
-    ParsedModule,
-    Reference,
-    called_name,
-    get_imported_name,
-    get_keyword,
-    get_string,
-)
+from labutils.porting.python.module import Module, Reference
+from labutils.porting.python.nodes import called_name, get_imported_name, get_keyword, get_string
 
 _DATA_PARALLEL = re.compile(
     r"torch\.nn\.(parallel\.(data_parallel\.)?)?(DataParallel|data_parallel)$"
@@ -63,7 +57,7 @@ def _check_imports(checker: Checker) -> None:
                 checker.report(call.args[0], rule, name=name)
 
 
-def _find_uses(module: ParsedModule, packages: set[str]) -> list[Reference]:
+def _find_uses(module: Module, packages: set[str]) -> list[Reference]:
     imported = packages.intersection(binding.package for binding in module.all_bindings)
     return module.find_references(*imported) if imported else []
 
@@ -97,7 +91,7 @@ def _check_gpu_names(checker: Checker) -> None:
             checker.report(reference.node, "gpu-option").silent_override = True
 
 
-def _list_named_values(module: ParsedModule) -> Iterator[tuple[str | None, ast.expr, ast.AST]]:
+def _list_named_values(module: Module) -> Iterator[tuple[str | None, ast.expr, ast.AST]]:
     """List each keyword, key and assigned constant, with its value and the node that holds it."""
     for given in module.find(ast.keyword):
         yield given.arg, given.value, module.parent[given]

@@ -10,9 +10,8 @@ from labutils.porting.flow.builder import CONFIG_NAMES
 from labutils.porting.flow.graph import Origin
 from labutils.porting.python import editing
 from labutils.porting.python.checker import Checker
-from labutils.porting.python.rules.indices import is_device, is_index
-from labutils.porting.python.syntax import (
-    ParsedModule,
+from labutils.porting.python.module import Module
+from labutils.porting.python.nodes import (
     called_name,
     contains,
     get_argument,
@@ -22,6 +21,7 @@ from labutils.porting.python.syntax import (
     is_plain_call,
     last_name,
 )
+from labutils.porting.python.rules.indices import is_device, is_index
 from labutils.porting.spans import Edit
 
 _NO_BRACKETS = (ast.stmt, ast.BoolOp, ast.IfExp, ast.keyword, ast.Call, ast.comprehension)
@@ -40,9 +40,8 @@ def _check_bare_index(checker: Checker, node: ast.expr) -> None:
     elif not checker.to.facts.indexed:
         edits = [checker.replace(node, checker.spell_device(node))]
     elif isinstance(node, ast.Constant):
-        edits = [
-            checker.replace(node, module.quote(f"{checker.to.card.name}:{node.value!r}", node))
-        ]
+        name = module.quote(f"{checker.to.card.name}:{node.value!r}", node)
+        edits = [checker.replace(node, name)]
     else:
         outer = module.parent[node]
         if isinstance(outer, ast.Call) and module.resolve(outer.func) == "torch.device":
@@ -89,7 +88,7 @@ def _check_storage(checker: Checker, node: ast.Attribute, call: ast.Call) -> Non
     checker.report(node, "cuda-method", remedy=remedy)
 
 
-def _is_map_location(module: ParsedModule, function: ast.AST) -> bool:
+def _is_map_location(module: Module, function: ast.AST) -> bool:
     return getattr(module.parent.get(function), "arg", None) == "map_location"
 
 
@@ -100,9 +99,7 @@ def _check_cuda_method(checker: Checker, node: ast.Attribute, call: ast.Call) ->
         return checker.clear(module.attribute_span(node))  # its body is ported
     if "storage" in module.code(node.value) or _is_map_location(module, module.scope(node)):
         return _check_storage(checker, node, call)
-    doubtful = [
-        method for method in _find_unseen_cuda_methods(checker) if not _has_to(module, method)
-    ]
+    doubtful = [m for m in _find_unseen_cuda_methods(checker) if not _has_to(module, m)]
     if doubtful and module.scope(node) not in doubtful:
         checker.report(node, "own-cuda-method")  # `to` may not exist here
         return
@@ -116,7 +113,7 @@ def _check_cuda_method(checker: Checker, node: ast.Attribute, call: ast.Call) ->
         first = editing.edit_arguments(module, call, first=checker.spell_device(node))
         edits = [*first, checker.rename(node, "to")]
     elif (edits := _edit_cuda_argument(checker, node, device)) and len(call.args) > 1:
-        at = editing.find_argument_starts(module, call)[call.args[1]]
+        at = editing.find_argument_start(module, call, call.args[1])
         edits.append(Edit(at, at, "non_blocking="))
     if edits is None:
         checker.report(node, "cuda-method")
@@ -128,16 +125,13 @@ def _check_cuda_method(checker: Checker, node: ast.Attribute, call: ast.Call) ->
 def _find_unseen_cuda_methods(checker: Checker) -> list[ast.FunctionDef]:
     """Find this file's own `cuda` methods, if we cannot tell which calls mean them."""
     module, flow = checker.module, checker.flow
-    return [
-        node
-        for node in (module.find(ast.FunctionDef) if flow.classes_with_cuda else ())
-        if node.name == "cuda"
-        and isinstance(module.parent[node], ast.ClassDef)
-        and flow.may_reach_unseen_call(module.parent[node].name)
-    ]
+    functions = module.find(ast.FunctionDef) if flow.classes_with_cuda else []
+    owners = {node: module.parent[node] for node in functions if node.name == "cuda"}
+    methods = (node for node, owner in owners.items() if isinstance(owner, ast.ClassDef))
+    return [method for method in methods if flow.may_reach_unseen_call(owners[method].name)]
 
 
-def _has_to(module: ParsedModule, method: ast.FunctionDef) -> bool:
+def _has_to(module: Module, method: ast.FunctionDef) -> bool:
     owner = module.parent[method]
     return bool(owner.bases) or any(getattr(other, "name", "") == "to" for other in owner.body)
 
@@ -145,9 +139,8 @@ def _has_to(module: ParsedModule, method: ast.FunctionDef) -> bool:
 def _check_is_cuda(checker: Checker, node: ast.Attribute) -> None:
     module, flow = checker.module, checker.flow
     is_defined = "is_cuda" in flow.graph.own_attributes
-    origins = (
-        flow.find_receiver_origins((checker.unit.key, module.end(node))) if is_defined else set()
-    )
+    place = (checker.unit.key, module.end(node))
+    origins = flow.find_receiver_origins(place) if is_defined else set()
     is_own = origins == {Origin.RECORD} or last_name(node.value) in ("self", *CONFIG_NAMES)
     if is_own or module.get_call(node) or not isinstance(node.ctx, ast.Load):
         return checker.clear(module.attribute_span(node))  # the reader's own flag
@@ -182,7 +175,7 @@ def _check_torch_device(checker: Checker, call: ast.Call) -> None:
         return
     if re.match(rf"(0|None)$|{ANYDEVICE}\.", module.code(number)):
         return
-    decision = checker.get_decision(kind)
+    decision = checker.decisions.get(checker.get_place(kind))
     if decision and not decision.rewrites:
         return
     if checker.portable or (decision and decision.keeps_index):
@@ -234,7 +227,7 @@ def _check_attribute(checker: Checker, node: ast.Attribute) -> None:
         _check_pin_memory(checker, node, call)
 
 
-def _list_device_values(module: ParsedModule, given: ast.keyword) -> list[ast.expr]:
+def _list_device_values(module: Module, given: ast.keyword) -> list[ast.expr]:
     """List what this keyword takes for a device, in a call that reads a number as a card's."""
     function = getattr(module.parent[given], "func", None)
     name = module.resolve(function)

@@ -8,10 +8,9 @@ from labutils.porting.catalogue import REVIEW, SAFE, has_name
 from labutils.porting.destination import ANYDEVICE
 from labutils.porting.python import editing
 from labutils.porting.python.checker import Checker
-from labutils.porting.python.syntax import (
+from labutils.porting.python.module import Module, Reference
+from labutils.porting.python.nodes import (
     Node,
-    ParsedModule,
-    Reference,
     contains,
     get_argument,
     get_keyword,
@@ -37,9 +36,7 @@ def _name_arguments(
     checker: Checker, call: ast.Call, names: list[str], skip: int = 0
 ) -> list[Edit]:
     """Turn positional arguments into keywords, from the one at `skip`."""
-    starts = [
-        editing.find_argument_starts(checker.module, call)[argument] for argument in call.args
-    ]
+    starts = [editing.find_argument_start(checker.module, call, given) for given in call.args]
     return [Edit(at, at, f"{name}=") for at, name in list(zip(starts, names, strict=False))[skip:]]
 
 
@@ -139,7 +136,7 @@ def _check_cuda_amp(checker: Checker, reference: Reference, match: re.Match[str]
         checker.report(node, rule)
 
 
-def _is_annotation(module: ParsedModule, node: Node) -> bool:
+def _is_annotation(module: Module, node: Node) -> bool:
     pairs = itertools.pairwise([node, *module.ancestors(node)])
     return any(n in (getattr(o, "annotation", 0), getattr(o, "returns", 0)) for n, o in pairs)
 
@@ -168,11 +165,8 @@ def check(checker: Checker) -> None:
             _fix_scaler(checker, node, call, is_cudas=False)
         elif match and not match[1] and match[2] == "autocast" and without_scaler:
             edits = _change_to_bfloat16(checker, get_argument(call, 1, "dtype"))
-            if edits and get_string(get_argument(call, 0, "device_type")) not in (
-                "cpu",
-                "mps",
-                "xpu",
-            ):
+            device = get_string(get_argument(call, 0, "device_type"))
+            if edits and device not in ("cpu", "mps", "xpu"):
                 checker.fix(node, "float16", REVIEW, edits, on=without_scaler)
         elif name.startswith("torch.optim.Adam"):
             _check_fused_optimizer(checker, node, call)

@@ -5,18 +5,19 @@ import re
 from dataclasses import dataclass, field
 
 from labutils.porting.catalogue import load_api
+from labutils.porting.collector import Cards
 from labutils.porting.destination import ANYDEVICE
 from labutils.porting.python import editing
 from labutils.porting.python.checker import Checker
-from labutils.porting.python.rules.indices import is_index
-from labutils.porting.python.syntax import (
+from labutils.porting.python.module import Module
+from labutils.porting.python.nodes import (
     Node,
-    ParsedModule,
     called_name,
     has_keyword_splat,
     is_plain_call,
     last_name,
 )
+from labutils.porting.python.rules.indices import is_index
 from labutils.porting.spans import Edit
 
 
@@ -32,7 +33,10 @@ class ArgumentChanges:
     """An argument that the counterpart lacks, and that cannot be left out."""
 
 
-def _may_be_another_card(module: ParsedModule, value: ast.expr) -> bool:
+_ByCard = dict[str, ArgumentChanges]
+
+
+def _may_be_another_card(module: Module, value: ast.expr) -> bool:
     if isinstance(value, ast.Constant):
         return type(value.value) is int and value.value > 0
     if isinstance(value, ast.JoinedStr) or module.code(value).startswith(f"{ANYDEVICE}."):
@@ -41,10 +45,9 @@ def _may_be_another_card(module: ParsedModule, value: ast.expr) -> bool:
     return is_index(module, value) or not is_named
 
 
-def match(
-    checker: Checker, call: ast.Call, card: str, name: str, may_drop: bool = False
+def _match_card(
+    checker: Checker, call: ast.Call, card: str, name: str, may_drop: bool
 ) -> ArgumentChanges:
-    """`name` is the counterpart's, within the plugin. If we lack its signature, anything fits."""
     facts, changes = checker.to.facts_by_card[card], ArgumentChanges()
     text = load_api(card).parameters.get(name, facts.signatures.get(name))
     if text is None:
@@ -65,25 +68,26 @@ def match(
         changes.refused = getattr(extra[0], "arg", None) or "so many arguments"
     else:
         changes.dropped = extra
-    if (
-        not facts.indexed
-        and "device" in values
-        and _may_be_another_card(checker.module, values["device"])
-    ):
-        changes.index = values["device"]
+    device = None if facts.indexed else values.get("device")
+    if device and _may_be_another_card(checker.module, device):
+        changes.index = device
     return changes
 
 
-def find_refused(checker: Checker, call: ast.Call | None, name: str) -> str:
-    """Name an argument that some card's counterpart refuses. `{card}` in `name` is that card."""
-    cards = checker.to.card_names
-    changes = (match(checker, call, card, name.format(card=card)) for card in cards if call)
-    return next((change.refused for change in changes if change.refused), "")
+def match(checker: Checker, call: ast.Call | None, name: str, may_drop: Cards = ()) -> _ByCard:
+    """`name` is the counterpart's within the plugin, with `{card}` for the card's name.
+
+    The cards in `may_drop` can do without what it lacks. If we lack its signature, anything fits.
+    """
+    names = {card: name.format(card=card) for card in checker.to.card_names}
+    return {c: _match_card(checker, call, c, names[c], c in may_drop) for c in names if call}
 
 
-def make_edits(
-    checker: Checker, call: ast.Call, changes: dict[str, ArgumentChanges]
-) -> list[Edit] | None:
+def get_refused(changes: _ByCard) -> str:
+    return next((change.refused for change in changes.values() if change.refused), "")
+
+
+def make_edits(checker: Checker, call: ast.Call, changes: _ByCard) -> list[Edit] | None:
     """Make the call fit each of these cards. Return None if no edits can."""
     module, edits = checker.module, []
     for card, change in changes.items():

@@ -11,18 +11,12 @@ from labutils.porting.flow import literals
 from labutils.porting.flow.decisions import DROPS_INDEX, NO_DEVICE, UNSEEN, Decision
 from labutils.porting.flow.graph import CardIndex, Mention, Origin, Site, Use
 from labutils.porting.flow.literals import HOLE, DeviceLiteral, StringNode
-from labutils.porting.flow.project_graph import find_reachable
+from labutils.porting.flow.project_graph import reach
 from labutils.porting.mentions import BACKEND, DEVICE
 from labutils.porting.python import editing
 from labutils.porting.python.checker import Checker
-from labutils.porting.python.syntax import (
-    Node,
-    ParsedModule,
-    called_name,
-    get_keyword,
-    get_string,
-    last_name,
-)
+from labutils.porting.python.module import Module
+from labutils.porting.python.nodes import Node, called_name, get_keyword, get_string, last_name
 from labutils.porting.spans import Edit, Span, Spans
 
 _COLUMN = re.compile(r"(self_)?cuda_(time|time_total|memory_usage)")
@@ -47,9 +41,8 @@ def _make_portable_edits(checker: Checker, literal: DeviceLiteral, mention: Ment
         text = literals.get_template(node)
         if text.lower() == BACKEND:
             return [checker.replace(node, checker.spell_backend(node))]
-        text = text.replace("cuda", f"{{{ANYDEVICE}.CARD}}").replace(
-            "nccl", f"{{{ANYDEVICE}.BACKEND}}"
-        )
+        text = text.replace("cuda", f"{{{ANYDEVICE}.CARD}}")
+        text = text.replace("nccl", f"{{{ANYDEVICE}.BACKEND}}")
         return [checker.replace(node, f"f{module.quote(text, node)}")]
     if isinstance(literal.number, ast.expr):
         before = Edit(module.start(whole), module.start(literal.number), f"{ANYDEVICE}.device(")
@@ -75,7 +68,7 @@ def _respell(checker: Checker, node: ast.expr) -> list[Edit]:
 
 
 def _check_device(checker: Checker, node: StringNode, decision: Decision) -> None:
-    place = (checker.unit.key, checker.module.start(node))
+    place = checker.get_place(node)
     literal, mention = literals.read(checker.module, node), decision.members[place]
     choice = decision.choose_rule(place, checker.to)
     if literal is None or choice is None:
@@ -95,7 +88,7 @@ def _check_device(checker: Checker, node: StringNode, decision: Decision) -> Non
     checker.fix(node, *choice, edits).silent_override = mention.is_test or not decision.fails
 
 
-def find_text_spans(module: ParsedModule, node: Node) -> list[Span]:
+def find_text_spans(module: Module, node: Node) -> list[Span]:
     """Find a string's text, without the code in its fields."""
     start, end = module.span(node)
     fields = literals.list_fields(node)
@@ -111,7 +104,7 @@ def _clear(checker: Checker, node: Node) -> None:
 def _find_text_rule(checker: Checker, node: ast.expr, text: str) -> str | None:
     """Find the rule for a longer string, or None if it is shown to be harmless."""
     flow = checker.flow
-    vertex = ("text", checker.unit.key, checker.module.start(node))
+    vertex = ("text", *checker.get_place(node))
     uses = flow.find_uses([vertex])
     if uses == {Use.MESSAGE}:
         return None
@@ -122,7 +115,7 @@ def _find_text_rule(checker: Checker, node: ast.expr, text: str) -> str | None:
     if re.fullmatch(r"--?[\w.-]+", text):  # the name of an option
         return None
     if Use.COMPARED in uses and literals.is_test(checker.module, node):
-        origins = flow.find_origins(flow.find_partners(find_reachable([vertex], flow.forward)))
+        origins = flow.find_origins(flow.find_partners(reach([vertex], flow.forward)))
         if Origin.ERROR in origins or "CUDA out of memory" in text:
             return "error-text"
         if origins & UNSEEN and not text.isidentifier():
@@ -147,11 +140,10 @@ def _find_rule_by_wording(checker: Checker, text: str, uses: set[Use]) -> str | 
 
 def _check_text(checker: Checker, node: ast.expr, text: str) -> None:
     outer = checker.module.parent[node]
-    uses = checker.flow.find_uses([("text", checker.unit.key, checker.module.start(node))])
+    uses = checker.flow.find_uses([("text", *checker.get_place(node))])
     if _COLUMN.fullmatch(text) and not uses & (NO_DEVICE - {Use.TEXT}):
-        checker.rewrite(
-            node, "profiler-column", SAFE, checker.module.code(node).replace("cuda", "device")
-        )
+        new = checker.module.code(node).replace("cuda", "device")
+        checker.rewrite(node, "profiler-column", SAFE, new)
     elif text == "is_cuda" and called_name(outer) == "getattr":
         _check_getattr_is_cuda(checker, node, outer)
     elif rule := _find_text_rule(checker, node, text):
@@ -167,11 +159,8 @@ def _check_getattr_is_cuda(checker: Checker, node: ast.expr, call: ast.Call) -> 
     elif len(call.args) == 3 and module.code(call.args[2]) in ("False", "None"):
         names = [module.quote(name, node) for name in ("device", "type")]
         rest = f"{names[0]}, None), {names[1]}, None) == {checker.spell_card(node)})"
-        edits = [
-            checker.prepend(call, "(getattr("),
-            Edit(module.start(node), module.end(call), rest),
-        ]
-        checker.fix(node, "is-cuda", SAFE, edits)
+        ending = Edit(module.start(node), module.end(call), rest)
+        checker.fix(node, "is-cuda", SAFE, [checker.prepend(call, "(getattr("), ending])
     else:
         checker.report(node, "is-cuda")
 
@@ -226,25 +215,22 @@ def _check_sites(checker: Checker, sites: set[Site]) -> None:
 
 def _check_ported_index(checker: Checker, node: ast.expr, text: str) -> None:
     """Like "hpu:1", on a card that has no use for the index."""
-    name = text.partition(":")[0]
+    module, name = checker.module, text.partition(":")[0]
     if not re.fullmatch(rf"{name}:([1-9]\d*|{HOLE})", text) or checker.portable:
         return
     if literals.is_test(checker.module, node):
         checker.report(node, "index-test")
-    elif not re.search(
-        r"print|log|raise", checker.module.code(checker.module.statement(node))[:40]
-    ):
+    elif not re.search(r"print|log|raise", module.code(module.statement(node))[:40]):
         checker.rewrite(node, "device-index", REVIEW, checker.module.quote(name, node))
 
 
 def _check_mention(checker: Checker, node: StringNode, text: str) -> None:
+    is_setup = checker.unit.path.name == "setup.py"
     if isinstance(checker.module.parent[node], ast.Expr):  # a docstring
         _clear(checker, node)
-    elif decision := checker.get_decision(node):
+    elif decision := checker.decisions.get(checker.get_place(node)):
         _check_device(checker, node, decision)
-    elif checker.unit.path.name != "setup.py" or not (
-        need := libraries.find_requirement_rule(text)
-    ):
+    elif not is_setup or not (need := libraries.find_requirement_rule(text)):
         _check_text(checker, node, text)
     elif mentions.is_prose(text):
         _clear(checker, node)
@@ -256,7 +242,7 @@ def _check_names_as_strings(checker: Checker) -> None:
     """As in `dict(cuda=8, cpu=1)[device.type]`, or in an enumeration."""
     for node in checker.module.find(ast.keyword, ast.Name):
         if (getattr(node, "arg", None) or last_name(node)).lower() == DEVICE:
-            decision = checker.get_decision(node)
+            decision = checker.decisions.get(checker.get_place(node))
             if decision and decision.level is MANUAL:
                 if isinstance(node, ast.keyword) or decision.rule != "unclear":
                     checker.report(node, "device-spelling")

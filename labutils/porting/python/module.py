@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, TypeVar, overload
 
+from labutils.porting.python.nodes import Node, contains, get_defaults, get_imported_name, last_name
 from labutils.porting.spans import NEWLINE, Span, find_line_starts
 
 _STRING = re.compile(
     r'''"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*\''''
 )
 _NO_NODES = ("ctx", "op", "ops", "id", "attr", "arg", "type_comment")
-Node = ast.expr | ast.stmt | ast.keyword | ast.arg | ast.alias | ast.pattern | ast.ExceptHandler
-"""A node that has a place in the text."""
 _A = TypeVar("_A", bound=ast.AST)
 _B = TypeVar("_B", bound=ast.AST)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
@@ -70,7 +69,7 @@ class Reference:
         return self.nodes[max(0, len(self.nodes) - 1 - beyond)]
 
 
-class ParsedModule:
+class Module:
     def __init__(self, text: str, tree: ast.Module) -> None:
         self.text, self.tree = text, tree
         self._is_ascii = text.isascii()
@@ -208,9 +207,8 @@ class ParsedModule:
         return outer
 
     def _bind(self) -> None:
-        for node in sorted(
-            self.find(ast.Import, ast.ImportFrom), key=lambda n: (n.lineno, n.col_offset)
-        ):
+        imports = self.find(ast.Import, ast.ImportFrom)
+        for node in sorted(imports, key=lambda n: (n.lineno, n.col_offset)):
             for alias in node.names:
                 name = alias.asname or alias.name.partition(".")[0]
                 is_package = isinstance(node, ast.Import) and not alias.asname
@@ -310,59 +308,3 @@ class ParsedModule:
                 if default:
                     values[argument.arg].append(default)
         return dict(values)
-
-
-def last_name(node: ast.AST | None) -> str:
-    """`c` for both `c` and `a.b.c`."""
-    return getattr(node, "attr", None) or getattr(node, "id", "")
-
-
-def get_string(node: ast.AST | None) -> str | None:
-    return node.value if isinstance(node, ast.Constant) and isinstance(node.value, str) else None
-
-
-def get_keyword(call: ast.Call, name: str) -> ast.keyword | None:
-    return next((given for given in call.keywords if given.arg == name), None)
-
-
-def called_name(node: ast.AST | None) -> str:
-    """`c` for `a.b.c()`, and "" for what is no call."""
-    return last_name(getattr(node, "func", None))
-
-
-def has_keyword_splat(call: ast.Call) -> bool:
-    return any(given.arg is None for given in call.keywords)
-
-
-def is_plain_call(call: ast.Call) -> bool:
-    """Can we tell which positional argument is which?"""
-    return not any(isinstance(a, (ast.Starred, ast.GeneratorExp)) for a in call.args)
-
-
-def get_argument(call: ast.Call, position: int, name: str) -> ast.expr | None:
-    given = get_keyword(call, name)
-    return given.value if given else next(iter(call.args[position:]), None)
-
-
-def get_defaults(given: ast.arguments) -> dict[ast.arg, ast.expr | None]:
-    positional = zip(
-        reversed(given.posonlyargs + given.args), reversed(given.defaults), strict=False
-    )
-    return dict([*positional, *zip(given.kwonlyargs, given.kw_defaults, strict=True)])
-
-
-def get_imported_name(statement: ast.Import | ast.ImportFrom, alias: ast.alias) -> str:
-    if isinstance(statement, ast.Import):
-        return alias.name
-    return f"{'.' * statement.level}{statement.module or ''}.{alias.name}"
-
-
-def contains(node: ast.AST, *kinds: type[ast.AST]) -> bool:
-    return any(isinstance(inner, kinds) for inner in ast.walk(node))
-
-
-def get_sides(branch: ast.AST) -> tuple[list[Node], list[Node]]:
-    """Return the two sides of an `if`, whether it is a statement or an expression."""
-    if isinstance(branch, ast.IfExp):
-        return [branch.body], [branch.orelse]
-    return getattr(branch, "body", []), getattr(branch, "orelse", [])
