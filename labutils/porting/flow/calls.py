@@ -111,7 +111,7 @@ class _CallTracer:
         nodes = [*self.node.args[skip:], *(given.value for given in self.node.keywords)]
         return [vertex for node in nodes for vertex in self.builder.trace(node)]
 
-    def _give(self, origin: Origin = Origin.UNKNOWN) -> list[Vertex]:
+    def _get_result(self, origin: Origin = Origin.UNKNOWN) -> list[Vertex]:
         return [self.builder.get_result(self.node, origin)]
 
     def trace(self) -> list[Vertex]:
@@ -169,9 +169,9 @@ class _CallTracer:
             self.graph.uses += [(keys, Use.DEVICE), (keys, Use.UNKNOWN)]  # the file may be old
         if self.name in ("device", "get_backend", "current_accelerator", "get_default_device"):
             self.graph.connect(passed, builder.get_result(self.node))
-            return self._give(Origin.DEVICE)
+            return self._get_result(Origin.DEVICE)
         moved = self.owners if is_move else []  # a module's `to` gives that module
-        return moved + self._give(Origin.LOADED if self.name == "load" else Origin.UNKNOWN)
+        return moved + self._get_result(Origin.LOADED if self.name == "load" else Origin.UNKNOWN)
 
     def _trace_option(self) -> list[Vertex] | None:
         builder, node = self.builder, self.node
@@ -179,7 +179,7 @@ class _CallTracer:
         declares = ("add_argument", "add_option", "addoption", "option", "argument", "parametrize")
         if self.name in ("parse_args", "parse_known_args", "parse_args_into_dataclasses"):
             self.graph.connect(self._trace_arguments(), ("parsed",))
-            return self._give(Origin.RECORD)
+            return self._get_result(Origin.RECORD)
         if (self.name not in declares and not is_absl) or get_string(self.first) is None:
             return None
         has_values = is_absl or self.name == "parametrize"
@@ -248,11 +248,11 @@ class _CallTracer:
         """A call that makes a table or a record, or adds to one."""
         builder, node = self.builder, self.node
         if self.name == "fromkeys" and self.first:
-            builder.put(self._give(Origin.TABLE), self.first, self._trace_arguments(skip=1))
-            return self._give(Origin.TABLE)
+            builder.put(self._get_result(Origin.TABLE), self.first, self._trace_arguments(skip=1))
+            return self._get_result(Origin.TABLE)
         if not _RECORDS.fullmatch(self.name) or (self.name == "replace" and len(node.args) > 1):
             return None
-        (table,) = self._give(Origin.RECORD if "Namespace" in self.name else Origin.TABLE)
+        (table,) = self._get_result(Origin.RECORD if "Namespace" in self.name else Origin.TABLE)
         for argument in node.args:
             vertices = builder.trace(argument)
             self.graph.connect(vertices, table)
@@ -280,7 +280,7 @@ class _CallTracer:
             self.graph.compare(builder.trace(node.args[0]), subject)
             if self.name == "sub":
                 return subject + builder.trace(node.args[1])
-            return self._give()
+            return self._get_result()
         if not self.is_method:
             return None
         text = get_string(getattr(node.func, "value", None))
@@ -340,14 +340,14 @@ class _CallTracer:
         ):
             if matches and not any(_DEVICE_KEYWORD.fullmatch(k.arg or "") for k in node.keywords):
                 self.graph.add_use(self._trace_arguments(), use)
-                return self._give()
+                return self._get_result()
         receiver = self.builder.module.code(node.func) if self.name == "write" else ""
         if re.search("(?i)std(out|err)|tqdm|bar|log", receiver):
             self.graph.add_use(self._trace_arguments(), Use.MESSAGE)
             return []
         if self.name == "input":
             self.graph.add_use(self._trace_arguments(), Use.MESSAGE)
-            return self._give(Origin.INPUT)
+            return self._get_result(Origin.INPUT)
         return None
 
     def _trace_getattr(self, owner: ast.expr, name: ast.expr) -> list[Vertex]:
@@ -364,10 +364,10 @@ class _CallTracer:
             self.graph.add_use(vertices, Use.UNKNOWN)  # it may be a tensor's method
         rest, attribute = self._trace_arguments(skip=2), get_string(name)
         if attribute is None:
-            return rest + self._give()
+            return rest + self._get_result()
         if self.name == "setattr":
             builder.store(attribute, rest)
-        is_type = self._give(Origin.DEVICE) if attribute == "type" else []
+        is_type = self._get_result(Origin.DEVICE) if attribute == "type" else []
         return [builder.read_field(attribute, self.node), *rest, *is_type]
 
     def _trace_indirect_call(self) -> list[Vertex] | None:
@@ -410,6 +410,6 @@ class _CallTracer:
             else:
                 graph.arguments.append(CallArgument(key, given.arg, vertices))
         if key is None or self.name in ("load", "safe_load", "loads"):
-            return self._give(Origin.LOADED if "load" in self.name else Origin.UNKNOWN)
+            return self._get_result(Origin.LOADED if "load" in self.name else Origin.UNKNOWN)
         graph.arguments.append(CallArgument(key, "", []))
         return [("return", key)]

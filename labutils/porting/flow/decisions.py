@@ -33,7 +33,9 @@ _KEEPS_ITS_MEANING = {*_DEVICE, Use.MESSAGE, Use.COMPARED, Use.KEY, Use.TEXT}
 
 
 @dataclass
-class Decision:
+class GroupDecision:
+    """What becomes of some literals that must agree."""
+
     level: Level | None
     """None if its uses show that it is no device."""
     rule: str | None = None
@@ -152,9 +154,9 @@ class _Group:
             return "linked-literal"
         return None
 
-    def decide(self) -> Decision:
+    def decide(self) -> GroupDecision:
         members = {member.place: member for member in self.members}
-        decision = Decision(MANUAL, members=members, vertices=self.vertices)
+        decision = GroupDecision(MANUAL, members=members, vertices=self.vertices)
         decision.fails = bool(self.uses & {Use.DEVICE, Use.FOREIGN})
         decision.has_indices = CardIndex.OTHER in self.indices
         meets_others = any(p[0] != "mention" for p in self.partners - self.vertices)
@@ -212,7 +214,7 @@ class Decisions:
                 if any(re.fullmatch(pattern, name) for name in flow.graph.own_names):
                     self.sites[site.place[0]].add(site)
 
-    def _add_sites(self, decision: Decision, to: Destination) -> None:
+    def _add_sites(self, decision: GroupDecision, to: Destination) -> None:
         sites = self._sites_at
         reached = [site for vertex in decision.vertices & sites.keys() for site in sites[vertex]]
         chosen = [site for site in reached if site.use is Use.INDEX_ADDED]
@@ -233,7 +235,7 @@ class Decisions:
         for site in chosen:
             self.sites[site.place[0]].add(site)
 
-    def _find_parsers(self, decision: Decision, sites: dict[Vertex, list[Site]]) -> list[Site]:
+    def _find_parsers(self, decision: GroupDecision, sites: dict[Vertex, list[Site]]) -> list[Site]:
         """Find the calls of argparse that get the scripts' values, unless one goes another way."""
         options = set(self.flow.graph.options)
         given = (member.vertex for member in decision.members.values() if member.is_in_script)
@@ -267,7 +269,7 @@ class Decisions:
         """All that held "cuda", and will hold the card's name."""
         return self.rewritten | self.flow.find_coming_from(Origin.DEVICE)
 
-    def get(self, place: Place) -> Decision | None:
+    def get(self, place: Place) -> GroupDecision | None:
         return self._by_place.get(place)
 
     def list_open_names(self) -> tuple[set[str], set[str]]:

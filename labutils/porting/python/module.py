@@ -76,11 +76,11 @@ class Module:
         self.parent: dict[ast.AST, Any] = {}
         self._nodes: dict[type, list[Any]] = defaultdict(list)
         self._locals: dict[ast.AST, set[str]] = {}
-        self._index()
+        self._index_nodes()
         self.bindings: dict[str, list[Binding]] = {}
-        self._bind()
+        self._bind_imports()
 
-    def _index(self) -> None:
+    def _index_nodes(self) -> None:
         # By hand, since this loop is most of a scan's time and `ast.walk` keeps no parents.
         nodes, parent, node_type = self._nodes, self.parent, ast.AST
         stack: list[ast.AST] = [self.tree]
@@ -134,7 +134,7 @@ class Module:
     def _starts(self) -> list[int]:
         return find_line_starts(self.text)
 
-    def _offset(self, line: int, column: int) -> int:
+    def _get_offset(self, line: int, column: int) -> int:
         start = self._starts[min(line, len(self._starts)) - 1]
         if self._is_ascii:
             return start + column
@@ -142,10 +142,10 @@ class Module:
         return start + len(before.decode(errors="ignore"))
 
     def start(self, node: Node) -> int:
-        return self._offset(node.lineno, node.col_offset)
+        return self._get_offset(node.lineno, node.col_offset)
 
     def end(self, node: Node) -> int:
-        return self._offset(node.end_lineno or 0, node.end_col_offset or 0)
+        return self._get_offset(node.end_lineno or 0, node.end_col_offset or 0)
 
     def code(self, node: Node) -> str:
         return self.text[self.start(node) : self.end(node)]
@@ -206,7 +206,7 @@ class Module:
             outer = self.parent[outer]
         return outer
 
-    def _bind(self) -> None:
+    def _bind_imports(self) -> None:
         imports = self.find(ast.Import, ast.ImportFrom)
         for node in sorted(imports, key=lambda n: (n.lineno, n.col_offset)):
             for alias in node.names:

@@ -72,29 +72,29 @@ class MultiDeviceCode:
         """Would a rewrite here take CUDA away from code that serves several devices?"""
         return offset in self._kept if self.to.portable else self.exists
 
-    def _span(self, nodes: Sequence[Node | None]) -> Span:
+    def _get_span(self, nodes: Sequence[Node | None]) -> Span:
         real = [node for node in nodes if node]
         return (self._module.start(real[0]), self._module.end(real[-1])) if real else (0, 0)
 
-    def _code(self, nodes: Sequence[Node | None]) -> str:
-        return self._module.text[slice(*self._span(nodes))]
+    def _get_code(self, nodes: Sequence[Node | None]) -> str:
+        return self._module.text[slice(*self._get_span(nodes))]
 
     def _find_guards(self) -> None:
         """Note what an earlier port to `any` has kept for CUDA."""
         for node in self._module.find(ast.Compare):
             if self._module.code(node.left) in (f"{ANYDEVICE}.TYPE", f"{ANYDEVICE}.CARD"):
-                self._served.append(self._span([node]))
+                self._served.append(self._get_span([node]))
                 branch = self._module.parent[node]
                 is_cuda = get_string(node.comparators[0]) == "cuda"
                 if is_cuda and getattr(branch, "test", None) is node:
                     body, other = get_sides(branch)
                     side = body if isinstance(node.ops[0], ast.Eq) else other
-                    self._cuda_only.append(self._span(side))
+                    self._cuda_only.append(self._get_span(side))
 
     def _check_choice(self, cases: list[_Case]) -> None:
-        tests = [self._code([test]) for test, _ in cases]
+        tests = [self._get_code([test]) for test, _ in cases]
         last_test, last_body = cases[-1]
-        last = self._code(last_body) if last_test is None else ""
+        last = self._get_code(last_body) if last_test is None else ""
         # As in `"nccl" if kind == "cuda" else "hccl"`.
         has_backend = re.search(f"[\"']{self.to.card.backend}[\"']", last)
         has_cuda_test = any(map(_CUDA.search, tests))
@@ -106,17 +106,17 @@ class MultiDeviceCode:
             return
         self.exists = True
         if not last_is_ours and not self.to.is_named_in(" ".join(tests)):
-            self._contested.append(self._span([cases[0][0], *last_body]))
+            self._contested.append(self._get_span([cases[0][0], *last_body]))
             return
         for (test, body), code in zip(cases, tests, strict=True):
             if _CUDA.search(code):
-                self._served.append(self._span([test]))
+                self._served.append(self._get_span([test]))
             is_other = bool(_CUDA.search(code) or OTHER_DEVICE.search(code))
             is_ours = any(Destination(card).is_named_in(code) for card in self.to.card_names)
             if test is None and not last_is_ours and not _NEGATED.search("".join(tests)):
                 is_other = True
             if is_other and not is_ours and not _NEGATED.search(code):
-                self._cuda_only.append(self._span(body))
+                self._cuda_only.append(self._get_span(body))
 
     def _check_collection(self, node: ast.expr) -> None:
         """Such as `("cuda", "npu")`, a table with both as keys, or `on_cuda or on_npu`."""
@@ -130,4 +130,4 @@ class MultiDeviceCode:
         if any(map(_CUDA.search, names)) and (has_backend or any(map(OTHER_DEVICE.search, names))):
             self.exists = True
             is_served = has_backend or self.to.is_named_in(" ".join(names))
-            (self._served if is_served else self._contested).append(self._span([node]))
+            (self._served if is_served else self._contested).append(self._get_span([node]))

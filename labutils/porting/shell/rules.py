@@ -32,7 +32,7 @@ _INSTALLS = re.compile(
 _MAKE_SETTING = re.compile(r"^(?!\w*(?:CUDA|NCCL))(\w+) *[?:+]?= *", re.M)
 
 
-def _span(words: list[Token]) -> Span:
+def _get_span(words: list[Token]) -> Span:
     return words[0].start, words[-1].end
 
 
@@ -45,7 +45,7 @@ def _check_options(collector: Collector, words: list[Token]) -> None:
             if following and not following.text.startswith("-") and ".py" not in following.text:
                 holder, value = following, following.value
         if len(key) < 40:
-            collector.add_option(_span([holder]), key, value.strip("[],"))
+            collector.add_option(_get_span([holder]), key, value.strip("[],"))
 
 
 def _check_status_tool(collector: Collector, command: ShellCommand) -> None:
@@ -55,22 +55,22 @@ def _check_status_tool(collector: Collector, command: ShellCommand) -> None:
             is_bare = word.text == "nvidia-smi" and len(command.rest) == 1
             if is_bare and not collector.portable:
                 edit = Edit(word.start, word.end, collector.to.card.status_command)
-                collector.add(_span([word]), "status-tool", REVIEW, [edit])
+                collector.add(_get_span([word]), "status-tool", REVIEW, [edit])
             else:
-                collector.add(_span([word]), "status-tool")
+                collector.add(_get_span([word]), "status-tool")
 
 
 def _check_arguments(collector: Collector, words: list[Token], line: str) -> None:
     if _INSTALLS.search(line):
         for word in words:
             if not (SETTING.fullmatch(word.text) and word.text.partition("=")[0].isupper()):
-                collector.add_requirement(_span([word]), word.value)
+                collector.add_requirement(_get_span([word]), word.value)
         return
     for word in words:
         if "/usr/local/cuda" in word.text:
-            collector.add(_span([word]), "cuda-install")
+            collector.add(_get_span([word]), "cuda-install")
         elif IMAGE.search(word.text) and _TAKES_IMAGE.search(line):
-            collector.add(_span([word]), "cuda-image")
+            collector.add(_get_span([word]), "cuda-image")
     _check_options(collector, words)
 
 
@@ -78,22 +78,22 @@ def _check_command(collector: Collector, command: ShellCommand) -> None:
     words, program = command.words, command.program
     if words[0].kind != "word":
         if _DIRECTIVE.match(words[0].text) and _ASKS_FOR_GPUS.search(words[0].text):
-            collector.add(_span(words), "gpu-request")
+            collector.add(_get_span(words), "gpu-request")
         elif words[0].kind == "comment" or not command.is_captured:
-            collector.clear(_span(words))
+            collector.clear(_get_span(words))
         return
     _check_status_tool(collector, command)
     if command.is_message:
-        return collector.clear(_span(words))
+        return collector.clear(_get_span(words))
     line = " ".join(word.text for word in words)
     if _GPUS.search(line.partition(" python")[0]) and not re.search(r"python|torchrun", program):
         for word in [w for w in words if _GPUS.search(w.text) or w.text == "nvidia"] or words[:1]:
-            collector.add(_span([word]), "gpu-request")
+            collector.add(_get_span([word]), "gpu-request")
     if program == "nvcc" or (_INSTALLED.search(line) and not SETTING.match(words[-1].text)):
-        collector.add(_span(words), "cuda-extension" if program == "nvcc" else "cuda-install")
+        collector.add(_get_span(words), "cuda-extension" if program == "nvcc" else "cuda-install")
         return
     if program in ("nsys", "ncu", "nvprof"):
-        collector.add(_span(command.rest[:1]), "profiler")
+        collector.add(_get_span(command.rest[:1]), "profiler")
     _check_arguments(collector, words, line)
 
 

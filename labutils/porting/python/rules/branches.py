@@ -86,7 +86,7 @@ class _Branches:
             other = [*block[block.index(branch) + 1 :]] if through_flags or body[-1].value else []
         return (body, other) if when_true else (other, body) if when_false else ([], [])
 
-    def _stops(self, statements: list[Node]) -> bool:
+    def _ends_the_script(self, statements: list[Node]) -> bool:
         last = statements[-1] if statements else None
         exits = isinstance(last, ast.Expr) and called_name(last.value) in ("exit", "quit", "error")
         return isinstance(last, ast.Raise) or exits
@@ -96,7 +96,7 @@ class _Branches:
         for branch in self.module.find(ast.If, ast.IfExp):
             cudas, other = self.split(branch, through_flags=True)
             self._mark_silent(cudas)
-            if self._stops(other):
+            if self._ends_the_script(other):
                 self._mark_loud(branch.test)
         for node in self.module.find(ast.BoolOp):
             for after, value in enumerate(node.values if isinstance(node.op, ast.And) else (), 1):

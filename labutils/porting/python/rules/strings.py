@@ -8,7 +8,7 @@ from labutils.porting import libraries, mentions
 from labutils.porting.catalogue import MANUAL, REVIEW, SAFE
 from labutils.porting.destination import ANYDEVICE
 from labutils.porting.flow import literals
-from labutils.porting.flow.decisions import DROPS_INDEX, NO_DEVICE, UNSEEN, Decision
+from labutils.porting.flow.decisions import DROPS_INDEX, NO_DEVICE, UNSEEN, GroupDecision
 from labutils.porting.flow.graph import CardIndex, Mention, Origin, Site, Use
 from labutils.porting.flow.literals import HOLE, DeviceLiteral, StringNode
 from labutils.porting.flow.project_graph import reach
@@ -67,7 +67,7 @@ def _respell(checker: Checker, node: ast.expr) -> list[Edit]:
     ]
 
 
-def _check_device(checker: Checker, node: StringNode, decision: Decision) -> None:
+def _check_device(checker: Checker, node: StringNode, decision: GroupDecision) -> None:
     place = checker.get_place(node)
     literal, mention = literals.read(checker.module, node), decision.members[place]
     choice = decision.choose_rule(place, checker.to)
