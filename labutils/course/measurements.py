@@ -6,6 +6,8 @@ from typing import get_args
 
 import msgspec
 
+from labutils.run.verdict import Verdict
+
 FILE_VARIABLE = "LABUTILS_RECORD"
 """Names the file to which a lesson appends its measurements. Only `labutils run` sets it."""
 
@@ -30,7 +32,7 @@ class SkippedStep(msgspec.Struct):
 
 class ScriptVerdict(msgspec.Struct):
     script: str
-    verdict: str
+    verdict: Verdict
     reasons: list[str]
 
 

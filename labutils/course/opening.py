@@ -13,6 +13,7 @@ from labutils.course.runner import NO_MINDSPORE, get_card_locks_folder
 from labutils.course.views import display
 from labutils.errors import Unusable
 from labutils.rehearsal import session, settings
+from labutils.run.spec import RehearsedMachine
 from labutils.targets import Mode, Target
 
 # As the kernel had it, before any lesson changed it.
@@ -76,7 +77,8 @@ def start(number: str, asked: str | None, mode: str) -> Lab:
 
     space = workspace.open_workspace(lesson)
     if decision.mode == Mode.REHEARSAL and lesson.framework == "torch":
-        session.enter(settings.environment(target.name, lesson.cards, get_card_locks_folder()))
+        machine = RehearsedMachine(target.name, lesson.cards, locks=get_card_locks_folder())
+        session.enter(machine.variables())
     else:
         session.leave()
     # A vendor's plugin may be broken, or take the card: keep it out of lessons that don't use it.
@@ -93,6 +95,3 @@ def start(number: str, asked: str | None, mode: str) -> Lab:
     front_end.shorten_errors(lesson)
     display.show_banner(lesson, target, decision)
     return lab
-
-
-missing_extra = describe_missing_extra  # TRANSITION

@@ -76,7 +76,7 @@ def plot_profiles(named: Mapping[str, host.Profile], target: str) -> None:
         figures.ORANGE,
         figures.GREY,
     )
-    colours = dict(zip([*host.PHASES, host.BETWEEN], shades, strict=True))
+    colours: dict[str, str] = dict(zip(host.Phase, shades, strict=True))
     for y, profile in enumerate(named.values()):
         shown = profile.steps[:3]
         first.barh(y, shown[-1].end / 1000, 0.6, color=figures.GREY)

@@ -1,18 +1,19 @@
 """The float32 runs that a lesson compares other runs with."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
 
 from labutils import targets
 from labutils.course import measurements
 from labutils.course.reader import store
-from labutils.course.runner import ChildCommand, Runner, StepFailed
+from labutils.course.runner import Runner, StepFailed
 from labutils.run import losses
 from labutils.run.losses import LossCurve
 from labutils.targets import Mode
 
 
-def _is_experiment(command: ChildCommand, script: str, epochs: int) -> bool:
+def _is_experiment(command: Sequence[str], script: str, epochs: int) -> bool:
     """Say whether a command differs from the one that makes the reference."""
     parser = argparse.ArgumentParser(add_help=False, exit_on_error=False)
     parser.add_argument("--epochs", default="5")
@@ -21,7 +22,7 @@ def _is_experiment(command: ChildCommand, script: str, epochs: int) -> bool:
     parser.add_argument("--out")
     parser.add_argument("--checkpoint")
     try:
-        given, others = parser.parse_known_args(command.argv[1:])
+        given, others = parser.parse_known_args(command[1:])
     except argparse.ArgumentError:
         return True
     is_usual = (given.epochs, given.batch_size, given.fp32) == (str(epochs), "64", True)
@@ -31,7 +32,7 @@ def _is_experiment(command: ChildCommand, script: str, epochs: int) -> bool:
 class References:
     def __init__(self, runner: Runner) -> None:
         self._runner, self._workspace, self._target = runner, runner.workspace, runner.target
-        self._origins: list[tuple[LossCurve, ChildCommand]] = []
+        self._origins: list[tuple[LossCurve, Sequence[str]]] = []
         self._unshared: dict[int, LossCurve] = {}
         """By epochs: runs that are this lesson's reference, and no other's."""
 
@@ -63,7 +64,7 @@ class References:
                 return stored
         out = "reference.json"
         arguments = [script.name, "--fp32", f"--epochs={epochs}", f"--out={out}"]
-        done = self._runner.execute_without_plugin(*arguments)
+        done = self._runner.execute_on_plain_cpu(*arguments)
         if done.status != 0:
             edits = self._workspace.describe_edits(script.name)
             raise StepFailed(f"The reference run failed.{edits}\n{done.output}")

@@ -18,7 +18,7 @@ ROOT = Path("/")
 
 @dataclass(frozen=True)
 class Decision:
-    mode: str  # TRANSITION: make this `Mode` once every caller passes one
+    mode: Mode
     why: str
     cards: int
     """How many devices answered. Zero in a rehearsal."""
@@ -64,6 +64,3 @@ def detect_target() -> str | None:
             if target.stand_in or diagnose(machine, [name])[name].usable:
                 return name
     return None
-
-
-found = detect_target  # TRANSITION

@@ -21,9 +21,6 @@ class Layer(StrEnum):
     COMPUTATION = "computation"
 
 
-NAMES = tuple(layer.value for layer in Layer)  # TRANSITION
-
-
 class Health(StrEnum):
     """A layer's status, the worst first."""
 

@@ -142,8 +142,3 @@ class SyntheticMachine(Machine):
             f"$ {command}\n" + "\n".join(f"  {line}" for line in lines or ["(nothing)"])
             for command, lines in commands.items()
         )
-
-    evidence = format_evidence  # TRANSITION
-
-
-Synthetic = SyntheticMachine  # TRANSITION

@@ -11,7 +11,7 @@ import msgspec
 
 from labutils import targets
 from labutils.doctor.machine import Machine
-from labutils.rehearsal import settings
+from labutils.run.spec import RealMachine
 from labutils.system.children import Finished
 from labutils.system.enums import StrEnum
 
@@ -86,14 +86,14 @@ def run_trials(machine: Machine, names: Sequence[str], timeout: float) -> dict[s
     plugins = {name: target.plugin for name, target in targets.TARGETS.items()}
     packages = [stack.plugin for stack in targets.TARGETS.values() if stack.plugin]
     packages += [targets.STACKS[name].framework for name in targets.REWRITES]
+    rewrites = set(names) & set(targets.REWRITES)
     variables = {
+        **RealMachine(loads_plugins=not rewrites).variables(),
         "LABUTILS_PLUGINS": " ".join(package.partition(".")[0] for package in packages),
-        settings.TARGET: "",  # a stand-in must never pass for the card
         "PYTHONDONTWRITEBYTECODE": "1",
     }
-    for name in set(names) & set(targets.REWRITES):
+    for name in rewrites:
         plugins[name] = targets.STACKS[name].code("trial").__file__
-        variables[targets.AUTOLOAD] = "0"
     program = Path(__file__).with_name("trial_child.py").read_text(encoding="utf-8")
     wanted = [f"{name}={plugins.get(name) or ''}" for name in names]
     child = machine.run([sys.executable, "-c", program, str(timeout), *wanted], timeout, variables)

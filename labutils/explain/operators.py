@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from labutils import targets
 from labutils.explain.rules import ErrorTable, OperatorSpelling
-from labutils.rehearsal import coverage
+from labutils.rehearsal import operator_table
 
 
 class _OperatorNames(Struct):
@@ -50,7 +50,7 @@ def describe_operator(target: str, line: str, nearby: str) -> list[str]:
         return [f"The call is {call['call']}{on}.", spelling.unlisted]
 
     sentences = [f"The call is {call['call']}, which is PyTorch's {name}{on}."]
-    support = coverage.look_up(target, name, dtype)
+    support = operator_table.look_up(target, name, dtype)
     if support.status not in ("kernel", "composite", "unknown"):
         sentences.append(support.reason)
     elif dtype in support.dtypes:

@@ -14,9 +14,11 @@ import msgspec
 from labutils import doctor, launch
 from labutils.doctor import privacy
 from labutils.fleet import output_folder, plan, report, results, rule_probe, runner, scrubbing
-from labutils.rehearsal import operator_table, settings
+from labutils.rehearsal import operator_table
 from labutils.rehearsal.schemas import SupportStatus, UnsupportedFacts
-from labutils.system import children, files, tables
+from labutils.run import process
+from labutils.run.spec import RealMachine, RehearsedMachine, RunSpec
+from labutils.system import files, tables
 from labutils.targets import Mode, Target
 
 _TIMEOUT_SECONDS = 900
@@ -68,18 +70,15 @@ def _try_in_one_process(
     first = next(iter(batch.values()))
     program = launch.torchrun("--nproc-per-node=1") if first.ranks else [sys.executable]
     code = json.dumps({name: rule.code for name, rule in batch.items()})
+    machine = RehearsedMachine(target.name) if mode is Mode.REHEARSAL else RealMachine()
     with tempfile.TemporaryDirectory() as folder:
-        variables = {settings.TARGET: ""}  # a stand-in must never pass for the card
-        if mode is Mode.REHEARSAL:
-            variables = settings.environment(target.name, 1, Path(folder, "cards"))
         # Away from our package, whose modules would hide others of the same name.
         probe = shutil.copyfile(rule_probe.__file__, os.path.join(folder, "probe.py"))
-        child = children.run(
-            [*program, probe, target.name, str(target.plugin), code],
-            timeout=_TIMEOUT_SECONDS,
-            variables={**variables, **first.env},
-            folder=Path(folder),
+        command = [*program, probe, target.name, str(target.plugin), code]
+        spec = RunSpec(
+            command, Path(folder), target.name, machine, first.env, timeout_seconds=_TIMEOUT_SECONDS
         )
+        child = process.run(spec)
     answers = dict(map(json.loads, re.findall(rf"^{rule_probe.ANSWER} (.*)", child.output, re.M)))
     last = "".join(child.output.strip().splitlines()[-1:])
     no_answer = f"no answer; exit status {child.status}: {privacy.quote(last, os.environ)}"
@@ -102,7 +101,8 @@ def try_rules(target: Target, mode: Mode, rules: dict[str, CardRule]) -> Iterato
 
 def _check_rules(target: Target, mode: Mode, out: Path, echo: Callable[[str], None]) -> bool:
     """Write `doctor.txt` and `rules.json`, and return whether every rule agrees."""
-    diagnosis = children.run([sys.executable, "-m", "labutils", "doctor"], timeout=_TIMEOUT_SECONDS)
+    command = [sys.executable, "-m", "labutils", "doctor"]
+    diagnosis = process.run(RunSpec(command, Path.cwd(), timeout_seconds=_TIMEOUT_SECONDS))
     scrubber = scrubbing.make_scrubber({})
     files.write_text(out / "doctor.txt", scrubber.scrub(diagnosis.output))
 

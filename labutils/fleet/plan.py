@@ -78,7 +78,7 @@ def make_plan(
     target = targets.get(name)
     doctor.check_mode(target, mode)
     chosen = sorted({lessons.get(n) for n in numbers}, key=lambda lesson: lesson.number)
-    chosen = chosen or lessons.path_of(target)
+    chosen = chosen or lessons.list_path(target)
     cells = {lesson: files.read_json(lesson.path)["cells"] for lesson in lessons.LESSONS.values()}
     defaults = {lesson: _read_defaults(cells[lesson]) for lesson in cells}
     known = {key: value for of_lesson in defaults.values() for key, value in of_lesson.items()}
@@ -92,7 +92,7 @@ def make_plan(
         planned.append(
             PlannedLesson(
                 lesson,
-                target=lesson.runs_on(target, mode)[0],
+                target=lesson.choose_target_and_mode(target, mode)[0],
                 cells=len(cells[lesson]) + 1,  # papermill adds one
                 parameters={"target": name, "mode": str(mode), **own},
                 is_optional=lesson.needs_llm and not numbers,

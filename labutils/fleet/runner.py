@@ -20,8 +20,11 @@ from labutils.errors import BadInput, Unusable
 from labutils.fleet import notebook, output_folder, results, scrubbing
 from labutils.fleet.plan import Plan, PlannedLesson
 from labutils.fleet.results import LessonResult, LessonStatus, RunResults
-from labutils.rehearsal import verdict
-from labutils.system import children, files, watchdog
+from labutils.run import process
+from labutils.run.record import RunRecord
+from labutils.run.spec import RunSpec
+from labutils.run.verdict import Verdict
+from labutils.system import files, watchdog
 from labutils.system.text import printable
 from labutils.targets import Mode
 
@@ -79,16 +82,16 @@ def _add_measurements(result: LessonResult, path: Path) -> None:
 
 
 def _decide_status(
-    result: LessonResult, child: children.Finished, failure: notebook.FailedCell | None
+    result: LessonResult, child: RunRecord, failure: notebook.FailedCell | None
 ) -> tuple[LessonStatus, str | None]:
     if child.status == 0:
-        if result.verdict and result.verdict.verdict != verdict.GO:
+        if result.verdict and result.verdict.verdict is not Verdict.GO:
             reason = f"the lesson ran, but {result.verdict.script} did not get a go"
             return LessonStatus.FAILED, reason
         return LessonStatus.PASSED, None
     if failure:
         return LessonStatus.FAILED, f"cell [{failure.number}]: {failure.error}"
-    if child.timed_out:
+    if child.was_stopped:
         return LessonStatus.FAILED, f"stopped after {LESSON_TIMEOUT_SECONDS} s"
     return LessonStatus.FAILED, "".join(child.output.strip().splitlines()[-1:])
 
@@ -106,13 +109,15 @@ def _execute_lesson(
     measured = path.with_suffix(".jsonl")
     own_files = {store.HOME: str(work / "home"), measurements.FILE_VARIABLE: str(measured)}
     started = time.monotonic()
-    child = children.run(
+    spec = RunSpec(
         [sys.executable, "-m", "papermill", str(planned.lesson.path), str(path)]
         + ["--log-output", "--no-progress-bar", "-y", yaml.safe_dump(planned.parameters)],
-        timeout=LESSON_TIMEOUT_SECONDS,
+        timeout_seconds=LESSON_TIMEOUT_SECONDS,
         variables={**own_files, "TMPDIR": str(work), **marks},
         folder=work,
-        on_line=lambda line: on_cell_end() if line.startswith("Ending Cell") else None,
+    )
+    child = process.run(
+        spec, lambda line: on_cell_end() if line.startswith("Ending Cell") else None
     )
     result, failure = _make_empty_result(planned), None
     result.seconds = round(time.monotonic() - started, 1)
@@ -140,7 +145,7 @@ def _find_skip_reason(plan: Plan, planned: PlannedLesson, decision: doctor.Decis
     is_on_cards = decision.mode == Mode.HARDWARE and planned.target is plan.target
     if planned.is_optional and is_on_cards and decision.cards < lesson.cards:
         return f"Lesson {lesson.number} needs {lesson.cards} cards, and found {decision.why}."
-    return opening.missing_extra(lesson)
+    return opening.describe_missing_extra(lesson)
 
 
 def _run_and_save(plan: Plan, out: Path, run: RunResults, bar: progress.Progress) -> None:

@@ -182,6 +182,3 @@ def advise(trace: Trace, window: Intervals, exposed: float | None) -> list[Advic
         message += " On a card, each read empties the queue."
         budget.add(Bottleneck.SYNCHRONISATION, None, message)
     return sorted(budget.advice, key=lambda one: 1 if one.at_stake_us is None else -one.at_stake_us)
-
-
-waits, new_shapes = find_waits, count_new_shapes  # TRANSITION

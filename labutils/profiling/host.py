@@ -29,8 +29,6 @@ _PREFIXES = {
     Phase.OPTIMIZER: ("Optimizer.",),
     Phase.READ: ("aten::item", "aten::is_nonzero"),
 }
-PHASES: list[str] = [*_PREFIXES]  # TRANSITION
-BETWEEN = Phase.BETWEEN  # TRANSITION
 
 
 @dataclass(frozen=True)
@@ -109,6 +107,3 @@ def measure_phases(recorded: trace.Trace) -> Profile:
         reads=sum(span.name == Phase.READ for span in phases) / len(steps),
         operators=round((len(operators) - in_loader) / len(steps)),
     )
-
-
-from_trace = measure_phases  # TRANSITION

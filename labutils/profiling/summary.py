@@ -289,7 +289,3 @@ def compare(before: TraceSummary, after: TraceSummary) -> TraceComparison:
         advice_new=[kind for kind in now if kind not in was],
         notes=notes,
     )
-
-
-window = find_window  # TRANSITION
-Summary = TraceSummary  # TRANSITION

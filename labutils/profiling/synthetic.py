@@ -100,7 +100,3 @@ def simulate(job: Workload) -> str:
 def write(path: Path, tuned: bool) -> None:
     """Untuned, the job has a slow loader, one gradient bucket and a read."""
     path.write_text(simulate(Workload() if tuned else _UNTUNED), "utf-8")
-
-
-Job = Workload  # TRANSITION
-text = simulate  # TRANSITION

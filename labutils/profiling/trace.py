@@ -92,8 +92,6 @@ class Trace:
         """List the steps as the host marks them, or failing that as the device does."""
         return self.list_spans(Kind.OPERATOR, named=f"^{STEP}") or self.list_spans(Kind.STEP)
 
-    during, steps = get_intervals, list_steps  # TRANSITION
-
 
 def _find_trace_file(path: Path, notes: list[str]) -> Path:
     if not path.is_dir():

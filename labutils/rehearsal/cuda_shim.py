@@ -5,11 +5,10 @@ from typing import Any
 import torch
 
 from labutils import targets
-from labutils.rehearsal import report
+from labutils.rehearsal import events
 from labutils.rehearsal.device import private
 from labutils.rehearsal.device.card import current
 from labutils.rehearsal.patching import DeviceMap, map_devices, map_devices_in
-from labutils.rehearsal.report import notes
 
 # Factories whose device argument both shims rewrite. `torch.asarray` is not among them.
 _FACTORIES = (
@@ -24,8 +23,8 @@ _METHODS = "new_empty new_empty_strided new_full new_ones new_tensor new_zeros t
 def install(convert: DeviceMap) -> None:
     """Send tensors, modules, generators and process groups that ask for CUDA to the card."""
     name = current().name
-    if report.wanted():
-        notes.current().facts.uses_shim = True
+    if events.listener:
+        events.listener.on_shim_enabled()
     map_devices_in(torch, _FACTORIES, convert)
     map_devices_in(torch.Tensor, _METHODS, convert)
     map_devices_in(torch.nn.Module, "to to_empty", convert)

@@ -5,7 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from labutils import targets
-from labutils.rehearsal.schemas import LimitRule, OperatorFacts, SupportStatus, UnsupportedFacts
+from labutils.rehearsal.schemas import (
+    FindingKind,
+    LimitRule,
+    OperatorFacts,
+    SupportStatus,
+    UnsupportedFacts,
+)
 
 STATUS_MEANINGS = {
     SupportStatus.KERNEL: "The card has a kernel for it.",
@@ -19,9 +25,9 @@ STATUS_MEANINGS = {
     SupportStatus.UNKNOWN: "It is newer than the lists, or no operator of PyTorch's.",
 }
 _FINDING_KINDS = {
-    SupportStatus.FALLBACK: "cpu-fallback",
-    SupportStatus.DISPUTED: "cpu-fallback",
-    SupportStatus.UNDOCUMENTED: "unsupported",
+    SupportStatus.FALLBACK: FindingKind.CPU_FALLBACK,
+    SupportStatus.DISPUTED: FindingKind.CPU_FALLBACK,
+    SupportStatus.UNDOCUMENTED: FindingKind.UNSUPPORTED,
 }
 
 
@@ -35,7 +41,7 @@ class Support:
     reason: str
     dtypes: tuple[str, ...] = ()
     """Those that the vendor documents, if any. Such lists are often too short."""
-    kind: str | None = None
+    kind: FindingKind | None = None
     """The kind of finding that a report makes of it, if any."""
     error: str | None = None
     """For what is refused, the key words of the card's own error."""

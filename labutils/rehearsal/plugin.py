@@ -2,7 +2,7 @@
 
 from types import ModuleType
 
-from labutils.rehearsal import report
+from labutils.rehearsal import events
 from labutils.rehearsal.device import (
     abort_guard,
     autocast,
@@ -25,8 +25,5 @@ def install(card: Card, module: ModuleType) -> None:
     for part in (kernels, op_support, card_only_kernels, memory, generators, autocast, collectives):
         part.install(card)
     torch_patches.install(card)
-    if report.wanted():
-        from labutils.rehearsal.report import operators, steps
-
-        card.observer = operators.Observer(card)
-        steps.install(memory.peek)
+    if events.listener:
+        events.listener.on_device_added(card)

@@ -1,4 +1,4 @@
-"""The shapes of the vendors' tables that a rehearsal reads.
+"""The shapes of the vendors' tables that a rehearsal reads, and the kinds that they name.
 
 They are read at a child's start-up, so a test validates them, and the child does not.
 """
@@ -16,6 +16,24 @@ class SupportStatus(StrEnum):
     UNDOCUMENTED = "undocumented"
     REFUSED = "refused"
     UNKNOWN = "unknown"
+
+
+class FindingKind(StrEnum):
+    """docs/rehearsal.md explains each kind. The values appear in reports."""
+
+    CHANGING_SHAPES = "changing-shapes"
+    CPU_FALLBACK = "cpu-fallback"
+    CPU_TRAINING = "cpu-training"
+    CUDA_CALL = "cuda-call"
+    DEVICE_UNUSED = "device-unused"
+    FLOAT64 = "float64"
+    GRAD_SCALER = "grad-scaler"
+    HOST_SYNC = "host-sync"
+    INT64_CUT = "int64-cut"
+    NOT_FINITE = "not-finite"
+    OTHER_FORMULA = "other-formula"
+    SWALLOWED_ERROR = "swallowed-error"
+    UNSUPPORTED = "unsupported"
 
 
 class _PublishedFacts(TypedDict):
@@ -62,7 +80,7 @@ class LimitRule(_Ruling, total=False):
     when: str
     """A key of `Card.conditions`."""
     source: str
-    kind: str
+    kind: FindingKind
     error: str
     silent: bool
 

@@ -5,101 +5,94 @@ import gc
 import importlib
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
+from importlib.machinery import ModuleSpec
 
 from labutils import targets
 from labutils.errors import Unusable
-from labutils.rehearsal import imports, report, settings
+from labutils.rehearsal import events, settings, stand_in
+from labutils.system import import_hooks
 
-_replaced: dict[str, str | None] = {}
+_undo = contextlib.ExitStack()
+"""Holds what `leave` must do to end the rehearsal."""
 
 
-@contextlib.contextmanager
-def _without_autoload() -> Iterator[None]:
-    wanted = os.environ.get(targets.AUTOLOAD)
-    os.environ[targets.AUTOLOAD] = "0"
-    try:
-        yield
-    finally:
-        if wanted is None:
-            del os.environ[targets.AUTOLOAD]
-        else:
-            os.environ[targets.AUTOLOAD] = wanted
+class _StandInFinder:
+    """Serves a target's stand-in under the name of its plugin."""
+
+    def __init__(self, target: targets.Target) -> None:
+        self.target = target
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        if name.partition(".")[0] == str(self.target.plugin).partition(".")[0]:
+            return stand_in.find_spec(self.target, name)
+        return None
+
+
+def _restore_variable(name: str, value: str | None) -> None:
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value
 
 
 def _import_torch(target: targets.Target, load: Callable[[], None]) -> None:
     collecting = gc.isenabled()
     gc.disable()
+    autoload = os.environ.get(targets.AUTOLOAD)
+    os.environ[targets.AUTOLOAD] = "0"  # the real plugin must not load
     try:
-        with _without_autoload():  # the real plugin must not load
-            load()
+        load()
         # Lessons start many children. Never scanning torch's own objects saves each a second.
         gc.freeze()
     finally:
+        _restore_variable(targets.AUTOLOAD, autoload)
         if collecting:
             gc.enable()
 
-    from labutils.rehearsal import no_cuda, spawning
+    from labutils.rehearsal import machine
 
-    no_cuda.install()
+    machine.hide_cuda()
     if os.environ.get(settings.GROWS):
-        spawning.install(target.name)
-    if report.wanted():
-        from labutils.rehearsal.report import calls
-
-        calls.install(target.name)
-    stand_in = importlib.import_module(str(target.stand_in))
-    if os.environ.get(targets.AUTOLOAD, "1") == "1" and stand_in.autoloads():
+        machine.add_cards_on_spawn(target.name)
+    if events.listener:
+        events.listener.on_torch_imported()
+    vendor = importlib.import_module(str(target.stand_in))
+    if autoload in (None, "1") and vendor.autoloads():
         importlib.import_module(str(target.plugin))
 
 
-def watch() -> None:
-    """Keep notes for a report. On a card there is no stand-in, and only the steps are watched."""
-    from labutils.rehearsal.report import notes
-
-    notes.begin()
-    if active() is None:
-        imports.install(None)
-        steps = "labutils.rehearsal.report.steps"
-        imports.after_import("torch", lambda: importlib.import_module(steps).install())
-
-
 def active() -> str | None:
-    """The target that this process rehearses, if any."""
-    return imports.rehearsed_target()
+    """Return the target that this process rehearses, if any."""
+    finders = (finder for finder in sys.meta_path if isinstance(finder, _StandInFinder))
+    return next((finder.target.name for finder in finders), None)
 
 
 def enter(variables: Mapping[str, str]) -> None:
-    """Make this process rehearse. `variables` come from `settings.environment`."""
-    target = variables[settings.TARGET]
-    if active() != target:
+    """Make this process and its children rehearse. `variables` are a `RehearsedMachine`'s."""
+    target = targets.get(variables[settings.TARGET])
+    if active() != target.name:
         leave()
         if "torch" in sys.modules:
             raise Unusable(
                 "torch was imported before the rehearsal began. Restart the kernel, and call "
                 "course.start() before `import torch`."
             )
-        imports.install(targets.get(target))
-        imports.around_import("torch", partial(_import_torch, targets.get(target)))
+        finder = _StandInFinder(target)
+        sys.meta_path.insert(0, finder)
+        _undo.callback(sys.meta_path.remove, finder)
+        _undo.callback(import_hooks.around_import("torch", partial(_import_torch, target)))
     for name, value in variables.items():
-        _replaced.setdefault(name, os.environ.get(name))
+        _undo.callback(_restore_variable, name, os.environ.get(name))
         os.environ[name] = value
 
 
 def leave() -> None:
     """End a rehearsal, which is possible only until torch is imported."""
-    if active() is None:
-        return
-    if "torch" in sys.modules:
+    if active() and "torch" in sys.modules:
         raise Unusable(
             f"This process rehearses {active()}, and PyTorch holds that device for good. "
             "Restart the kernel to change the target or the mode."
         )
-    imports.uninstall()
-    while _replaced:
-        name, value = _replaced.popitem()
-        if value is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = value
+    _undo.close()

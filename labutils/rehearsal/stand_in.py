@@ -17,21 +17,21 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any, NoReturn
 
-from labutils.rehearsal import errors, report
-from labutils.rehearsal.report import notes
+from labutils.rehearsal import errors, events
 from labutils.rehearsal.schemas import ApiFacts
 from labutils.targets import Target
 
 _NOT_MODELLED = (
     "{} exists on the real stack, but the rehearsal does not model it. Only the card can run this."
 )
-_report_errors = cache(notes.noting_errors)  # so that a function is one object under all its names
+# The cache keeps a function one object under all its names.
+_announce_errors = cache(events.announce_errors)
 
 
 def raise_not_modelled(name: str) -> NoReturn:
     error = errors.NotImplementedError(_NOT_MODELLED.format(name))
-    if report.wanted():
-        notes.current().raised(error)
+    if events.listener:
+        events.listener.on_error(error)
     raise error
 
 
@@ -67,7 +67,9 @@ def _find_model(models: list[ModuleType], module: str, attribute: str) -> object
     for model in models:
         value = getattr(model, attribute, None)
         if value is not None and not inspect.ismodule(value):
-            return _report_errors(value) if report.wanted() and inspect.isfunction(value) else value
+            return (
+                _announce_errors(value) if events.listener and inspect.isfunction(value) else value
+            )
     return make_placeholder(f"{module}.{attribute}")
 
 

@@ -1,1 +1,7 @@
-"""Run a reader's program, record what it did, and judge the record."""
+"""The one way to run a reader's program. Data goes one way through this package.
+
+`process.run` takes a `spec.RunSpec`, and starts the program. In each of its Python processes, the
+hook in `boot/` installs the rehearsal, the `protection/` of files, and the `probes/` that were
+asked for. The run leaves a `record.RunRecord`. The `verdict` and the comparison of `losses` are
+pure functions of what a run left, and `report` puts a verdict into words.
+"""

@@ -7,12 +7,13 @@ import os
 import selectors
 import signal
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, NoReturn
 
 import psutil
 
@@ -22,6 +23,8 @@ MOST_KEPT = 1 << 20
 """Characters of a child's output, from its end. `on_line` gets all of it."""
 _POLL = 0.2
 _STOP_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
+_FORWARDED_SIGNALS = (*_STOP_SIGNALS, signal.SIGUSR1, signal.SIGUSR2)
+_KEYBOARD_SIGNALS = (signal.SIGINT, signal.SIGQUIT)
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Finished:
     output: str
     """Standard output and standard error, in the order that they were written."""
     timed_out: bool
+    was_signalled: bool = False
+    """A signal asked a child in the terminal to stop."""
 
 
 class Interrupted(KeyboardInterrupt):
@@ -182,3 +187,42 @@ def _end_group(child: subprocess.Popen[bytes]) -> None:
             os.killpg(child.pid, signal.SIGKILL)
     with contextlib.suppress(subprocess.TimeoutExpired):
         child.wait(_POLL)
+
+
+def _wait_for_signal(numbers: set[signal.Signals]) -> tuple[int, bool]:
+    """Return it, and whether the terminal sent it, to the child as well as to this process."""
+    if not hasattr(signal, "sigwaitinfo"):
+        return signal.sigwait(numbers), False
+    received = signal.sigwaitinfo(numbers)
+    return received.si_signo, received.si_signo in _KEYBOARD_SIGNALS and not received.si_pid
+
+
+def run_in_terminal(command: Sequence[str], variables: Mapping[str, str]) -> Finished:
+    """Run a child with our own input, output and signals. Those signals stay blocked afterwards."""
+    forwarded = {n for n in _FORWARDED_SIGNALS if signal.getsignal(n) != signal.SIG_IGN}
+    awaited = {*forwarded, signal.SIGCHLD}
+    signal.signal(signal.SIGCHLD, lambda *_: None)  # if it is ignored, no status is kept
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    child = os.posix_spawn(
+        command[0], list(command), {**os.environ, **variables}, setsigmask=before
+    )
+    was_signalled = False
+    while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+        number, has_reached_child = _wait_for_signal(awaited)
+        was_signalled = was_signalled or number in _STOP_SIGNALS
+        if number in forwarded and not has_reached_child:
+            os.kill(child, number)
+    status = os.waitstatus_to_exitcode(ended[1])
+    # The signal may have gone to the child alone.
+    was_signalled = was_signalled or -status in _STOP_SIGNALS or status - 128 in _STOP_SIGNALS
+    return Finished(status, "", timed_out=False, was_signalled=was_signalled)
+
+
+def exit_like(status: int) -> NoReturn:
+    """End this process as a child ended: with its status, or by its signal."""
+    if status < 0:
+        with contextlib.suppress(OSError):  # SIGKILL has no handler to reset
+            signal.signal(-status, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {-status})
+        signal.raise_signal(-status)
+    sys.exit(status)

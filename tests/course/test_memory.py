@@ -71,7 +71,7 @@ def test_the_chart_follows_its_controls_and_keeps_a_margin(counted, monkeypatch)
 @pytest.mark.slow
 def test_the_count_is_within_a_tenth_of_what_two_ranks_allocate(labutils, tmp_path):
     """Another architecture, depth, batch and length than the lesson's, with tied weights."""
-    if lacking := lessons.get("11").missing_llm():
+    if lacking := lessons.get("11").describe_missing_llm():
         pytest.skip(lacking)
     sizes = {"vocab_size": 3000, "hidden_size": 64, "intermediate_size": 256}
     sizes |= {"num_hidden_layers": 7, "num_attention_heads": 4, "num_key_value_heads": 1}

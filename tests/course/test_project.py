@@ -12,7 +12,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from labutils import targets
 from labutils.course.lab import Lab
-from labutils.course.lab.porting import uploader
+from labutils.course.lab.porting import make_uploader
 from labutils.course.reader import linked, workspace
 from labutils.course.reader.uploads import Uploads
 from labutils.course.views import display
@@ -156,7 +156,7 @@ def upload(button, contents):
 
 def controls(lab):
     project = lab.open_project()
-    row, note = uploader(project, Uploads(lab.scratch)).children
+    row, note = make_uploader(project, Uploads(lab.scratch)).children
     return project, *row.children, note
 
 
@@ -188,7 +188,7 @@ def test_a_zip_is_unpacked_and_a_bad_one_is_named(lab):
     upload(button, {"bad.zip": zipped({"ok.py": "", "../out.py": ""})})
     assert "lies outside" in note.value and project.is_sample
     upload(button, {"cut.zip": b"PK"})
-    assert "Cannot unpack cut.zip" in note.value and Uploads(lab.scratch).names() == []
+    assert "Cannot unpack cut.zip" in note.value and Uploads(lab.scratch).list_files() == []
     upload(button, {"p.zip": zipped({"p-main/main.py": "", "p-main/lib/train.py": ""})})
     assert project.script == "main.py" and (lab.scratch / "uploads/lib/train.py").exists()
 

@@ -21,7 +21,7 @@ from labutils.course.checks import registry
 from labutils.course.lab import Lab
 from labutils.course.reader import progress, store, workspace
 from labutils.errors import BadInput
-from labutils.rehearsal import settings
+from labutils.run.spec import RehearsedMachine
 
 ANSWERS = {
     name: answers
@@ -45,7 +45,7 @@ def open_lab(tmp_path, home, monkeypatch):
         (home / "progress.json").unlink(missing_ok=True)
         target = targets.get(lesson.always or name or "cpu")
         if target.stand_in and lesson.framework == "torch":  # for its children alone
-            variables = settings.environment(target.name, lesson.cards, tmp_path)
+            variables = RehearsedMachine(target.name, lesson.cards, locks=tmp_path).variables()
             for variable, value in variables.items():
                 monkeypatch.setenv(variable, value)
         mode = "rehearsal" if target.stand_in else "hardware"

@@ -31,7 +31,7 @@ from labutils.doctor.stack import check_pair
 from labutils.doctor.synthetic import SyntheticMachine
 from labutils.errors import BadInput, Unusable
 from labutils.explain.rules import load_rules
-from labutils.rehearsal import settings
+from labutils.run.spec import RehearsedMachine
 
 HPU, NPU, CUDA, CPU = map(targets.get, ("hpu", "npu", "cuda", "cpu"))
 VERSIONS = {
@@ -216,7 +216,7 @@ def test_a_display_gpu_that_torch_cannot_use_is_not_the_default(fit):
 
 def test_a_stand_in_never_passes_for_the_card(fit, monkeypatch, tmp_path):
     fit("npu", "raise ImportError('libhccl.so')")
-    for name, value in settings.environment("npu", 1, tmp_path).items():
+    for name, value in RehearsedMachine("npu", 1, locks=tmp_path).variables().items():
         monkeypatch.setenv(name, value)
     with pytest.raises(Unusable, match="libhccl.so"):
         doctor.decide(NPU, "hardware")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from labutils.doctor import privacy
 from labutils.doctor.privacy import Scrubber
-from labutils.rehearsal.report import notes
+from labutils.run.errors import convert_exception
 
 NAMES = st.sampled_from(
     "DB_PWD Pwd password PGPASSWORD db_pass HF_TOKEN token hubToken api-key apiKey WANDB_KEY "
@@ -112,8 +112,8 @@ def test_a_known_secret_is_hidden_when_it_is_escaped(spell):
 def test_an_error_is_not_cut_inside_a_secret(length, before):
     secret = "Zq-correct-horse"
     error = OSError("x " * 225 + "y" * length + before + secret + " and more" * 9)
-    described = notes.describe(error)
-    assert described.startswith("OSError: x x") and len(described) <= 500
+    described = convert_exception(error).message
+    assert described.startswith("x x") and len(described) <= 500
     assert "Z" not in Scrubber({"DB_PWD": secret}).scrub(described)
 
 

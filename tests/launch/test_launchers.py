@@ -18,7 +18,7 @@ from labutils.course import lessons, runner
 from labutils.course.lab import Lab
 from labutils.course.runner import StepFailed
 from labutils.errors import Unusable
-from labutils.rehearsal import settings
+from labutils.run.spec import RehearsedMachine
 from labutils.system import children, ports
 
 # Each rank notes its id. When both have, rank 1 dies if asked to; otherwise they hang.
@@ -137,7 +137,7 @@ def test_the_lessons_script_under_the_real_mpirun(lab, local_mpi):
     """Ascend, since Gaudi's bridge would read mpirun's variables even if the script did not."""
     script = [sys.executable, str(lessons.FOLDER / "scripts/train_ranks.py")]
     two = ["mpirun", "--oversubscribe", "-n", "2", *script, "npu", "--rendezvous=meeting"]
-    variables = local_mpi | settings.environment("npu", 2, lab.scratch / "cards")
+    variables = local_mpi | RehearsedMachine("npu", 2, locks=lab.scratch / "cards").variables()
     for command in ([*two, "--out=two.json"], [*script, "npu", "--batch=64", "--out=one.json"]):
         done = children.run(command, timeout=300, variables=variables, folder=lab.scratch)
         assert done.status == 0, done.output

@@ -136,6 +136,6 @@ def test_a_lesson_says_what_it_lacks_of_the_extra_llm(monkeypatch, changes, word
         return installed[name]
 
     monkeypatch.setattr(metadata, "version", version)
-    said = lessons.Lesson("10_x", needs_llm=True).missing_llm()
+    said = lessons.Lesson("10_x", needs_llm=True).describe_missing_llm()
     assert re.search(words, said) if words else said is None
-    assert lessons.get("03").missing_llm() is None
+    assert lessons.get("03").describe_missing_llm() is None

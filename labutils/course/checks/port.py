@@ -10,10 +10,12 @@ from labutils import porting
 from labutils.course import plots
 from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
 from labutils.course.checks.task import Task, require_device
-from labutils.course.runner import WatchedRun
 from labutils.errors import BadInput
-from labutils.run import losses
+from labutils.run import losses, report
 from labutils.run.losses import Agreement, LossComparison, LossCurve
+from labutils.run.probes import Probe
+from labutils.run.record import RunRecord
+from labutils.run.verdict import Verdict
 
 _SCALER_IS_OFF = "GradScaler is enabled, but CUDA is not available"
 """PyTorch's own warning."""
@@ -23,20 +25,28 @@ _MIN_LOSS_SCALE = 2
 _MAX_LISTED_FINDINGS = 6
 
 
-def require_native_training(run: WatchedRun, curve: LossCurve) -> None:
+def require_native_training(run: RunRecord, curve: LossCurve) -> None:
     """Raise unless the run took its steps on the curve's target, with no shim."""
-    if not run.notes:
+    if not run.trainers:
         raise Wrong("It ran, but no optimizer took a step.", "differs")
     require_device(run, curve.target)
-    notes, steps = run.notes[0], len(curve.losses)
-    if notes.shim:
+    call, reported = run.trainers[0].redirected_call, len(curve.losses)
+    if call:
         raise Wrong(
-            f"It runs, but a shim is switched on: {notes.shim} answers for {curve.target}.", "shim"
+            f"It runs, but a shim is switched on: {call} answers for {curve.target}.", "shim"
         )
-    if notes.steps < steps / 2:  # a scaler skips a few
+    if run.steps < reported / 2:  # a scaler skips a few
         raise Wrong(
-            f"It reports {steps} losses, but its optimizer took {notes.steps} step(s).", "differs"
+            f"It reports {reported} losses, but its optimizer took {run.steps} step(s).", "differs"
         )
+
+
+def require_go(run: RunRecord) -> None:
+    """Raise unless the run gets a go, so that no check passes what `rehearse --strict` refuses."""
+    judged = report.make_report(run)
+    if judged.verdict is not Verdict.GO:
+        reason = report.describe_reason(judged.reasons[0], run)
+        raise Wrong(f"It runs, but its verdict is {judged.verdict}. {reason}", "verdict")
 
 
 def require_agreement(curve: LossCurve, reference: LossCurve, dtype: str) -> LossComparison:
@@ -64,7 +74,7 @@ def _calls_autocast(source: str) -> bool:
 
 @catch_wrong
 def judge_port(
-    source: str, exact_run: WatchedRun, exact: LossComparison, run: WatchedRun, mixed: LossCurve
+    source: str, exact_run: RunRecord, exact: LossComparison, run: RunRecord, mixed: LossCurve
 ) -> CheckResult:
     """Judge a port's run in mixed precision, once its run in float32 follows the reference."""
     opening = "It follows the reference with --fp32. But without --fp32 it"
@@ -77,7 +87,7 @@ def judge_port(
         raise Wrong(
             f"{opening} asks for a gradient scaler, which has switched itself off.", "scaler"
         )
-    loss = run.notes[0].float16_loss
+    loss = run.trainers[0].float16_loss
     if loss is not None and loss < _MIN_LOSS_SCALE * mixed.losses[0]:
         raise Wrong(
             f"{opening} trains in float16 with no scaled loss. This small model survives that; a "
@@ -91,7 +101,7 @@ def judge_port(
         f"Your port took every step on {exact.run.label}, with no shim. It follows the reference "
         f"in float32 ({exact.gap}), {precision}."
     )
-    if shortcuts := exact_run.notes[0].shortcuts:
+    if shortcuts := exact_run.trainers[0].fast_float32:
         evidence += (
             f"\n\nBut --fp32 leaves {' and '.join(shortcuts)} on, so a card would round more "
             "than float32 does. A rehearsal cannot show that. See the table above the task."
@@ -105,11 +115,12 @@ class PortTask(Task):
     solution_file = "train_{target}.py"
 
     def attempt(self, epochs: int = 5) -> CheckResult:
-        exact_run, curve = self._train(f"--fp32 --epochs {epochs}", "shortcuts")
+        exact_run, curve = self._train(f"--fp32 --epochs {epochs}", Probe.FAST_FLOAT32)
         exact = require_agreement(curve, self.references.get(epochs), "float32")
-        run, mixed = self._train(f"--epochs {epochs}", "float16_loss")
+        run, mixed = self._train(f"--epochs {epochs}", Probe.FLOAT16_LOSS, Probe.VERDICT)
         result = judge_port(self.workspace.read_text(self.file), exact_run, exact, run, mixed)
         if result.grade is Grade.RIGHT:
+            require_go(run)
             return replace(result, message=result.message + self._describe_leftovers())
         return result
 
@@ -117,8 +128,9 @@ class PortTask(Task):
         for comparison in result.comparisons:
             plots.plot_agreement(comparison)
 
-    def _train(self, options: str, probe: str) -> tuple[WatchedRun, LossCurve]:
-        run = self.run(f"python {self.file} {options} --out my_port.json", probes=["shim", probe])
+    def _train(self, options: str, *probes: Probe) -> tuple[RunRecord, LossCurve]:
+        line = f"python {self.file} {options} --out my_port.json"
+        run = self.run(line, probes=[Probe.REDIRECTED_CALL, *probes])
         curve = self.read_curve("my_port.json")
         require_native_training(run, curve)
         return run, curve

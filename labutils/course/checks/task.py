@@ -4,7 +4,7 @@ To add one, in its lesson's folder:
 
 1. Put the file as the reader gets it in `files/start/`, and the solved one in `files/solution/`.
 2. Subclass `Task` in `tasks.py`. Its `attempt` makes the runs, and gives them to a pure function
-   that judges them. Judge what the file does, and never how it is spelt: a run has notes on each
+   that judges them. Judge what the file does, and never how it is spelt: a `RunRecord` has each
    process's steps and devices. An untouched file should cost one run.
 3. Put the hints, gentlest first, and the solution's explanation in `TASK_NAME.yaml`.
 4. Put right answers and slips in `tests/course/answers/NN.yaml`.
@@ -28,10 +28,12 @@ from labutils.course import front_end, output
 from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong, report
 from labutils.course.lessons import Lesson
 from labutils.course.references import References
-from labutils.course.runner import Runner, WatchedRun
+from labutils.course.runner import Runner, find_out_file
 from labutils.course.views import display, widgets
 from labutils.errors import BadInput, LabError
 from labutils.run import losses
+from labutils.run.probes import Probe
+from labutils.run.record import RunRecord
 from labutils.system import tables, text
 from labutils.targets import Mode
 
@@ -54,8 +56,8 @@ class TaskTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only
     """More hints and paragraphs for one case, by its number, or for one target."""
 
 
-def require_device(run: WatchedRun, target: str) -> None:
-    for device in (device for process in run.notes for device in process.devices):
+def require_device(run: RunRecord, target: str) -> None:
+    for device in (device for process in run.trainers for device in process.devices):
         if not device.startswith(target):
             raise Wrong(f"It runs, but it trained weights on {device}, and not on {target}.", "cpu")
 
@@ -190,31 +192,32 @@ class Task:
         self.workspace.give(name, self.read_start().encode())
         return name
 
-    def run(self, line: str, *, probes: Sequence[str] = (), silently: bool = False) -> WatchedRun:
+    def run(self, line: str, *, probes: Sequence[Probe] = (), silently: bool = False) -> RunRecord:
         """Run a line in the workspace, and raise `Wrong` if it fails.
 
         The file that the line names with `--out` is removed first, so that an old result is never
         judged.
         """
         command, folder = self.runner.parse(line), self.workspace.folder
-        if command.out:
-            (folder / command.out).unlink(missing_ok=True)
+        if out := find_out_file(command.spec):
+            (folder / out).unlink(missing_ok=True)
         if not silently:
             print(command.heading, flush=True)
         seconds = TIME_LIMIT_SECONDS[Mode.REHEARSAL if self.target == "cpu" else self.mode]
         lines: list[str] = []
-        done = self.runner.execute(command, lines.append, probes=probes, seconds=seconds)
+        spec = replace(command.spec, probes=frozenset(probes), timeout_seconds=seconds)
+        done = self.runner.execute(spec, lines.append)
         printed = "".join(lines)
-        if done.timed_out:
+        if done.was_stopped:
             raise self.explain_crash("".join(lines[-5:]), f"It was stopped after {seconds} s.")
         if done.status != 0:
             error = output.summarize_crash(printed) or f"Its exit status was {done.status}."
             raise self.explain_crash(error)
-        if command.out and not (folder / command.out).is_file():
+        if out and not (folder / out).is_file():
             raise Wrong("It ended without writing the file that --out names. Leave that part in.")
         return replace(done, output=printed)
 
-    def run_untouched(self, options: str, *, probes: Sequence[str]) -> WatchedRun:
+    def run_untouched(self, options: str, *, probes: Sequence[Probe]) -> RunRecord:
         """Run the file as it was given, and print nothing."""
         line = f"python {self.give_untouched_copy()} {options}"
         return self.run(line, probes=probes, silently=True)

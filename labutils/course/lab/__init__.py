@@ -30,7 +30,7 @@ from labutils.course.views import (
 from labutils.course.views.memory import MemoryEstimate
 from labutils.doctor.layers import Diagnosis
 from labutils.explain.explanation import Explanation
-from labutils.profiling import host, summary, synthetic, text, trace
+from labutils.profiling import host, report, summary, synthetic, trace
 from labutils.run.losses import LossCurve
 from labutils.system import ports
 from labutils.targets import Mode, Target
@@ -261,11 +261,11 @@ class Lab:
 
     def profile(self, name: str) -> None:
         """Print what `labutils profile` does."""
-        print(text.describe(self.summarize(name)))
+        print(report.format_summary(self.summarize(name)))
 
     def what_changed(self, before: str, after: str) -> None:
         """Print how two traces differ."""
-        print(text.describe_changes(self.summarize(before), self.summarize(after)))
+        print(report.format_changes(self.summarize(before), self.summarize(after)))
 
     def device_trace(self, path: str = "", tuned: bool = False) -> str:
         """Name the reader's own trace or, with no path, a synthetic one."""

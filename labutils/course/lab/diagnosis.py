@@ -11,18 +11,23 @@ from labutils import doctor, targets
 from labutils.course.checks.result import MARKS, Grade
 from labutils.course.reader.workspace import Workspace
 from labutils.course.views import broken_machines, display, figures, widgets
-from labutils.doctor import layers, text, walk
+from labutils.doctor import layers
+from labutils.doctor.diagnosis import diagnose
 from labutils.doctor.machine import Machine
+from labutils.doctor.report import format_diagnoses
 from labutils.errors import BadInput
-from labutils.explain import explain
-from labutils.explain.text import explanation
+from labutils.explain import explanation
 from labutils.system import paste
 from labutils.system.text import wrap
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_COLOURS = {"ok": figures.GREEN, "warning": figures.ORANGE, "failed": figures.VERMILION}
+_COLOURS = {
+    layers.Health.OK: figures.GREEN,
+    layers.Health.WARNING: figures.ORANGE,
+    layers.Health.FAILED: figures.VERMILION,
+}
 
 
 def _read_first_environment() -> dict[str, str]:
@@ -48,23 +53,23 @@ def draw_layers(diagnoses: Sequence[layers.Diagnosis], title: str) -> "Figure":
     plot.set_xticks(
         [x + 0.5 for x in range(len(diagnoses))], [f"{d.title}\n{d.state}" for d in diagnoses]
     )
-    plot.set_yticks(range(len(layers.NAMES)), layers.NAMES)
-    plot.set(xlim=(0, len(diagnoses)), ylim=(-0.6, len(layers.NAMES) - 0.4), title=title)
+    plot.set_yticks(range(len(layers.Layer)), list(layers.Layer))
+    plot.set(xlim=(0, len(diagnoses)), ylim=(-0.6, len(layers.Layer) - 0.4), title=title)
     plot.tick_params(length=0)
     plot.spines[:].set_visible(False)
     return figure
 
 
-def _describe_with_layer(found: explain.Explanation) -> str:
+def _describe_with_layer(found: explanation.Explanation) -> str:
     """Give the explanation, and where its best match lies among the doctor's layers."""
     if not found.matches:
-        return explanation(found)
+        return explanation.format_explanation(found)
     best = found.matches[0]
     if best.layer is None:
         layer = "none of the machine's. Look at the script or the job."
     else:
         layer = f"{best.layer}." if best.established else f"perhaps {best.layer}."
-    return f"Layer: {layer}\n\n{explanation(found)}"
+    return f"Layer: {layer}\n\n{explanation.format_explanation(found)}"
 
 
 def make_explain_box(first: str) -> ipywidgets.VBox:
@@ -73,7 +78,7 @@ def make_explain_box(first: str) -> ipywidgets.VBox:
 
     def update(_: object = None) -> None:
         try:
-            found = explain.explain(paste.of_text(box.value))
+            found = explanation.explain_log(paste.of_text(box.value))
             said = _describe_with_layer(found)
         except BadInput:  # an exception in a callback would vanish into the log
             said = "Paste a traceback or a log above."
@@ -85,8 +90,8 @@ def make_explain_box(first: str) -> ipywidgets.VBox:
 
 
 def show_this_machine() -> dict[str, layers.Diagnosis]:
-    found = walk.diagnose(Machine(doctor.ROOT, _read_first_environment()))
-    print(text.diagnoses(found.values()), flush=True)
+    found = diagnose(Machine(doctor.ROOT, _read_first_environment()))
+    print(format_diagnoses(found.values()), flush=True)
     cards = [diagnosis for name, diagnosis in found.items() if name != "cpu"]
     figure = draw_layers(cards, "This machine, from the card up")
     figures.show(figure, "this machine's stacks, with the layer at which each stops")
@@ -98,18 +103,20 @@ def judge_named_layer(number: int, layer: str) -> None:
     print("\n".join(wrap(f"{MARKS[Grade.RIGHT if is_right else Grade.WRONG]} ", why)))
     if is_right:
         heading = f"\nlabutils doctor, on synthetic machine {number}"
-        print(text.diagnoses([broken_machines.get_machine(number).diagnosis], heading))
+        print(format_diagnoses([broken_machines.get_machine(number).diagnosis], heading))
 
 
-def explain_log(workspace: Workspace, name: str, most: int | None) -> explain.Explanation:
+def explain_log(workspace: Workspace, name: str, most: int | None) -> explanation.Explanation:
     path = workspace.folder / name
     if not os.path.exists(path):
         path = workspace.resolve_typed_path(name)
-    found = explain.explain(paste.stream(path), name)
-    print(explanation(found, most, more="most=None"))
+    found = explanation.explain_log(paste.stream(path), name)
+    print(explanation.format_explanation(found, most, more="most=None"))
     return found
 
 
 def show_explain_box(first: str) -> None:
     box = make_explain_box(first)
-    widgets.show(box, _describe_with_layer(explain.of_text(first)), html=box.children[1].value)
+    widgets.show(
+        box, _describe_with_layer(explanation.explain_text(first)), html=box.children[1].value
+    )

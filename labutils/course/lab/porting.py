@@ -9,7 +9,6 @@ from typing import TypedDict, TypeVar
 
 import ipywidgets
 
-from labutils.course.lab.base import Base
 from labutils.course.reader import store
 from labutils.course.reader.project import SAMPLE, Project
 from labutils.course.reader.source import Source
@@ -61,7 +60,7 @@ def make_uploader(project: Project, uploads: Uploads) -> ipywidgets.VBox:
         chooser.options = [*((name, name) for name in uploads.list_scripts()), ("Our sample", "")]
         chooser.value = uploads.read_choice()
         chooser.observe(on_choice, "value")
-        project._use(_find_uploaded_source(uploads))
+        project.use_source(_find_uploaded_source(uploads))
 
     def add(new_files: list[_UploadedFile]) -> None:
         added = [name for f in new_files for name in uploads.add(f["name"], bytes(f["content"]))]
@@ -87,18 +86,14 @@ def make_uploader(project: Project, uploads: Uploads) -> ipywidgets.VBox:
 
 
 def open_project(runner: Runner, script: str, project: str) -> Project:
-    lab = Base(runner.target, runner.mode, runner.workspace)  # TRANSITION: give it the runner
     if project and not script:
         raise BadInput("Set `script` too: the file in the project to run.")
     if script:
-        opened = Project(lab, _find_named_source(script, project))
+        opened = Project(runner, _find_named_source(script, project))
         print(f"Using {opened.script}.")
         return opened
     runner.workspace.give_scripts(_SAMPLE_SCRIPT)
     uploads = Uploads(runner.workspace.folder)
-    opened = Project(lab, _find_uploaded_source(uploads))
+    opened = Project(runner, _find_uploaded_source(uploads))
     widgets.show(make_uploader(opened, uploads), f"Using {opened.script}.")
     return opened
-
-
-uploader = make_uploader  # TRANSITION

@@ -13,7 +13,7 @@ from importlib import metadata
 from pathlib import Path
 
 from labutils import doctor, targets
-from labutils.doctor import pairing
+from labutils.doctor.stack import parse_version
 from labutils.errors import BadInput, one_of
 from labutils.system import files
 from labutils.targets import Mode, Target
@@ -31,7 +31,7 @@ def _describe_shortfall(name: str, oldest: str) -> str | None:
         found = metadata.version(name)
     except metadata.PackageNotFoundError:
         return f"{name} is not installed"
-    if pairing.numbers(found, 2) < pairing.numbers(oldest, 2):
+    if parse_version(found, 2) < parse_version(oldest, 2):
         return f"{name} is {found}, older than {oldest}"
     return None
 
@@ -110,8 +110,6 @@ class Lesson:
             return targets.get(targets.REHEARSABLE[0]), Mode.REHEARSAL
         return target, mode
 
-    missing_llm, runs_on = describe_missing_llm, choose_target_and_mode  # TRANSITION
-
 
 _FOUND = [
     importlib.import_module(f"{__name__}.{one.name}") for one in pkgutil.iter_modules(__path__)
@@ -130,6 +128,3 @@ def get(given: object) -> Lesson:
 def list_path(target: Target) -> list[Lesson]:
     """List every lesson but the other vendors'."""
     return [lesson for lesson in LESSONS.values() if lesson.always in (None, target.name)]
-
-
-path_of = list_path  # TRANSITION

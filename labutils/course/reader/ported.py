@@ -115,6 +115,3 @@ class PortedCopy:
                     draft.write(after[file].encode(encoding, "surrogateescape"))
         tracker.save()
         return {file: after[file] for file in sorted(reached)}
-
-
-hashes = hash_files  # TRANSITION

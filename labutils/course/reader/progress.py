@@ -39,6 +39,3 @@ def add(name: str) -> None:
         print(store.describe_save_error("Progress", error), file=sys.stderr)
     for refresh in on_change:
         refresh()
-
-
-names = read_solved_names  # TRANSITION

@@ -98,5 +98,3 @@ class Source:
             except OSError as error:
                 raise BadInput(f"Cannot copy {error.filename}: {error.strerror}.") from None
             yield folder
-
-    copied = make_temporary_copy  # TRANSITION

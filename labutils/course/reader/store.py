@@ -93,6 +93,3 @@ def save_reference(run: losses.LossCurve, script: Path, epochs: int) -> bool:
 def load_reference(target: str, script: Path, epochs: int) -> losses.LossCurve | None:
     path = _find_reference_path(script, epochs)
     return load_or_set_aside(path, lambda path: losses.load(path, target, Mode.HARDWARE))
-
-
-not_saved, chosen_target = describe_save_error, read_chosen_target  # TRANSITION

@@ -81,5 +81,3 @@ class Uploads:
     def choose(self, script: str | None) -> None:
         """None stands for the likeliest, whatever is uploaded later."""
         files.write(self._choice, {"script": script})
-
-    names = list_files  # TRANSITION

@@ -182,8 +182,3 @@ def render_diff(title: str, old: str, new: str) -> Rendered:
 
 def show_diff(old_name: str, old: str, new_name: str, new: str) -> None:
     show(*render_diff(f"{old_name} → {new_name}", old, new))
-
-
-TINTS = {"+": GREEN, "-": RED}  # TRANSITION
-panel, block, inline = render_panel, render_block, render_sentence  # TRANSITION
-paragraphs = render_paragraphs  # TRANSITION

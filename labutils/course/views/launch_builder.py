@@ -83,6 +83,3 @@ def show(nodes: int, cards: int, line: str, target: str) -> None:
     widget = build_widget(nodes, cards, line, target)
     html, text = _render_translations(line.strip() or _make_example(nodes, cards), target)
     widgets.show(widget, text, html)
-
-
-builder = build_widget  # TRANSITION

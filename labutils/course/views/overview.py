@@ -13,7 +13,7 @@ from labutils.course.views import display, widgets
 
 def _describe_path(name: str) -> str:
     target = targets.get(name)
-    numbers = ", ".join(lesson.number for lesson in lessons.path_of(target))
+    numbers = ", ".join(lesson.number for lesson in lessons.list_path(target))
     path = f"The path for {name} is lessons {numbers}."
     if target.pci_vendor and not target.stand_in:
         return f"{path} It has no rehearsal, so those lessons open only on a machine with the card."
@@ -22,7 +22,7 @@ def _describe_path(name: str) -> str:
 
 def build_picker(current: str) -> ipywidgets.VBox:
     """No button is down until a choice is stored: a click on one that is down would do nothing."""
-    chosen = store.chosen_target()
+    chosen = store.read_chosen_target()
     buttons = ipywidgets.ToggleButtons(
         options=[(f"{t.title} ({t.name})", t.name) for t in targets.TARGETS.values()],
         value=chosen,
@@ -34,7 +34,7 @@ def build_picker(current: str) -> ipywidgets.VBox:
         try:
             store.choose_target(change["new"])
         except OSError as error:  # an exception in a callback would vanish into the log
-            note.value = escape(store.not_saved("Choice", error))
+            note.value = escape(store.describe_save_error("Choice", error))
         else:
             note.value = f"<b>Saved.</b> {_describe_path(change['new'])}"
             for refresh in progress.on_change:
@@ -51,13 +51,13 @@ def _describe_choice(chosen: str | None, current: str) -> str:
 
 
 def show_picker(current: str) -> None:
-    widgets.show(build_picker(current), _describe_choice(store.chosen_target(), current))
+    widgets.show(build_picker(current), _describe_choice(store.read_chosen_target(), current))
 
 
 def _render_progress(current: str) -> display.Rendered:
-    name = store.chosen_target() or current
-    done, rows, solved, total = progress.names(), [], 0, 0
-    for lesson in lessons.path_of(targets.get(name)):
+    name = store.read_chosen_target() or current
+    done, rows, solved, total = progress.read_solved_names(), [], 0, 0
+    for lesson in lessons.list_path(targets.get(name)):
         main = [task.name for task in registry.list_tasks(lesson)]
         exercises = registry.list_exercises(lesson)
         small = [one.name for one in exercises if one.only_for in (None, name)]
@@ -88,7 +88,7 @@ def show_progress(current: str) -> None:
 
 
 def show_next_lesson(lesson: lessons.Lesson | None, target: targets.Target) -> None:
-    later = [one for one in lessons.path_of(target) if not lesson or one.number > lesson.number]
+    later = [one for one in lessons.list_path(target) if not lesson or one.number > lesson.number]
     if later:
         link = f'<a href="{later[0].path.name}">{escape(later[0].title)}</a>'
         words = f"Next, on the path for {target.name}:"

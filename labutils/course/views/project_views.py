@@ -1,13 +1,15 @@
 """Lesson 09's views of the reader's code: its findings, its port, and its operators."""
 
 from collections import defaultdict
-from typing import Any
 
 from labutils import porting
 from labutils.course.views import display
 from labutils.porting.finding import Finding, Level, place
 from labutils.rehearsal.operator_table import STATUS_MEANINGS
 from labutils.rehearsal.schemas import SupportStatus
+from labutils.run.record import OperatorCalls
+from labutils.run.report import Report, describe_reasons
+from labutils.targets import Mode
 
 _CONTEXT_LINES = 2
 _MAX_DIFF_LINES = 600
@@ -62,37 +64,34 @@ def show_manual_edits(name: str, as_ported: str, now: str) -> None:
     display.show(*display.render_listing(f"{name}: the changes by hand", rows))
 
 
-def show_operators(run: dict[str, Any]) -> None:
-    if run["mode"] != "rehearsal":
+def _render_operators(operators: list[OperatorCalls]) -> display.Rendered:
+    rows: list[display.TableRow] = [
+        [
+            display.Code(calls.name),
+            ", ".join(calls.dtypes),
+            f"{calls.count:,}",
+            f"{calls.status}: {STATUS_MEANINGS[calls.status]}",
+        ]
+        for calls in sorted(operators, key=lambda calls: -calls.count)
+    ]
+    return display.render_table(["Operator", "Dtypes", "Calls", "Status"], rows)
+
+
+def show_operators(report: Report) -> None:
+    record, operators = report.record, report.operators
+    if record.mode is not Mode.REHEARSAL:
         print('Only a rehearsal lists operators. For one, set mode to "rehearsal".')
         return
-    if not run["operators"]:
-        print(f"No operator is known to have run on {run['target']}. {run['reasons'][0]}")
+    if not operators:
+        print(f"No operator is known to have run on {record.target}. {describe_reasons(report)[0]}")
         return
-
-    def render(listed: list[dict[str, Any]]) -> display.Rendered:
-        rows = [
-            [
-                display.Code(operator["name"]),
-                ", ".join(operator["dtypes"]),
-                f"{operator['count']:,}",
-                f"{operator['status']}: {STATUS_MEANINGS[operator['status']]}",
-            ]
-            for operator in sorted(listed, key=lambda operator: -operator["count"])
-        ]
-        return display.render_table(["Operator", "Dtypes", "Calls", "Status"], rows)
-
-    fine = [operator for operator in run["operators"] if operator["status"] in _ON_CARD_STATUSES]
-    others = [operator for operator in run["operators"] if operator not in fine]
+    fine = [calls for calls in operators if calls.status in _ON_CARD_STATUSES]
+    others = [calls for calls in operators if calls.status not in _ON_CARD_STATUSES]
     print(
-        f"By the lists of {run['operators_from']}, {len(fine)} of these "
-        f"{len(run['operators'])} operators stay on the card."
+        f"By the lists of {report.operators_from}, {len(fine)} of these {len(operators)} "
+        "operators stay on the card."
     )
     if others:
-        display.show(*render(others))
+        display.show(*_render_operators(others))
     if fine:
-        display.show_folded(f"The {len(fine)} that stay", render(fine).html)
-
-
-findings, patch = show_findings, show_port  # TRANSITION
-by_hand, operators = show_manual_edits, show_operators  # TRANSITION
+        display.show_folded(f"The {len(fine)} that stay", _render_operators(fine).html)

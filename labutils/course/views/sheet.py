@@ -3,31 +3,42 @@
 import re
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from labutils import porting, targets
-from labutils.course.views import display, links
+from labutils.course.views import display, widgets
 from labutils.porting import document, walk
-from labutils.porting.finding import place
-from labutils.porting.module import NEWLINE
-from labutils.rehearsal import verdict
-from labutils.rehearsal.report import joining
+from labutils.porting.spans import NEWLINE
+from labutils.rehearsal.schemas import FindingKind
+from labutils.run.record import Location
+from labutils.run.report import CANNOT_TELL, Report, describe_reason
+from labutils.run.verdict import ReasonKind, Verdict
 from labutils.system.text import shorten
+from labutils.targets import Mode
 
 # For each verdict: its name, its tint, and the title of its reasons.
-_LOOKS = {
-    verdict.GO: ("Go", display.TINTS["+"], "The evidence"),
-    verdict.NO_GO: ("No-go", display.TINTS["-"], "To do by hand first"),
-    verdict.UNKNOWN: ("Unknown", display.GREY, "To settle first"),
+_STYLES = {
+    Verdict.GO: ("Go", display.GREEN, "The evidence"),
+    Verdict.NO_GO: ("No-go", display.RED, "To do by hand first"),
+    Verdict.UNKNOWN: ("Unknown", display.GREY, "To settle first"),
 }
-_ONLY_A_RUN_SEES = ("host-sync", "changing-shapes", "cpu-fallback", "other-formula")
-_PLACE = r"(?P<path>[^:]+?)(:cell (?P<cell>\d+))?:(?P<line>\d+)"
-_STARTS_WITH_A_PLACE = re.compile(rf"{_PLACE}: ")
-_ENDS_WITH_A_PLACE = re.compile(rf"\(at {_PLACE}\)$")
+_UNSEEN_BY_A_SCAN = (
+    FindingKind.HOST_SYNC,
+    FindingKind.CHANGING_SHAPES,
+    FindingKind.CPU_FALLBACK,
+    FindingKind.OTHER_FORMULA,
+)
+_LAUNCHER_VARIABLE = re.compile(r"\b(LOCAL_RANK|RANK|WORLD_SIZE|MASTER_ADDR)\b")
+_USAGE_ERROR_STATUS = 2
 _MOST_ITEMS = 30
 
 
-def _first_hour(target: targets.Target) -> list[str]:
+class _Item(NamedTuple):
+    text: str
+    location: Location | None = None
+
+
+def _plan_first_hour(target: targets.Target) -> list[str]:
     return [
         f"Rent or borrow one {target.title} card, with the vendor's own PyTorch image (lesson 01).",
         f"Before anything else, run: labutils doctor --require {target.name}",
@@ -38,80 +49,90 @@ def _first_hour(target: targets.Target) -> list[str]:
     ]
 
 
-def tip(reason: str, ranks: int, is_whole_project: bool) -> str | None:
-    """For a run that failed because of how the lesson started it."""
-    if ranks == 1 and re.search(r"\b(LOCAL_RANK|RANK|WORLD_SIZE|MASTER_ADDR)\b", reason):
+def suggest_setting(report: Report, ranks: int, is_whole_project: bool) -> str | None:
+    """Return a tip for a run that failed because of how the lesson started it."""
+    reason = report.reasons[0]
+    if reason.error and ranks == 1 and _LAUNCHER_VARIABLE.search(reason.error.message):
         return "This script expects a launcher. Set ranks = 2 in the first cell."
-    if "FileNotFoundError" in reason and not is_whole_project:
+    if reason.error and reason.error.type_name == "FileNotFoundError" and not is_whole_project:
         return "Only Python modules were copied. Set `project` to bring settings and data too."
-    if "exit status 2" in reason:
+    if reason.kind is ReasonKind.BAD_STATUS and report.record.status == _USAGE_ERROR_STATUS:
         return "If the script asks for arguments above, set `arguments` in the first cell."
     return None
 
 
-def _worth_a_look(now: porting.Result, run: dict[str, Any]) -> list[str]:
-    """What did not decide the verdict. A line that both the run and the scan found comes once."""
-    items, seen = [], set()
-    for found in joining.advice(run):
-        at = place(found["path"], found["line"], found["cell"])
-        items.append(f"{at}: {found['message']}")
-        if found["kind"] not in _ONLY_A_RUN_SEES:
-            seen.add(at)
-    for left in now.findings:
-        is_a_reason = any(reason.startswith(f"{left.place}: ") for reason in run["reasons"])
-        if left.place not in seen and not is_a_reason:
-            items.append(f"{left.place}: {left.message} {left.remedy}")
-    return list(dict.fromkeys([*items, *map(str, now.problems)]))
+def _list_advice(scanned: porting.ScanResult, report: Report) -> list[_Item]:
+    """List what did not decide the verdict. A line that the run and the scan found comes once."""
+    items = [_Item(f"{f.location}: {f.message}", f.location) for f in report.advice]
+    listed = {f.location for f in report.advice if f.kind not in _UNSEEN_BY_A_SCAN}
+    listed |= {r.location for r in report.reasons if r.location and not r.error}
+    for found in scanned.findings:
+        location = Location(found.path, found.line, found.cell)
+        if location not in listed:
+            items.append(_Item(f"{location}: {found.message} {found.remedy}", location))
+    for problem in scanned.problems:
+        location = Location(problem.path, problem.line or 0, problem.cell)
+        items.append(_Item(str(problem), location if problem.line else None))
+    return items
 
 
-def _code_at(folder: Path, item: str) -> tuple[str, str] | None:
-    """The file of the copy that an item names, and the code on that line."""
-    at = _STARTS_WITH_A_PLACE.match(item) or _ENDS_WITH_A_PLACE.search(item)
-    if not at:
-        return None
-    path = folder / at["path"]
+def _read_line(folder: Path, location: Location | None) -> str:
+    """Return the code at a location in the copy, or nothing."""
+    if location is None or not (folder / location.path).is_relative_to(folder):
+        return ""
+    path = folder / location.path
     try:
         cells = document.read(path, str(walk.kind(path))).sources
-        lines = NEWLINE.split(cells[int(at["cell"]) if at["cell"] else None])
-        return str(path.relative_to(folder)), shorten(lines[int(at["line"]) - 1].strip(), 200)
+        return shorten(NEWLINE.split(cells[location.cell])[location.line - 1].strip(), 200)
     except (*document.UNREADABLE, LookupError):
-        return None
+        return ""
 
 
-def _section(folder: Path, title: str, items: list[str]) -> tuple[str, list[str]]:
-    """As HTML, and as lines of text."""
+def _format_section(folder: Path, title: str, items: list[_Item]) -> tuple[str, list[str]]:
+    """Return it as HTML, and as lines of text."""
     listed, lines = [], [f"{title}:"]
-    for item in items[:_MOST_ITEMS]:
-        _, code = _code_at(folder, item) or ("", "")
-        listed.append(f"<li>{escape(item)}{display.block(code) if code else ''}</li>")
-        lines += [f"- {item}", f"    {code}"] if code else [f"- {item}"]
+    items = list(dict.fromkeys(items))
+    for text, location in items[:_MOST_ITEMS]:
+        code = _read_line(folder, location)
+        listed.append(f"<li>{escape(text)}{display.render_block(code) if code else ''}</li>")
+        lines += [f"- {text}", f"    {code}"] if code else [f"- {text}"]
     if more := items[_MOST_ITEMS:]:
         lines.append(f"And {len(more)} more: see `labutils scan`.")
-        listed.append(f"<li>{display.inline(lines[-1])}</li>")
+        listed.append(f"<li>{display.render_sentence(lines[-1])}</li>")
     return f'<p style="margin:12px 0 4px"><b>{title}</b></p><ul>{"".join(listed)}</ul>', lines
 
 
-def show(folder: Path, script: str, now: porting.Result, run: dict[str, Any]) -> None:
-    """`now` is a scan of the copy in `folder`, and `run` the report that holds the verdict."""
-    name, tint, title_of_reasons = _LOOKS[run["verdict"]]
-    unanswered = run["cannot_tell"] if run["mode"] == "rehearsal" else []
-    is_go = run["verdict"] == verdict.GO
+def _link_to_files(folder: Path, report: Report) -> str:
+    """Return a link to the editor for each file that a reason names."""
+    locations = [reason.location for reason in report.reasons if reason.location]
+    paths = dict.fromkeys(at.path for at in locations if _read_line(folder, at))
+    links = (widgets.render_editor_link(folder.parent, f"{folder.name}/{path}") for path in paths)
+    return "".join(f"<p>{link}</p>" for link in links)
+
+
+def show(folder: Path, script: str, scanned: porting.ScanResult, report: Report) -> None:
+    """`scanned` is a scan of the copy in `folder`, as it is now."""
+    record = report.record
+    name, tint, title_of_reasons = _STYLES[report.verdict]
     sections = {
-        title_of_reasons: run["reasons"],
-        "Worth a look": _worth_a_look(now, run),
-        "Only the card can answer": [f"{text[0].upper()}{text[1:]}." for text in unanswered],
-        "Your first hour on a card": _first_hour(targets.get(run["target"])) if is_go else [],
+        title_of_reasons: [_Item(describe_reason(r, record), r.location) for r in report.reasons],
+        "Worth a look": _list_advice(scanned, report),
     }
-    heading = f"{name}: {script} on {run['target']} ({run['mode']})"
-    html, lines = display.panel(f"<b>{escape(heading)}</b>", tint), [heading]
+    if record.mode is Mode.REHEARSAL:
+        questions = [f"{text[0].upper()}{text[1:]}." for text in CANNOT_TELL]
+        sections["Only the card can answer"] = list(map(_Item, questions))
+    if report.verdict is Verdict.GO:
+        steps = _plan_first_hour(targets.get(record.target))
+        sections["Your first hour on a card"] = list(map(_Item, steps))
+
+    heading = f"{name}: {script} on {record.target} ({record.mode})"
+    html, lines = display.render_panel(f"<b>{escape(heading)}</b>", tint), [heading]
     for title, items in sections.items():
         if items:
-            section, text = _section(folder, title, items)
+            section, text = _format_section(folder, title, items)
             html += section
             lines += text
-        if title == title_of_reasons and not is_go:
-            named = [found[0] for item in items if (found := _code_at(folder, item))]
-            for file in dict.fromkeys(named):
-                html += f"<p>{links.editor(folder.parent, f'{folder.name}/{file}')}</p>"
+        if title == title_of_reasons:
+            html += _link_to_files(folder, report)
     wrapped = f'<div class="{display.NO_MATH}" style="overflow-wrap:anywhere">{html}</div>'
     display.show(wrapped, "\n".join(lines))

@@ -98,6 +98,3 @@ def show_breakdown(named: Mapping[str, summary.TraceSummary]) -> None:
     plot.invert_yaxis()
     figure.legend(loc="outside lower center", ncols=len(_TIME_PARTS), frameon=False, fontsize=9)
     figures.show(figure, "the device's time, by what it was doing")
-
-
-timeline = build_widget  # TRANSITION

@@ -11,8 +11,9 @@ import torch
 from torch import Tensor
 from torch.types import Device
 
-from labutils.rehearsal import settings
+from labutils.rehearsal import events, settings
 from labutils.rehearsal.operator_table import Support
+from labutils.rehearsal.schemas import FindingKind
 
 AutocastPolicy = Literal["low", "low_first", "float32", "widest", "banned"]
 # Where torchrun, Open MPI and DeepSpeed's launcher say how many ranks this machine has.
@@ -22,17 +23,15 @@ _LOCAL_SIZE_VARIABLES = ("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "LOCA
 class DeviceObserver(Protocol):
     """Is told what the device does, when a report was asked for."""
 
-    def see(
+    def on_operator(
         self, name: str, tensors: Sequence[Tensor], dtype: torch.dtype | None, waits: bool, /
     ) -> None: ...
 
-    def judged(
+    def on_support_checked(
         self, name: str, support: Support, tensors: Sequence[Tensor], dtype: torch.dtype | None, /
     ) -> None: ...
 
-    def note(self, kind: str, message: str, /) -> None: ...
-
-    def raised(self, error: Exception, /) -> None: ...
+    def on_finding(self, kind: FindingKind, message: str, /) -> None: ...
 
 
 class MemoryCounter:
@@ -46,8 +45,6 @@ class MemoryCounter:
         self._live: dict[weakref.ref[torch.UntypedStorage], int] = {}
         # Freeing only appends here. A callback written in Python could swallow a Ctrl-C.
         self._freed: list[weakref.ref[torch.UntypedStorage]] = []
-
-    highest = property(lambda self: self.lifetime_peak_bytes)  # TRANSITION
 
     def add(self, storage: torch.UntypedStorage, size: int) -> None:
         key = weakref.ref(storage, self._freed.append)
@@ -96,7 +93,6 @@ class Card:
         """The current device."""
         self.initialized = False
         self.memory_counters: dict[int, MemoryCounter] = defaultdict(MemoryCounter)
-        self.ledgers = self.memory_counters  # TRANSITION
         self.memory_bytes = int(float(os.environ.get(settings.MEMORY) or self.memory_gib) * 2**30)
         self.memory_fractions: dict[int, float] = {}
         """How much of a card's memory the script has allowed itself, where that is not all."""
@@ -148,8 +144,8 @@ class Card:
         try:
             yield
         except Exception as error:
-            if self.observer:
-                self.observer.raised(error)
+            if events.listener:
+                events.listener.on_error(error)
             raise
 
     def resolve_cast(self, dtype: torch.dtype) -> torch.dtype:

@@ -13,13 +13,13 @@ from typing import Any
 import torch
 from torch.types import Device
 
-from labutils.rehearsal import imports
+from labutils.rehearsal import session
 from labutils.rehearsal.device import private
 from labutils.rehearsal.device.card import MemoryCounter, current, parse_index
 
 FOR_TORCH = ("_is_in_bad_fork", "_initialized", "get_amp_supported_dtype")
 _initialized = True
-_NAME = imports.rehearsed_target()
+_NAME = session.active()
 
 
 def _is_in_bad_fork() -> bool:

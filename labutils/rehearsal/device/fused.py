@@ -36,8 +36,8 @@ def _record_call(name: str, tensors: Sequence[Tensor]) -> None:
     if card.observer:
         release = operator_table.load(card.name).release
         support = operator_table.Support(SupportStatus.KERNEL, release, name, "")
-        card.observer.see(name, tensors, None, False)
-        card.observer.judged(name, support, tensors, None)
+        card.observer.on_operator(name, tensors, None, False)
+        card.observer.on_support_checked(name, support, tensors, None)
 
 
 def _on_host(tensors: Sequence[Tensor | None]) -> list[Tensor | None]:

@@ -11,9 +11,9 @@ from typing import Any
 import torch
 from torch.types import Device
 
-from labutils.rehearsal import imports
 from labutils.rehearsal.device import private
 from labutils.rehearsal.device.card import Card, current, is_on_card
+from labutils.system import import_hooks
 
 
 class _OffsetDeviceModule:
@@ -73,4 +73,4 @@ def install(card: Card) -> None:
 
     torch.Generator = Generator  # type: ignore[misc,assignment]
     name = private.SHARDED_RANDOM
-    imports.after_import(name, lambda: _patch_sharded_random(card, sys.modules[name]))
+    import_hooks.after_import(name, lambda: _patch_sharded_random(card, sys.modules[name]))

@@ -120,7 +120,7 @@ class _Kernel:
             host_reads |= tensor is host
         if card.observer:
             waits = host_reads or (device is CPU and not named.get("non_blocking"))
-            card.observer.see(self.name, tensors, dtype, waits)
+            card.observer.on_operator(self.name, tensors, dtype, waits)
         if not self.checker.enforce(self.checker.lookup(given, named, tensors), tensors, dtype):
             card.on_operator(self.name, tensors)
         if host_reads or device is CPU:

@@ -170,6 +170,3 @@ def install(card: Card) -> None:
     private.register("aten::_pin_memory", lambda tensor, device=None: _pin(tensor.clone()), "CPU")
     for name in _PINNING_FACTORIES.split():
         private.replace_factory(name, _add_pinning(getattr(torch, name)))
-
-
-readable = peek  # TRANSITION

@@ -66,7 +66,7 @@ class OpChecker:
     ) -> bool:
         """Raise what the card refuses. Return whether the call goes to the card's CPU fallback."""
         if self._card.observer:
-            self._card.observer.judged(self._name, support, tensors, dtype)
+            self._card.observer.on_support_checked(self._name, support, tensors, dtype)
         if support.error:
             raise RuntimeError(f"{support.error} (Rehearsal, in {self._name}: {support.reason})")
         falls_back = support.status in _ON_CPU and not support.silent

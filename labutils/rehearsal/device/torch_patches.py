@@ -11,10 +11,10 @@ import torch
 from torch import UntypedStorage
 from torch.types import Device
 
-from labutils.rehearsal import imports
 from labutils.rehearsal.device import device_module, private
 from labutils.rehearsal.device.card import Card, fail, is_on_card, parse_index
 from labutils.rehearsal.patching import map_devices_in, patch
+from labutils.system import import_hooks
 
 _DEVICES_RECORD = "labutils_devices"
 _saving = threading.local()
@@ -83,7 +83,7 @@ def _patch_compile(card: Card) -> None:
             fail(RuntimeError(card.inductor_error))
         return graph.forward
 
-    imports.after_import(private.COMPILE_REGISTRY, register_backends)
+    import_hooks.after_import(private.COMPILE_REGISTRY, register_backends)
 
 
 def _patch_checkpoints(card: Card) -> None:

@@ -76,6 +76,3 @@ def find_problems(table: object) -> list[str]:
     if len(ranks) == len(devices) and sorted(ranks) != list(range(len(ranks))):
         found.append(f"rank_id must count from 0 to {len(ranks) - 1} over all servers: {ranks}.")
     return found
-
-
-problems = find_problems  # TRANSITION

@@ -262,6 +262,3 @@ def replace_launcher(line: LaunchLine) -> None:
 def make_supervised_command(*arguments: str) -> list[str]:
     """Return the command for `msrun` on this machine alone, on a free loopback port."""
     return [sys.executable, "-m", "labutils.vendors.mindspore.supervised_msrun", *arguments]
-
-
-supervised = make_supervised_command  # TRANSITION

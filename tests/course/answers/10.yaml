@@ -15,6 +15,11 @@ port_a_trainer:
     settings: *short
     edits: {bf16=mixed: fp16=mixed, torch.bfloat16: torch.float16, '"adamw_torch"': '"adamw_torch_fused"'}
     says: ✗ ignores the gradient scaler
+  - is: float16 on a Gaudi
+    target: hpu
+    settings: *short
+    edits: {bf16=mixed: fp16=mixed, torch.bfloat16: torch.float16}
+    says: ✗ verdict is no-go.*grad-scaler
 fuse_operators:
   - {is: the solution, target: npu, saved_by: Notepad, says: ✓ through the fused operator on npu}
   - is: a pair for a tensor

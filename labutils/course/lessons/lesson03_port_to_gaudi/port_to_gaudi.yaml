@@ -1,4 +1,6 @@
 hints:
+  verdict:
+    - "`labutils rehearse --strict` gives this file the same verdict. Change the line that the reason names."
   cpu:
     - Print `device` after you set it. What did your test for a card answer?
     - "`torch.cuda.is_available()` is False on a Gaudi. Name `\"hpu\"`, and move the model there before you make the optimizer."

@@ -11,9 +11,12 @@ from labutils import launch, targets
 from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
 from labutils.course.checks.task import NOT_SOLVED, Task, TaskTable, require_device
 from labutils.course.lessons.lesson07_launch_distributed import LESSON
-from labutils.course.runner import NO_PLUGIN, ChildCommand, Notes, StepFailed, WatchedRun
+from labutils.course.runner import StepFailed
 from labutils.errors import BadInput
 from labutils.run import losses
+from labutils.run.probes import Probe
+from labutils.run.record import ProcessRecord, RunRecord
+from labutils.run.spec import PLAIN_CPU, RunSpec
 from labutils.system import files, text
 from labutils.targets import Mode, Target
 
@@ -24,12 +27,12 @@ _OUT = "my_ranks.json"
 
 @dataclass(frozen=True)
 class WeightsRun:
-    run: WatchedRun
+    run: RunRecord
     weights: np.ndarray | None
     """All that it saved, in one row. None if its file holds something else."""
 
 
-def _require_one_group(ranks: list[Notes], target: Target) -> None:
+def _require_one_group(ranks: list[ProcessRecord], target: Target) -> None:
     first, second = ranks
     if first.backend is None or second.backend is None:
         raise Wrong(
@@ -43,16 +46,16 @@ def _require_one_group(ranks: list[Notes], target: Target) -> None:
         raise Wrong(f"Both ranks trained on one card, {first.devices[0]}.", "card")
 
 
-def require_two_ranks(run: WatchedRun, target: Target) -> None:
-    if len(run.notes) != 2:
+def require_two_ranks(run: RunRecord, target: Target) -> None:
+    if len(run.trainers) != 2:
         raise Wrong(
-            f"It ran, but {len(run.notes)} of the 2 ranks took an optimizer's step.", "differs"
+            f"It ran, but {len(run.trainers)} of the 2 ranks took an optimizer's step.", "differs"
         )
     require_device(run, target.name)
-    _require_one_group(run.notes, target)
+    _require_one_group(run.trainers, target)
 
 
-def _require_shared_work(ranks: list[Notes], alone: Notes) -> None:
+def _require_shared_work(ranks: list[ProcessRecord], alone: ProcessRecord, target: str) -> None:
     if all(rank.rows == alone.rows for rank in ranks):
         raise Wrong(
             f"The ranks are in one group, but each read all {alone.rows} images, so the "
@@ -60,20 +63,20 @@ def _require_shared_work(ranks: list[Notes], alone: Notes) -> None:
             "share",
         )
     for rank in ranks:
-        if rank.steps != alone.steps:
+        if (steps := rank.steps.get(target, 0)) != alone.steps[target]:
             raise Wrong(
-                f"Rank {rank.rank} took {rank.steps} steps, on {rank.rows} images. The "
-                f"one-card script takes {alone.steps} steps, on {alone.rows}.",
+                f"Rank {rank.rank} took {steps} steps, on {rank.rows} images. The "
+                f"one-card script takes {alone.steps[target]} steps, on {alone.rows}.",
                 "batch",
             )
-    if abs(ranks[0].weights - ranks[1].weights) > 1e-6 * ranks[0].weights:
+    if abs(ranks[0].weight_sum - ranks[1].weight_sum) > 1e-6 * ranks[0].weight_sum:
         raise Wrong("The ranks share the images, but they end with different weights.", "gradients")
 
 
 @catch_wrong
 def judge_two_ranks(ranks: WeightsRun, alone: WeightsRun, target: str, mode: Mode) -> CheckResult:
     """Judge two ranks that are in one group, beside the one-card script."""
-    _require_shared_work(ranks.run.notes, alone.run.notes[0])
+    _require_shared_work(ranks.run.trainers, alone.run.trainers[0], target)
     if ranks.run.output.count(_SAVED) > 1:
         raise Wrong(
             f'The ranks train together, but both say "{_SAVED}". Two processes that write '
@@ -98,7 +101,7 @@ def judge_two_ranks(ranks: WeightsRun, alone: WeightsRun, target: str, mode: Mod
         )
     return CheckResult(
         Grade.RIGHT,
-        f"Two ranks on {target} ({mode}) shared {alone.run.notes[0].rows} images, and "
+        f"Two ranks on {target} ({mode}) shared {alone.run.trainers[0].rows} images, and "
         f"ended with the weights of the one-card script: {verdict}.",
     )
 
@@ -112,10 +115,11 @@ class TwoRanks(Task):
 
     def attempt(self, epochs: int = 5) -> CheckResult:
         line = f"torchrun --nproc_per_node 2 {self.file} --epochs {epochs} --out {_OUT}"
-        run = self.run(line, probes=["rows", "weights"])
+        run = self.run(line, probes=[Probe.ROWS, Probe.WEIGHT_SUM])
         require_two_ranks(run, self.runner.target)
         if epochs not in self._one_card_runs:
-            alone = self.run_untouched(f"--epochs {epochs} --out .one_card.json", probes=["rows"])
+            options = f"--epochs {epochs} --out .one_card.json"
+            alone = self.run_untouched(options, probes=[Probe.ROWS])
             self._one_card_runs[epochs] = WeightsRun(alone, self.read_weights(".one_card.json"))
         ranks = WeightsRun(run, self.read_weights(_OUT))
         return judge_two_ranks(ranks, self._one_card_runs[epochs], self.target, self.mode)
@@ -209,8 +213,10 @@ class FirstFailedRank(Task):
         variables = {"FAULT": f"{fault.rank} {fault.step} {fault.cause}", launch.FULL_REPORT: "1"}
         argv = launch.torchrun("--nproc_per_node=4", str(LESSON.files / "four_ranks.py"))
         lines: list[str] = []
-        command = ChildCommand("", argv, variables | NO_PLUGIN, has_ranks=True)
-        self.runner.execute(command, lines.append, seconds=300)
+        spec = RunSpec(
+            argv, self.workspace.folder, "cpu", PLAIN_CPU, variables, timeout_seconds=300
+        )
+        self.runner.execute(spec, lines.append)
         log = "".join(lines).replace(f"{LESSON.files}/", "")
         steps = re.findall(rf"\[rank{fault.rank}\] INFO step (\d+)", log)
         if steps[-1:] != [str(fault.step)] or "Root Cause" not in log:

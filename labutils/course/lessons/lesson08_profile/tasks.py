@@ -14,12 +14,13 @@ from labutils.course import plots
 from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
 from labutils.course.checks.task import NOT_SOLVED, Task, TaskTable, require_device
 from labutils.course.lessons.lesson08_profile import LESSON
-from labutils.course.runner import WatchedRun
 from labutils.course.views import display, timeline
 from labutils.errors import BadInput
 from labutils.profiling import advice, host, summary, synthetic, trace
 from labutils.run import losses
 from labutils.run.losses import Agreement, LossCurve
+from labutils.run.probes import Probe
+from labutils.run.record import RunRecord
 
 _MIN_STEPS = 10
 _ACCURACY_SLACK = 0.002
@@ -85,7 +86,7 @@ class SpeedUpAScript(Task):
 
     def attempt(self) -> CheckResult:
         self._remove_trace("my_reviews")
-        run = self.run(f"python {self.file} --out my_reviews.json", probes=["reads"])
+        run = self.run(f"python {self.file} --out my_reviews.json", probes=[Probe.READS])
         theirs = self._measure(run, "my_reviews")
         given = self._as_given if self.is_edited() else theirs
         met = {key: theirs.counts[key] <= goal.at_most for key, goal in self.table.goals.items()}
@@ -95,16 +96,16 @@ class SpeedUpAScript(Task):
     @cached_property
     def _as_given(self) -> _ProfiledRun:
         self._remove_trace(".as_given")
-        run = self.run_untouched("--out .as_given.json", probes=["reads"])
+        run = self.run_untouched("--out .as_given.json", probes=[Probe.READS])
         return self._measure(run, ".as_given")
 
     def _remove_trace(self, name: str) -> None:
         shutil.rmtree(self.workspace.folder / name, ignore_errors=True)
 
-    def _measure(self, run: WatchedRun, name: str) -> _ProfiledRun:
-        if not run.notes:
-            raise Wrong("It ran, but no optimizer took a step.", "differs")
+    def _measure(self, run: RunRecord, name: str) -> _ProfiledRun:
         require_device(run, self.target)
+        if not run.steps:
+            raise Wrong("It ran, but no optimizer took a step.", "differs")
         try:
             recorded = trace.read(self.workspace.folder / name)
             profile = host.measure_phases(recorded)
@@ -116,8 +117,8 @@ class SpeedUpAScript(Task):
                 f"Its trace must hold {_MIN_STEPS} steps or more, with their input shapes.",
                 "profiler",
             )
-        # A trace shows no `.tolist()` or `.cpu()` as a read, and the watch sees no library's.
-        watched = run.notes[0].reads / run.notes[0].steps
+        # A trace shows no `.tolist()` or `.cpu()` as a read, and the probe sees no library's.
+        watched = run.trainers[0].reads / run.steps
         counts = {
             "loader": profile.loader_operators,
             "operators": profile.operators,

@@ -1,4 +1,7 @@
 hints:
+  verdict:
+    - "`labutils rehearse --strict` gives this file the same verdict. Change the line that the reason names."
+    - If the reason is the gradient scaler, write `bf16=mixed` where `fp16=mixed` was, and load the model with `torch.bfloat16`.
   float32:
     - Without `--fp32`, the script should still train in 16 bits.
     - Write `bf16=mixed` where `fp16=mixed` was, and load the model with `torch.bfloat16`.

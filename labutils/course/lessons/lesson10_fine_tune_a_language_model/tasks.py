@@ -6,13 +6,15 @@ from functools import cached_property
 import msgspec
 
 from labutils.course import measurements, output, plots
-from labutils.course.checks.port import require_native_training
+from labutils.course.checks.port import require_go, require_native_training
 from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
 from labutils.course.checks.task import Task, TaskTable
 from labutils.course.lessons.lesson10_fine_tune_a_language_model import LESSON
 from labutils.course.runner import StepFailed
 from labutils.run import losses
 from labutils.run.losses import Agreement, LossComparison, LossCurve
+from labutils.run.probes import Probe
+from labutils.run.record import RunRecord
 from labutils.system import files
 from labutils.targets import Mode
 
@@ -87,7 +89,7 @@ class PortATrainer(Task):
             script, out = ".reference_finetune.py", "reference.json"
             self.workspace.give(script, self.read_solution().encode())
             arguments = [*shlex.split(options), "--cpu", "--fp32", "--out", out]
-            done = self.runner.execute_without_plugin(script, *arguments)
+            done = self.runner.execute_on_plain_cpu(script, *arguments)
             if done.status != 0:
                 error = output.summarize_crash(done.output)
                 raise StepFailed(f"The reference run failed.\n{error}")
@@ -107,10 +109,12 @@ class PortATrainer(Task):
             raise StepFailed(_describe(found))
 
     def attempt(self, options: str = "") -> CheckResult:
-        mixed = self._fine_tune(options)  # first, since most of CUDA's settings are here
+        # This run is first, since most of CUDA's settings act in it.
+        run, mixed = self._fine_tune(options, Probe.VERDICT)
         used = files.load(self.workspace.folder / _OUT, TrainerSettings)
         dtype = require_mixed_precision(used, self.target)
-        exact = self._fine_tune(f"{options} --fp32")
+        require_go(run)
+        _, exact = self._fine_tune(f"{options} --fp32")
         return judge_trainer(exact, mixed, dtype, self.reference(options))
 
     def show_evidence(self, result: CheckResult) -> None:
@@ -119,12 +123,12 @@ class PortATrainer(Task):
             if found.agreement is Agreement.LEAVES:
                 plots.plot_losses({"reference": found.reference, "this run": found.run})
 
-    def _fine_tune(self, options: str) -> LossCurve:
+    def _fine_tune(self, options: str, *probes: Probe) -> tuple[RunRecord, LossCurve]:
         words = ["python", self.file, *shlex.split(options), "--out", _OUT]
-        run = self.run(shlex.join(words), probes=["shim"])
+        run = self.run(shlex.join(words), probes=[Probe.REDIRECTED_CALL, *probes])
         curve = self.read_curve(_OUT)
         require_native_training(run, curve)
-        return curve
+        return run, curve
 
 
 class FusionProof(msgspec.Struct):

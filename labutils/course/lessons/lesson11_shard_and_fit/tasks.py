@@ -1,61 +1,53 @@
 """The task of lesson 11: shard a model over two ranks, and save it whole."""
 
-import math
 import re
 
 import msgspec
 
 from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
-from labutils.course.checks.task import NOT_SOLVED, Task
+from labutils.course.checks.task import NOT_SOLVED, Task, require_device
 from labutils.course.lessons.lesson11_shard_and_fit import LESSON
 from labutils.run import losses
 from labutils.run.losses import Agreement, LossCurve
+from labutils.run.probes import Probe
+from labutils.run.record import RunRecord
 from labutils.system import files
 from labutils.targets import Mode
 
-_NOTES, _WEIGHTS, _OUT = ".shards.json", "my_weights.pt", "my_shard.json"
+_WEIGHTS, _OUT = "my_weights.pt", "my_shard.json"
 _MAX_SHARE_AT_REST = 0.55
 """Of the weights, on one of two ranks. An odd number of rows does not split evenly."""
 
 
-class ShardNotes(msgspec.Struct):
-    """What observe_shards.py saw on rank 0."""
+class OneProcessResult(msgspec.Struct):
+    """What check_weights.py found."""
 
-    steps: int
-    whole: int
-    """How many weights the model has."""
-    most: int
-    """The most of them that the rank held in a forward pass."""
+    weight_count: int
     losses: list[float]
-    """Of the same training in one process."""
-    at_rest: int = 0
-    strays: int = 0
-    """How many of the optimizer's weights are not the model's."""
-    devices: list[str] = []
-    fault: str | None = None
-    """What is wrong with the file of weights."""
-    gap: float = math.inf
+    fault: str | None
+    """What is wrong with the reader's file of weights."""
+    gap: float
     """Between the losses of the saved model and of the trained one."""
 
 
-def _require_sharding(notes: ShardNotes, target: str) -> None:
-    if not notes.steps:
+def _require_sharding(run: RunRecord, weight_count: int) -> None:
+    if not run.trainers:
         raise Wrong("No optimizer took a step.")
-    if notes.strays:
+    shards = run.trainers[0].shards
+    if shards.strays:
         raise Wrong(
-            f"{notes.strays} of the optimizer's weights are no longer the model's, so its "
+            f"{shards.strays} of the optimizer's weights are no longer the model's, so its "
             "steps do not train them.",
             "optimizer",
         )
-    if notes.devices != [target]:
-        raise Wrong(f"The weights are on {' and '.join(notes.devices)}, not on {target}.", "cpu")
-    if notes.at_rest > _MAX_SHARE_AT_REST * notes.whole:
+    require_device(run, run.target)
+    if shards.between_steps > _MAX_SHARE_AT_REST * weight_count:
         raise Wrong(
-            f"Between steps, rank 0 holds {notes.at_rest / notes.whole:.0%} of the "
+            f"Between steps, rank 0 holds {shards.between_steps / weight_count:.0%} of the "
             "weights. On two ranks it needs only half.",
             "start",
         )
-    if notes.most >= notes.whole:
+    if shards.most_in_forward >= weight_count:
         raise Wrong(
             "The weights are sharded between steps, but during the forward pass rank 0 holds "
             "all of them at once. A model that is too large for one card would fail there.",
@@ -64,22 +56,24 @@ def _require_sharding(notes: ShardNotes, target: str) -> None:
 
 
 @catch_wrong
-def judge_shards(notes: ShardNotes, run: LossCurve) -> CheckResult:
-    _require_sharding(notes, run.target)
-    found = losses.compare(run, LossCurve("cpu", Mode.HARDWARE, 0.0, notes.losses))
+def judge_shards(run: RunRecord, curve: LossCurve, alone: OneProcessResult) -> CheckResult:
+    _require_sharding(run, alone.weight_count)
+    found = losses.compare(curve, LossCurve("cpu", Mode.HARDWARE, 0.0, alone.losses))
     if found.agreement is Agreement.OTHER_LENGTH:
-        raise Wrong(f"It recorded {len(run.losses)} steps. Keep all {len(notes.losses)}.")
+        raise Wrong(f"It recorded {len(curve.losses)} steps. Keep all {len(alone.losses)}.")
     if found.agreement is Agreement.LEAVES:
         raise Wrong(f"Its losses are not one process's: {found.gap}.", "differs")
-    if notes.fault:
-        raise Wrong(f"The training is right, but {_WEIGHTS} {notes.fault}.", "file")
-    if not notes.gap <= found.gap.allowed:
+    if alone.fault:
+        raise Wrong(f"The training is right, but {_WEIGHTS} {alone.fault}.", "file")
+    if not alone.gap <= found.gap.allowed:
         raise Wrong(f"{_WEIGHTS} opens, but these are not the trained weights.", "file")
+    shards = run.trainers[0].shards
     return CheckResult(
         Grade.RIGHT,
-        f"Rank 0 holds {notes.at_rest / notes.whole:.0%} of the weights between steps, and at most "
-        f"{notes.most / notes.whole:.0%} in a forward pass. The losses are one process's "
-        f"({found.gap}), and {_WEIGHTS} is the whole trained model, on the CPU.",
+        f"Rank 0 holds {shards.between_steps / alone.weight_count:.0%} of the weights between "
+        f"steps, and at most {shards.most_in_forward / alone.weight_count:.0%} in a forward pass. "
+        f"The losses are one process's ({found.gap}), and {_WEIGHTS} is the whole trained model, "
+        "on the CPU.",
     )
 
 
@@ -93,7 +87,10 @@ class ShardTheLlama(Task):
     def attempt(self) -> CheckResult:
         if not self.is_edited():
             return NOT_SOLVED
-        return judge_shards(self._run_observed(), self.read_curve(_OUT))
+        (self.workspace.folder / _WEIGHTS).unlink(missing_ok=True)
+        script = f"{self.file} {self.target} --weights {_WEIGHTS} --out {_OUT}"
+        run = self.run(f"torchrun --nproc-per-node 2 {script}", probes=[Probe.SHARDS])
+        return judge_shards(run, self.read_curve(_OUT), self._train_in_one_process())
 
     def explain_crash(self, error: str, opening: str = "It stops with an error.") -> Wrong:
         if re.search("Connection (closed|reset) by peer", error):
@@ -101,16 +98,11 @@ class ShardTheLlama(Task):
             return Wrong(words, "collective")
         return super().explain_crash(error, opening)
 
-    def _run_observed(self) -> ShardNotes:
-        observer = ".observe_shards.py"
-        self.workspace.give(observer, (LESSON.files / "observe_shards.py").read_bytes())
-        for name in (_NOTES, _WEIGHTS):
-            (self.workspace.folder / name).unlink(missing_ok=True)
-        launcher = "torchrun --nproc-per-node 2"
-        script = f"{self.file} {self.target} --weights {_WEIGHTS} --out {_OUT}"
-        print(self.runner.parse(f"{launcher} {script}").heading, flush=True)
-        self.run(f"{launcher} {observer} {_NOTES} {_WEIGHTS} {script}", silently=True)
-        return files.load(self.workspace.folder / _NOTES, ShardNotes)
+    def _train_in_one_process(self) -> OneProcessResult:
+        script, out = ".check_weights.py", ".one_process.json"
+        self.workspace.give(script, (LESSON.files / "check_weights.py").read_bytes())
+        self.run(f"python {script} {_WEIGHTS} {out}", silently=True)
+        return files.load(self.workspace.folder / out, OneProcessResult)
 
 
 CHECKS = [ShardTheLlama]

@@ -47,7 +47,8 @@ def on_import(module: ModuleType) -> None:
     elif module.__name__ == "torch_npu":
         import torch.distributed
 
-        from labutils.rehearsal import imports, plugin
+        from labutils.rehearsal import plugin
+        from labutils.system import import_hooks
         from labutils.vendors.ascend.stand_in import attention, card
 
         release = TARGET.load_unchecked_facts("api", ApiFacts)["release"]
@@ -56,7 +57,7 @@ def on_import(module: ModuleType) -> None:
         attention.install()
         torch.distributed.is_hccl_available = lambda: True  # type: ignore[attr-defined]
         torch.nn.Module.npu = _module_to_npu  # type: ignore[attr-defined]
-        imports.after_import("deepspeed.ops.op_builder.npu.builder", _set_cann_home)
+        import_hooks.after_import("deepspeed.ops.op_builder.npu.builder", _set_cann_home)
         for name in MODELS:
             if name != _TRANSFER or os.environ.get("TORCH_TRANSFER_TO_NPU") == "1":
                 importlib.import_module(name)

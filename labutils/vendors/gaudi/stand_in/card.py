@@ -14,6 +14,7 @@ import torch
 
 from labutils.rehearsal import settings
 from labutils.rehearsal.device import card
+from labutils.rehearsal.schemas import FindingKind
 
 _INT64_CUT_MESSAGE = (
     "In lazy mode an int64 holds 32 bits, and a value here needs more. Use eager mode, or set "
@@ -211,7 +212,7 @@ class Gaudi(card.Card):
             raise RuntimeError("Unsupported ReduceOp for HCCL process group")
         if op == "AVG" and self.observer:
             message = "Release 1.19 refuses ReduceOp.AVG, and 1.24 takes it. A sum suits both."
-            self.observer.note("unsupported", message)
+            self.observer.on_finding(FindingKind.UNSUPPORTED, message)
 
     def enforce_dtype(self, host: torch.Tensor) -> None:
         dtype = host.dtype
@@ -219,7 +220,7 @@ class Gaudi(card.Card):
             _narrow(host, torch.float32)
         elif dtype is torch.int64 and self.lazy and not is_switched_on("PT_ENABLE_INT64_SUPPORT"):
             if self.observer and not torch.equal(host, host.int().long()):
-                self.observer.note("int64-cut", _INT64_CUT_MESSAGE)
+                self.observer.on_finding(FindingKind.INT64_CUT, _INT64_CUT_MESSAGE)
             _narrow(host, torch.int32)
         elif dtype.is_complex:
             raise RuntimeError("Complex datatype is not supported on HPU device.")

@@ -9,6 +9,7 @@ import torch.distributed as dist
 
 from labutils.rehearsal.device.card import current
 from labutils.rehearsal.patching import patch
+from labutils.rehearsal.schemas import FindingKind
 
 _DEVICE_ID_WARNING = (
     "init_process_group(device_id=...) is a TypeError in Gaudi software 1.19, and works in 1.24. "
@@ -55,6 +56,6 @@ def install() -> None:
                 raise TypeError("On a Gaudi, device_id must be a torch.device. Leave it out.")
             warnings.warn(_DEVICE_ID_WARNING, stacklevel=2)
             if observer := current().observer:
-                observer.note("unsupported", _DEVICE_ID_WARNING)
+                observer.on_finding(FindingKind.UNSUPPORTED, _DEVICE_ID_WARNING)
             kwargs["device_id"] = torch.device(device.type, device.index or 0)
         original(backend, *args, **kwargs)

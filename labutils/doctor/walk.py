@@ -1,1 +1,0 @@
-from labutils.doctor.diagnosis import diagnose as diagnose  # TRANSITION: the whole file

@@ -1,0 +1,60 @@
+"""Turn an exception, or the traceback that a program printed, into a `RunError`."""
+
+import re
+import time
+
+from labutils.rehearsal.errors import NotModelled
+from labutils.run.protection import ProtectedFileError
+from labutils.run.record import ErrorCause, Location, RunError
+from labutils.system.text import shorten
+
+_MOST_CHARACTERS = 500
+_ERROR_LINE = re.compile(r"^([\w.]*(?:Error|Exception))\b(?:: )?(.*)", re.M)
+_OWN_TYPES = {NotModelled: ErrorCause.NOT_MODELLED, ProtectedFileError: ErrorCause.PROTECTED_FILE}
+# PyTorch gives these errors no types of their own, so they are known by its words.
+_PYTORCH_WORDS = {
+    # The host's memory is full, or the CPU's kernel lacks a dtype that the card's may have.
+    ErrorCause.NOT_MODELLED: re.compile(r"DefaultCPUAllocator|\" not implemented for '"),
+    ErrorCause.OTHER_PROCESS: re.compile(
+        r"by peer|DataLoader worker|signal|BrokenPipe|EOFError|Connection\w+Error|DistNetworkError"
+    ),
+}
+
+
+def _find_own_cause(error: BaseException | None) -> ErrorCause | None:
+    """A library may raise its own error in place of ours, so follow the chain."""
+    seen = set()
+    while error and id(error) not in seen:
+        for error_type, cause in _OWN_TYPES.items():
+            if isinstance(error, error_type):
+                return cause
+        seen.add(id(error))
+        error = error.__cause__ or error.__context__
+    return None
+
+
+def _find_cause_by_words(type_name: str, message: str) -> ErrorCause:
+    for cause, words in _PYTORCH_WORDS.items():
+        if words.search(f"{type_name}: {message}"):
+            return cause
+    return ErrorCause.SCRIPT
+
+
+def parse_last_error(output: str) -> RunError | None:
+    """Return the last error in Python's tracebacks."""
+    lines = _ERROR_LINE.findall(output)
+    if not lines:
+        return None
+    type_name, message = lines[-1]
+    cause = _find_cause_by_words(type_name, message)
+    return RunError(type_name, shorten(message, _MOST_CHARACTERS), cause)
+
+
+def convert_exception(error: BaseException, location: Location | None = None) -> RunError:
+    text = str(error).strip()
+    type_name, message = type(error).__name__, text.partition("\n")[0]
+    # A worker's or a spawned rank's error arrives as the text of its traceback.
+    if "Traceback (most recent call last)" in text and (inner := parse_last_error(text)):
+        type_name, message = inner.type_name, inner.message
+    cause = _find_own_cause(error) or _find_cause_by_words(type_name, message)
+    return RunError(type_name, shorten(message, _MOST_CHARACTERS), cause, location, time.time())

@@ -1,0 +1,187 @@
+"""What a run did, as typed data. A child imports this at start-up, so it needs no package."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from labutils.rehearsal.schemas import FindingKind, SupportStatus
+from labutils.run.protection.journal import Entry
+from labutils.system.enums import StrEnum
+from labutils.targets import Mode
+
+
+class Location(NamedTuple):
+    """A line of the reader's code."""
+
+    path: str
+    line: int
+    cell: int | None = None
+    """In a notebook, the line is counted within this cell."""
+
+    def __str__(self) -> str:
+        if self.cell:
+            return f"{self.path}:cell {self.cell}:{self.line}"
+        return f"{self.path}:{self.line}"
+
+
+class ErrorCause(StrEnum):
+    SCRIPT = "script"
+    """The script, or the device's rules. It would happen on the card too."""
+    NOT_MODELLED = "not-modelled"
+    """The rehearsal's device, or the CPU that computes for it, lacks something."""
+    PROTECTED_FILE = "protected-file"
+    """We refused a change to one of the reader's files."""
+    OTHER_PROCESS = "other-process"
+    """Another process of the run had ended."""
+
+
+@dataclass(frozen=True)
+class RunError:
+    type_name: str
+    message: str
+    """The first line of the exception's text."""
+    cause: ErrorCause = ErrorCause.SCRIPT
+    location: Location | None = None
+    time: float = 0.0
+
+    def __str__(self) -> str:
+        return f"{self.type_name}: {self.message}" if self.message else self.type_name
+
+
+class Detail(StrEnum):
+    """What a verdict or a check needs to know about a finding, beyond its kind."""
+
+    AUTOCAST_OFF = "autocast-off"
+    SCALER_OFF = "scaler-off"
+    READ_BACK = "read-back"
+    """The script read a value that is not finite. Its weights may still be finite."""
+    IN_LIBRARY = "in-library"
+    OUTSIDE_LIMITS = "outside-limits"
+    """The operator has a kernel, but the call is outside its documented limits."""
+
+
+@dataclass(frozen=True)
+class Observation:
+    """One thing that a probe saw at a line. `findings.merge` joins those of a line."""
+
+    kind: FindingKind
+    location: Location
+    message: str
+    """For display only."""
+    key: str = ""
+    """Tells apart the observations of one kind at one line. A later one replaces an earlier."""
+    detail: Detail | None = None
+    error: RunError | None = None
+    """The error that was swallowed."""
+
+
+@dataclass
+class OperatorCalls:
+    name: str
+    dtypes: list[str]
+    count: int
+    status: SupportStatus
+    """What the vendor's lists say of these calls."""
+
+
+@dataclass
+class Shards:
+    """How many of the model's weights a rank holds."""
+
+    between_steps: int = 0
+    most_in_forward: int = 0
+    strays: int = 0
+    """The number of the optimizer's tensors that are not the model's."""
+
+
+@dataclass
+class ProcessRecord:
+    """What the probes saw in one Python process. A field keeps its default if its probe is off."""
+
+    # Probe.STEPS
+    rank: int | None = None
+    made_optimizer: bool = False
+    steps: dict[str, int] = field(default_factory=dict)
+    """By type of device: the steps on gradients there, of the optimizer that took the most."""
+    devices: list[str] = field(default_factory=list)
+    """Where the weights were at any call of `step`, such as "cpu" or "cuda:0"."""
+    backend: str | None = None
+    """The back end of the process group, at the last step."""
+
+    # Probe.VERDICT
+    device_ops: int = 0
+    computations: int = 0
+    """The operators that did more than make or move a tensor."""
+    peak_bytes: int = 0
+    made_model: bool = False
+    ran_model: bool = False
+    ran_backward: bool = False
+    stepped_without_gradients: bool = False
+    uses_vendor_shim: bool = False
+    error: RunError | None = None
+    """The exception that nothing caught."""
+    operators: dict[str, OperatorCalls] = field(default_factory=dict)
+    imported_files: list[str] = field(default_factory=list)
+    observations: list[Observation] = field(default_factory=list)
+
+    # Each of these has a probe of its own.
+    redirected_call: str | None = None
+    """A CUDA call that a shim, the vendor's or the reader's, made answer for another device."""
+    rows: int = 0
+    """How many rows of data went into the model while it trained."""
+    reads: int = 0
+    """How often the script's own lines took a tensor's values to the host, between steps."""
+    weight_sum: float = 0.0
+    """The sum of the weights' absolute values after the last step, to compare ranks by."""
+    float16_loss: float | None = None
+    """What the first backward pass began from, scaled or not, if a layer had given float16."""
+    fast_float32: list[str] = field(default_factory=list)
+    """The switches for a less precise float32 that were on at the first step."""
+    shards: Shards = field(default_factory=Shards)
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    target: str
+    mode: Mode
+    status: int
+    """The exit status, or minus the number of the signal that ended the program."""
+    was_stopped: bool = False
+    """A time limit, a signal or the caller stopped the program."""
+    output: str = ""
+    """The end of what it printed. It is empty if the program had the terminal."""
+    processes: list[ProcessRecord] = field(default_factory=list)
+    kept_files: list[Entry] = field(default_factory=list)
+    folder: Path = Path()
+    """Where the program started. The paths in the record start from there."""
+    script: str = ""
+
+    @property
+    def trainers(self) -> list[ProcessRecord]:
+        """The processes that called an optimizer's `step`, by rank."""
+        found = [process for process in self.processes if process.devices]
+        return sorted(found, key=lambda process: process.rank or 0)
+
+    @property
+    def steps_by_rank(self) -> dict[int, int]:
+        """A rank that ended with no optimizer had another job. One that was stopped is behind."""
+        steps: dict[int, int] = {}
+        for process in self.processes:
+            if process.rank is not None and (process.made_optimizer or self.was_stopped):
+                taken = process.steps.get(self.target, 0)
+                steps[process.rank] = max(steps.get(process.rank, 0), taken)
+        return steps
+
+    @property
+    def steps(self) -> int:
+        """The steps that the slowest rank took on the target."""
+        most = max((process.steps.get(self.target, 0) for process in self.processes), default=0)
+        return min(self.steps_by_rank.values(), default=most)
+
+    @property
+    def device_ops(self) -> int:
+        return sum(process.device_ops for process in self.processes)
+
+    @property
+    def computations(self) -> int:
+        return sum(process.computations for process in self.processes)

@@ -1,0 +1,310 @@
+"""A go needs evidence. These run real scripts; test_verdict.py covers the rest of the logic."""
+
+import json
+import textwrap
+import threading
+
+import pytest
+
+from labutils.rehearsal.schemas import FindingKind
+from labutils.run import process, report
+from labutils.run.probes import Probe
+from labutils.run.record import ErrorCause
+from labutils.run.spec import RehearsedMachine, RunSpec
+from labutils.run.verdict import ReasonKind, Verdict
+
+pytestmark = pytest.mark.slow
+
+START = """\
+import os, signal, time, torch
+device = os.environ["LABUTILS_REHEARSAL"]
+model = torch.nn.Linear(8, 2).to(device)
+x = torch.ones(4, 8, device=device)
+def step(optimizer, factor=1.0):
+    optimizer.zero_grad()
+    (model(x).sum() * factor).backward()
+    optimizer.step()
+def stop():
+    print("STOP")
+    time.sleep(60)
+"""
+SGD = "optimizer = torch.optim.SGD(model.parameters(), lr=0.1)\n"
+
+
+GO, NO_GO, UNKNOWN = Verdict.GO, Verdict.NO_GO, Verdict.UNKNOWN
+
+
+@pytest.fixture
+def judge(tmp_path):
+    def run(target, code, verdict, ranks=None, gibibytes=None, **variables):
+        (tmp_path / "script.py").write_text(START + textwrap.dedent(code))
+        spec = RunSpec(
+            process.make_command("script.py", ranks=ranks),
+            tmp_path,
+            target,
+            RehearsedMachine(target, grows=True, gibibytes=gibibytes),
+            variables,
+            "script.py",
+            frozenset([Probe.VERDICT]),
+        )
+        stop = threading.Event()
+        record = process.run(spec, lambda line: line == "STOP\n" and stop.set(), stop=stop)
+        judged = report.make_report(record)
+        assert judged.verdict is verdict, record.output + report.format_summary(judged)
+        return judged
+
+    return run
+
+
+def summarize(reason):
+    """The reason's most exact kind, and its line."""
+    kind = reason.run_finding.kind if reason.run_finding else reason.kind
+    return kind, reason.location and reason.location.line
+
+
+def test_a_go_and_what_does_not_stand_in_its_way(judge, tmp_path):
+    (tmp_path / "never_imported.py").write_text("import torch\ntorch.ones(1).double().cuda()\n")
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/library.py").write_text(
+        "import torch\n"
+        "def probe(x):\n"
+        "    try: x + torch.ones(4, 8)\n"
+        "    except RuntimeError: pass\n"
+        "def log(x, step):\n"
+        "    return (x[: step + 1] * 2).sum().item()\n"
+    )
+    code = """
+        import library
+        if torch.cuda.is_available():
+            x = x.double().cuda()
+        try:
+            import flash_attn
+        except ImportError:
+            pass
+        on_host = torch.zeros(1, dtype=torch.float64)
+        torch.amp.GradScaler("cuda", enabled=False)
+        class Wrapped(torch.optim.SGD):
+            def step(self):
+                super().step()
+                self.zero_grad()
+        torch.optim.SGD(model.parameters())
+        optimizer = Wrapped(model.parameters(), lr=0.1)
+        library.probe(x)
+        for number in range(4):
+            step(optimizer)
+            library.log(x, number)
+        x.mode(), x.i0()
+        held = torch.empty(2**20, device=device)
+        del held
+        torch.npu.reset_peak_memory_stats()
+    """
+    judged = judge("npu", code, GO, PYTHONPATH=str(tmp_path / "site-packages"))
+    stored = json.loads(json.dumps(report.to_json(judged, str)))
+    assert stored["steps"] == 4 and "4 optimizer steps" in stored["reasons"][0]
+    assert 4 * 2**20 < stored["peak_bytes"] < 5 * 2**20 and "lower bound" in stored["peak_bytes_is"]
+    assert [f["kind"] for f in stored["findings"]] == ["cpu-fallback", "cuda-call"]
+    assert all(
+        f"{name} has no kernel" in stored["findings"][0]["message"] for name in ("mode", "i0")
+    )
+    operators = {entry.pop("name"): entry for entry in stored["operators"]}
+    assert operators["mode"] == {"dtypes": ["float32"], "count": 1, "status": "fallback"}
+    assert operators["addmm"] == {"dtypes": ["float32"], "count": 4, "status": "kernel"}
+
+
+SWALLOWS = """
+for number in range(3):
+    try:
+        step(optimizer, torch.ones(2).sum() if number else torch.ones(2))
+    except RuntimeError:
+        pass
+"""
+SCALER = """
+optimizer = torch.optim.SGD(model.parameters(), fused={})
+scaler = torch.npu.amp.GradScaler()
+scaler.scale(model(x).sum() * torch.inf).backward()
+scaler.step(optimizer)
+"""
+FUSED_WITH_SCALER = SCALER.format(True).replace("SGD", "AdamW").replace(" * torch.inf", "")
+CASES = {
+    "inference": ("hpu", "print(model(x).sum().item())", GO, ReasonKind.COMPUTED, None),
+    "a shim": (
+        "npu",
+        "from torch_npu.contrib import transfer_to_npu\n"
+        "with torch.autocast('cuda'): model.cuda()(x)\ntorch.cuda.synchronize()",
+        GO,
+        ReasonKind.COMPUTED,
+        None,
+    ),
+    "stopped after steps": (
+        "hpu",
+        SGD + "step(optimizer)\nstop()",
+        GO,
+        ReasonKind.TRAINED_UNTIL_STOPPED,
+        None,
+    ),
+    "stopped before a step": (
+        "npu",
+        "model(x)\nstop()",
+        UNKNOWN,
+        ReasonKind.STOPPED_BEFORE_END,
+        None,
+    ),
+    "stopped before CUDA": (
+        "hpu",
+        SGD + "step(optimizer)\nstop()\nx.cuda()",
+        UNKNOWN,
+        ReasonKind.SCAN_FINDING_UNTRIED,
+        15,
+    ),
+    "one swallowed error": ("npu", SGD + SWALLOWS, NO_GO, FindingKind.SWALLOWED_ERROR, 7),
+    "NaN weights": (
+        "hpu",
+        SGD + "step(optimizer)\nstep(optimizer, torch.nan)",
+        NO_GO,
+        FindingKind.NOT_FINITE,
+        8,
+    ),
+    "skipped by a scaler": ("npu", SCALER.format(False), UNKNOWN, ReasonKind.NO_STEP, None),
+    "skipped in a fused step": ("npu", SCALER.format(True), UNKNOWN, ReasonKind.NO_STEP, None),
+    "a scaler that is ignored": ("npu", FUSED_WITH_SCALER, NO_GO, FindingKind.GRAD_SCALER, 16),
+    "NaN in inference": (
+        "npu",
+        "(model(x) * torch.nan).cpu()",
+        UNKNOWN,
+        FindingKind.NOT_FINITE,
+        12,
+    ),
+    "a model left behind": (
+        "hpu",
+        "torch.nn.Linear(2, 2)(torch.ones(2)); x * 2",
+        UNKNOWN,
+        ReasonKind.MODEL_NOT_RUN,
+        None,
+    ),
+    "autocast off": (
+        "hpu",
+        "with torch.cuda.amp.autocast(): model(x)",
+        NO_GO,
+        FindingKind.CUDA_CALL,
+        12,
+    ),
+    "not modelled": (
+        "npu",
+        "model(x)\ntorch.npu.NPUGraph()",
+        UNKNOWN,
+        ReasonKind.REHEARSAL_LIMIT,
+        13,
+    ),
+    "not modelled, in a spawned rank": (
+        "npu",
+        "torch.multiprocessing.start_processes(lambda _: torch.npu.NPUGraph(), "
+        "start_method='fork')",
+        UNKNOWN,
+        ReasonKind.REHEARSAL_LIMIT,
+        12,
+    ),
+    "sparse": (
+        "hpu",
+        "torch.eye(2).to_sparse().to(device)",
+        UNKNOWN,
+        ReasonKind.REHEARSAL_LIMIT,
+        12,
+    ),
+    "a failed child": (
+        "npu",
+        "import sys\nmodel(x)\nos.system(f'{sys.executable} -c 1/0')",
+        NO_GO,
+        ReasonKind.WORKER_FAILED,
+        None,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_case(judge, name):
+    target, code, verdict, kind, line = CASES[name]
+    assert summarize(judge(target, code, verdict).reasons[0]) == (kind, line)
+
+
+def test_a_layout_that_is_not_modelled_is_unknown_even_if_the_error_is_caught(judge):
+    calls = [
+        "torch.eye(2).to_sparse().to(device)",
+        "torch.eye(2).to_sparse_csr().to(device) @ x[:2]",
+        "x.to_sparse()",
+        "torch.sparse_coo_tensor([[0]], [1.0], (2,), device=device)",
+        "torch.nested.nested_tensor([torch.ones(2), torch.ones(3)], device=device).relu()",
+        "torch.quantize_per_tensor(torch.ones(2), 0.1, 0, torch.quint8).to(device)",
+    ]
+    code = "".join(f"try: {call}\nexcept NotImplementedError: pass\n" for call in calls)
+    reasons = judge("hpu", f"{code}model(x)", UNKNOWN).reasons
+    assert [r.run_finding.error.cause for r in reasons] == [ErrorCause.NOT_MODELLED] * len(calls)
+
+
+def test_every_kind_of_swallowed_error_is_found(judge):
+    calls = ["x.numpy()", "torch.hpu.synchronize(0)", "x.cpu()[x.long()]", "x.cuda()"]
+    calls.append("torch.ones(1, requires_grad=True).numpy()")  # no error of the device's
+    code = "".join(f"try: {call}\nexcept Exception: pass\n" for call in calls)
+    found = judge("hpu", f"{code}model(x)", NO_GO).findings
+    assert [(f.kind, f.location.line) for f in found] == [
+        (FindingKind.SWALLOWED_ERROR, line) for line in (12, 14, 16, 18)
+    ]
+
+
+@pytest.mark.parametrize("worker", ["threading.Thread", "multiprocessing.Process"])
+def test_a_worker_that_fails_is_no_go_though_the_status_is_0(judge, worker):
+    code = f"""
+        import multiprocessing, threading
+        model(x)
+        worker = {worker}(target=lambda: torch.hpu.empty_cache())
+        worker.start(), worker.join()
+    """
+    (reason,) = judge("hpu", code, NO_GO).reasons
+    assert summarize(reason) == (ReasonKind.WORKER_FAILED, 15)
+    assert reason.error.type_name == "AttributeError"
+
+
+def test_an_error_that_a_worker_hands_on_is_listed_once_at_its_line(judge):
+    code = """
+        def work(index): x + torch.ones(8)
+        torch.multiprocessing.start_processes(work, start_method="fork")
+    """
+    judged = judge("hpu", code, NO_GO)
+    (reason,) = judged.reasons
+    assert summarize(reason) == (ReasonKind.FAILED, 13) and not judged.findings
+    assert "same device" in reason.error.message
+
+
+def test_lazy_modes_cut_integers_and_fallback(judge):
+    code = """
+        small = torch.tensor([2**31 - 2]).to(device) + 1
+        small + 1
+        x.unfold(0, 2, 2)
+    """
+    judged = judge("hpu", code, NO_GO, PT_HPU_LAZY_MODE="1", PT_HPU_AUTOLOAD="1")
+    found = [(finding.kind, finding.location.line) for finding in judged.findings]
+    assert found == [(FindingKind.CPU_FALLBACK, 15), (FindingKind.INT64_CUT, 14)]
+
+
+def test_a_smaller_card_runs_out(judge):
+    judged = judge("npu", "torch.ones(2**20, device=device)", NO_GO, gibibytes=0.002)
+    (reason,) = judged.reasons
+    assert summarize(reason) == (ReasonKind.FAILED, 12) and not judged.findings
+    assert "NPU out of memory" in reason.error.message
+
+
+def test_every_rank_must_step(judge):
+    judged = judge("hpu", SGD + "if os.environ['RANK'] == '0': step(optimizer)", UNKNOWN, ranks=2)
+    assert judged.record.steps_by_rank == {0: 1, 1: 0} and judged.record.steps == 0
+    assert report.describe_reasons(judged) == ["Rank 1 took no optimizer step on hpu."]
+
+
+def test_the_command_gives_a_go_to_a_run_that_a_signal_stopped(rehearse):
+    code = START + SGD + "step(optimizer)\nos.mkdir(f'signal-{signal.SIGTERM:d}')\ntime.sleep(60)"
+    done = rehearse("hpu", code, "--strict", "--memory", "1")
+    assert "Verdict: go" in done.stderr and done.stderr.count("the rest is untried") == 1
+
+
+def test_without_strict_the_status_is_the_scripts(rehearse):
+    assert "Verdict: no-go" in rehearse("hpu", "pass", "--report", "report.json").stderr
+    assert "Verdict: no-go" in rehearse("hpu", "pass", "--strict", status=1).stderr
+    assert "exit status 7" in rehearse("hpu", "raise SystemExit(7)", "--strict", status=1).stderr
