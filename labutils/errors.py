@@ -27,7 +27,7 @@ class CannotWrite(LabError, OSError):
         return f"Cannot write {self.filename}: {self.strerror}."
 
 
-def one_of(kind: str, given: object, valid: Iterable[str]) -> str:
+def require_choice(kind: str, given: object, valid: Iterable[str]) -> str:
     """Return `given` if it is a valid name, or refuse it and name the nearest."""
     names = list(valid)
     if given in names:

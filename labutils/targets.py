@@ -1,6 +1,6 @@
 """The one table of stacks, and how closely a run on each must follow the CPU."""
 
-from labutils.errors import one_of
+from labutils.errors import require_choice
 from labutils.system.enums import StrEnum
 from labutils.vendors import LAYERS, Target, ascend, cuda, gaudi, mindspore
 
@@ -36,10 +36,10 @@ _ON_CARD = {"float32": 1e-2, "bfloat16": 0.1, "float16": 0.1}
 
 
 def get(name: object) -> Target:
-    return TARGETS[one_of("target", name, TARGETS)]
+    return TARGETS[require_choice("target", name, TARGETS)]
 
 
-def tolerance(target: str, mode: str, dtype: str) -> float:
+def get_tolerance(target: str, mode: str, dtype: str) -> float:
     """The largest gap allowed between two loss curves of the course's model."""
     row = _ON_CPU if target == "cpu" or mode == "rehearsal" else _ON_CARD
-    return row[one_of("dtype", dtype, row)]
+    return row[require_choice("dtype", dtype, row)]

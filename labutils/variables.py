@@ -54,12 +54,7 @@ class Counterpart:
         """Return None if CUDA's value has no counterpart."""
         if self.convert is None:
             return value
-        return getattr(targets.get(self.card).code("variables"), self.convert)(value)
-
-    value = convert_value  # TRANSITION
-
-    def words(self, name: str) -> dict[str, str]:  # TRANSITION
-        return make_message_fields(name, [self])
+        return getattr(targets.get(self.card).load_code("variables"), self.convert)(value)
 
 
 @dataclass(frozen=True)
@@ -127,8 +122,3 @@ def find_foreign_owner(name: str, to: str) -> str | None:
             if re.fullmatch(row.pattern, name):
                 return None if card.name == stack.card and _applies_to(row, stack) else row.owner
     return None
-
-
-Twin = Counterpart  # TRANSITION
-twin, twins = find_counterpart, find_counterparts  # TRANSITION
-words, is_cudas = make_message_fields, is_cuda_variable  # TRANSITION

@@ -21,7 +21,7 @@ if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
     signal.signal(signal.SIGHUP, lambda *_: None)
 
 # A process holds one rehearsal device for good, so test_on_device.py runs these in a child.
-collect_ignore = [] if session.active() else ["rehearsal/on_device"]
+collect_ignore = [] if session.get_target() else ["rehearsal/on_device"]
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from labutils.errors import one_of
+from labutils.errors import require_choice
 
 
 @contextlib.contextmanager
@@ -88,8 +88,8 @@ def check_card(target: str, mode: str, rules_only: bool, out: Path) -> None:
     from labutils.fleet import card_check
     from labutils.system import children
 
-    card = targets.get(one_of("target", target, targets.REHEARSABLE))
-    chosen = targets.Mode(one_of("mode", mode, targets.Mode))
+    card = targets.get(require_choice("target", target, targets.REHEARSABLE))
+    chosen = targets.Mode(require_choice("mode", mode, targets.Mode))
     children.interrupt_on_signals()
     with _point_to_results_on_interrupt(out):
         passed = card_check.check_card(card, chosen, out, click.echo, rules_only=rules_only)

@@ -4,7 +4,7 @@ import json
 
 import click
 
-from labutils.errors import BadInput, one_of
+from labutils.errors import BadInput, require_choice
 from labutils.system import files
 
 _as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
@@ -42,14 +42,14 @@ def doctor(require: str | None, pasted: str | None, timeout: int | None, as_json
     if pasted is not None:
         if require is not None:
             raise BadInput("--require tests this machine, and --smi reads a paste. Give only one.")
-        table = status_table.read_status_table(paste.stream(pasted), paste.name_of(pasted))
+        table = status_table.read_status_table(paste.stream(pasted), paste.describe_source(pasted))
         if as_json:
             _print_json(cards=table.cards, **asdict(table))
         else:
             click.echo(report.format_status_table(table))
         return
 
-    required = [] if require is None else [one_of("target", require, targets.STACKS)]
+    required = [] if require is None else [require_choice("target", require, targets.STACKS)]
     names = required if required and not as_json else targets.STACKS
     found = diagnosis.diagnose(machine.Machine(ROOT), names, required=required, timeout=timeout)
     if as_json:
@@ -87,7 +87,7 @@ def explain(file: str, everything: bool, as_json: bool) -> None:
     from labutils.explain.explanation import explain_log, format_explanation
     from labutils.system import paste
 
-    found = explain_log(paste.stream(file), paste.name_of(file))
+    found = explain_log(paste.stream(file), paste.describe_source(file))
     if as_json:
         _print_json(**asdict(found))
         if not found.matches:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, NoReturn
 import click
 
 from labutils.errors import BadInput
-from labutils.system.text import counted, one_line
+from labutils.system.text import format_count, join_to_one_line
 
 if TYPE_CHECKING:
     from labutils.porting import ScanResult
@@ -30,25 +30,31 @@ def _format_findings(findings: Iterable["Finding"]) -> str:
     for (level, rule, silent, message, remedy), group in groups.items():
         label = click.style(f"{level}: {rule}", fg=_COLOURS[level], bold=True)
         lines += [f"{label} (raises no error)" if silent else label]
-        lines += [one_line(f"  {text}") for text in (message, remedy, f"Source: {group[0].source}")]
-        lines += [one_line(f"    {found.place}: {found.code[:100]}") for found in group] + [""]
+        lines += [
+            join_to_one_line(f"  {text}")
+            for text in (message, remedy, f"Source: {group[0].source}")
+        ]
+        lines += [join_to_one_line(f"    {found.place}: {found.code[:100]}") for found in group] + [
+            ""
+        ]
     return "".join(f"{line}\n" for line in lines)
 
 
 def _finish(result: "ScanResult", work_left: bool) -> NoReturn:
     for link in result.links:
         click.echo(
-            one_line(f"{link}: a link out of the project; name it to have it read"), err=True
+            join_to_one_line(f"{link}: a link out of the project; name it to have it read"),
+            err=True,
         )
     for problem in result.problems:
-        click.echo(one_line(str(problem)), err=True)
+        click.echo(join_to_one_line(str(problem)), err=True)
     sys.exit(2 if not result.files else 1 if work_left or result.problems else 0)
 
 
 def _print_diff(result: "ScanResult") -> None:
     if sys.stdout.isatty():
         for line in result.diff():
-            click.secho(one_line(line.rstrip("\r\n")), fg=_COLOURS.get(line[0]))
+            click.secho(join_to_one_line(line.rstrip("\r\n")), fg=_COLOURS.get(line[0]))
     else:
         sys.stdout.buffer.writelines(result.patch())
         sys.stdout.flush()
@@ -60,7 +66,7 @@ def _format_remainder(result: "ScanResult") -> str:
     if result.problems:
         text += f" Could not be read: {len(result.problems)}."
     if kinds := [f"{count} {kind}" for kind, count in (+result.unread).most_common()]:
-        text += "\n" + one_line(f"Not read, by kind: {', '.join(kinds)}.")
+        text += "\n" + join_to_one_line(f"Not read, by kind: {', '.join(kinds)}.")
     return text
 
 
@@ -110,7 +116,8 @@ def scan(
         levels = Counter(finding.level for finding in result.findings)
         split = ", ".join(f"{levels[level]} {level}" for level in Level)
         click.echo(_format_findings(result.findings), nl=False)
-        total = f"{counted(levels.total(), 'finding')} in {counted(result.files, 'file')} read"
+        files_read = format_count(result.files, "file")
+        total = f"{format_count(levels.total(), 'finding')} in {files_read} read"
         if levels:
             total += f": {split}"
         elif result.problems:
@@ -148,8 +155,8 @@ def port(path: Path, to: str, out: Path | None, write: bool, exclude: tuple[str,
     # Beside a diff, this goes to standard error, so that the diff can be piped to `patch`.
     summary = _format_findings(f for f in result.findings if f.level != "safe")
     where = "changed in place" if write else f"changed in {out}" if out else "would change"
-    fixes = counted(len(result.findings) - len(result.manual), "finding")
-    summary += f"{counted(len(result.changed), 'file')} {where}, for {fixes}. "
+    fixes = format_count(len(result.findings) - len(result.manual), "finding")
+    summary += f"{format_count(len(result.changed), 'file')} {where}, for {fixes}. "
     summary += f"Manual: {len(result.manual)}.{_format_remainder(result)}"
     if result.changed:
         summary += f"\n{destination.get(to).next_step}"

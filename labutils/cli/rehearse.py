@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from labutils.errors import BadInput, one_of
+from labutils.errors import BadInput, require_choice
 from labutils.system import files
 
 if TYPE_CHECKING:
@@ -111,7 +111,7 @@ def rehearse(
         click.Path(exists=True, dir_okay=False).convert(script, None, None)
     if memory is not None and math.isnan(memory):
         raise click.BadParameter("it is not a number.", param_hint="--memory")
-    one_of("rehearsal target", target, targets.REHEARSABLE)
+    require_choice("rehearsal target", target, targets.REHEARSABLE)
     settings.require_torch()
     click.echo(f"[rehearsal] {target} on the CPU: no time or memory figure is a card's", err=True)
     if not is_module and notebook.is_notebook(script):

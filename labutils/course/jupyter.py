@@ -39,7 +39,7 @@ def copy_lessons(folder: Path) -> None:
         for source in [*lessons.FOLDER.glob("*.ipynb"), *lessons.FOLDER.glob("scripts/*.py")]:
             copy = folder / source.relative_to(lessons.FOLDER)
             if not os.path.lexists(copy):
-                with files.replacing(copy) as file:
+                with files.open_atomically(copy) as file:
                     file.write(source.read_bytes())
     except OSError as error:
         raise BadInput(f"Cannot copy the lessons to {folder}: {error.strerror}.") from None

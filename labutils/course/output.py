@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from labutils.system.text import shorten, without_colours
+from labutils.system.text import shorten, strip_colours
 
 _WARNING = re.compile(r"^\S[^\n]*?:\d+: (?=\w*Warning: )")
 _RANK = re.compile(r"^\[rank\d+\]: ")
@@ -32,7 +32,7 @@ class OutputFilter:
 
     def __call__(self, line: str) -> None:
         is_its_source = self._after_warning and line.startswith("  ")
-        line, count = _WARNING.subn("", without_colours(line).replace(self._prefix, ""))
+        line, count = _WARNING.subn("", strip_colours(line).replace(self._prefix, ""))
         self._after_warning = bool(count)
         if not is_its_source and not _CHATTER.match(line):
             self._write(line)

@@ -98,7 +98,10 @@ def _build_argv(words: list[str]) -> list[str] | None:
         case ["accelerate", "launch", *rest]:
             return [sys.executable, "-m", "labutils.launch.loopback_accelerate", *rest]
         case ["msrun", *rest]:
-            return [*targets.STACKS["mindspore"].code("launch").make_supervised_command(), *rest]
+            return [
+                *targets.STACKS["mindspore"].load_code("launch").make_supervised_command(),
+                *rest,
+            ]
     return None
 
 
@@ -135,7 +138,7 @@ class Runner:
             variables.setdefault(targets.AUTOLOAD, "1")
         has_ranks = words[0] != "python"
         if has_ranks and (wanted := load_launch_facts(self.target.name).ports):
-            variables.setdefault(wanted.variable, str(ports.free(wanted.count)))
+            variables.setdefault(wanted.variable, str(ports.find_free(wanted.count)))
         self.workspace.give_scripts(line)
         if not has_ranks and "".join(words[1:2]).endswith(".py"):
             self.workspace.require_path(words[1])

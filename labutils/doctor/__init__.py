@@ -9,7 +9,7 @@ from labutils.doctor.host import HostChecker
 from labutils.doctor.layers import CardState
 from labutils.doctor.machine import Machine
 from labutils.doctor.report import format_refusal
-from labutils.errors import BadInput, Unusable, one_of
+from labutils.errors import BadInput, Unusable, require_choice
 from labutils.targets import Mode, Target
 
 ROOT = Path("/")
@@ -29,7 +29,7 @@ _working: dict[str, Decision] = {}
 
 
 def check_mode(target: Target, mode: object) -> str:
-    mode = one_of("mode", mode, targets.MODES)
+    mode = require_choice("mode", mode, targets.MODES)
     if mode == Mode.REHEARSAL and not target.stand_in:
         raise BadInput(
             f"Target {target.name} has no rehearsal; only {' and '.join(targets.REHEARSABLE)} do. "

@@ -155,7 +155,7 @@ def diagnose(
     for entry in (targets.STACKS[name] for name in names):
         if entry.card not in hosts:
             hosts[entry.card] = HostChecker(machine, targets.get(entry.card)).check()
-        checker = entry.code("doctor").CHECKER if entry.folder else StackChecker
+        checker = entry.load_code("doctor").CHECKER if entry.folder else StackChecker
         stacks.append(checker(entry, machine, hosts[entry.card]))
     tried = [stack for stack in stacks if _is_worth_trying(stack, stack.name in required)]
     results = _try_stacks(tried, machine, timeout)

@@ -72,8 +72,3 @@ class DoctorFacts(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True)
 
 def load_doctor_facts(card: Target) -> DoctorFacts:
     return card.load_facts("doctor", DoctorFacts)
-
-
-def get_status_command(card: Target) -> str:
-    """Return what to type for the status tool's table."""
-    return " ".join([str(card.status_tool), *load_doctor_facts(card).queries["table"]])

@@ -13,7 +13,7 @@ from labutils.doctor.machine import Machine
 from labutils.doctor.status_table import StatusTable, parse_status_table
 from labutils.explain.explanation import explain_text
 from labutils.system import paste
-from labutils.system.text import printable
+from labutils.system.text import strip_controls
 from labutils.targets import Target
 
 TOOL_TIMEOUT_SECONDS = 20
@@ -49,7 +49,7 @@ def ask_status_tool(machine: Machine, card: Target, query: Sequence[str]) -> Too
     child = machine.run([tool, *query], TOOL_TIMEOUT_SECONDS)
     if child.timed_out:
         return ToolAnswer(timed_out=True)
-    text = printable(paste.clean(child.output)).strip()
+    text = strip_controls(paste.clean(child.output)).strip()
     table = parse_status_table(text)
     return ToolAnswer(table) if table and table.devices else ToolAnswer(None, text, child.status)
 

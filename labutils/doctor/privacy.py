@@ -10,7 +10,7 @@ from urllib import parse
 
 from labutils import targets
 from labutils.system import paste
-from labutils.system.text import printable, without_colours
+from labutils.system.text import strip_colours, strip_controls
 
 HIDDEN = "<hidden>"
 _MAX_QUOTE_CHARACTERS = 240
@@ -159,7 +159,7 @@ class Scrubber:
 
     def scrub(self, text: str) -> str:
         """Lines and spaces stay as they are. Colours go, since one may split a secret."""
-        text = without_colours(text)
+        text = strip_colours(text)
         for value in self._known:
             if value in text and value not in self._published:
                 text = text.replace(value, HIDDEN)
@@ -174,5 +174,5 @@ class Scrubber:
 
 def quote(text: str, variables: Mapping[str, str]) -> str:
     """Scrub a text, and make it one short line."""
-    line = " ".join(Scrubber(variables).scrub(printable(paste.clean(text))).split())
+    line = " ".join(Scrubber(variables).scrub(strip_controls(paste.clean(text))).split())
     return line if len(line) <= _MAX_QUOTE_CHARACTERS else f"{line[: _MAX_QUOTE_CHARACTERS - 3]}..."

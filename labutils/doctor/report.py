@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from labutils import targets
 from labutils.doctor.layers import CardState, Diagnosis, Fault, Health, LayerResult
 from labutils.doctor.status_table import StatusTable
-from labutils.system.text import counted, wrap
+from labutils.system.text import format_count, wrap
 
 
 def _format_verdict(diagnosis: Diagnosis) -> str:
@@ -91,7 +91,7 @@ def format_refusal(target: targets.Target, found: Diagnosis) -> str:
 
 def format_status_table(found: StatusTable) -> str:
     chips = len(found.devices)
-    count = counted(found.cards, "card")
+    count = format_count(found.cards, "card")
     count += f" with {chips} chips" if chips != found.cards else ""
     cuda = f" (up to CUDA {found.cuda})" if found.cuda else ""
     lines = [f"{found.tool or 'Status table'}: {count}, driver {found.driver or 'not shown'}{cuda}"]

@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import cache
 
 from labutils import targets
-from labutils.doctor.facts import DoctorFacts, TableLayout, get_status_command, load_doctor_facts
+from labutils.doctor.facts import DoctorFacts, TableLayout, load_doctor_facts
 from labutils.errors import BadInput
 from labutils.explain.explanation import explain_text
 from labutils.system import paste
@@ -391,8 +391,8 @@ def read_status_table(pieces: Iterable[bytes], name: str = "The text") -> Status
             raise BadInput(
                 f"{name} is over 1 MiB, too long for a status table. Keep just the table."
             )
-    text = paste.shown(content)
-    commands = ", ".join(map(get_status_command, _CARDS))
+    text = paste.decode_piece(content)
+    commands = ", ".join(card.status_command for card in _CARDS)
     if not text.strip():
         raise BadInput(f"{name} is empty. Give it the output of one of: {commands}.")
     table = parse_status_table(text)

@@ -11,7 +11,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from labutils import targets
-from labutils.doctor.facts import get_status_command
 from labutils.doctor.machine import Machine
 from labutils.doctor.trial import MESSAGE_PREFIX, TrialFailure, TrialStage
 from labutils.system import tables
@@ -133,7 +132,7 @@ class SyntheticMachine(Machine):
             "ls /.dockerenv": ["/.dockerenv"] if spec.container else [],
             "ls -l /dev": [f"{owner}  {'  '.join(spec.nodes)}"] if spec.nodes else [],
             "groups": [f"users {spec.group}" if spec.group and spec.member else "users"],
-            get_status_command(target): table.splitlines(),
+            target.status_command: table.splitlines(),
             "env": [f"{name}={value}" for name, value in self.variables.items()],
             "pip list": [f"{name} {version}" for name, version in self.packages.items()],
             "python try_the_card.py": [line for line in (spec.warning, spec.error) if line],

@@ -93,7 +93,7 @@ def run_trials(machine: Machine, names: Sequence[str], timeout: float) -> dict[s
         "PYTHONDONTWRITEBYTECODE": "1",
     }
     for name in rewrites:
-        plugins[name] = targets.STACKS[name].code("trial").__file__
+        plugins[name] = targets.STACKS[name].load_code("trial").__file__
     program = Path(__file__).with_name("trial_child.py").read_text(encoding="utf-8")
     wanted = [f"{name}={plugins.get(name) or ''}" for name in names]
     child = machine.run([sys.executable, "-c", program, str(timeout), *wanted], timeout, variables)

@@ -151,7 +151,9 @@ def explain_log(pieces: Iterable[bytes], name: str = "The text") -> Explanation:
 
 def explain_text(text: str) -> Explanation:
     """Like `explain_log`, but an empty text is no error."""
-    return explain_log(paste.of_text(text)) if text.strip(" \t\r\n\0") else Explanation([], None)
+    return (
+        explain_log(paste.stream_text(text)) if text.strip(" \t\r\n\0") else Explanation([], None)
+    )
 
 
 def _format_place(line: LogLine) -> str:

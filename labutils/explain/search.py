@@ -132,7 +132,7 @@ class LogWindow:
     def _find_last_frame(self, start: int) -> str:
         """Return the file that raised the error here, or nothing if no traceback is above it."""
         above = self.text[max(0, start - _TRACEBACK_BYTES) : start]
-        files = (paste.shown(file) for file in reversed(_FRAME.findall(above)))
+        files = (paste.decode_piece(file) for file in reversed(_FRAME.findall(above)))
         return next((file for file in files if not _WRAPPER_FILE.search(file)), "")
 
     def _read_nearby(self, start: int) -> str:
@@ -140,7 +140,7 @@ class LogWindow:
         before = self.text[max(0, start - _NEARBY_BYTES) : start].splitlines()[-4:]
         after = self.text[start : start + _NEARBY_BYTES].splitlines()[:4]
         lines = [*reversed(before), *after]
-        return paste.shown(b"\n".join(line for line in lines if not _FRAME.search(line)))
+        return paste.decode_piece(b"\n".join(line for line in lines if not _FRAME.search(line)))
 
     def _split_line(self, start: int, end: int) -> tuple[str, str]:
         """Return a line's text up to `start`, and from there on."""
@@ -148,7 +148,7 @@ class LogWindow:
         after = re.split(rb"[\r\n]", self.text[end : end + _REACH_BYTES])[0]
         if len(before) == _REACH_BYTES:  # a log on one line: what is far back is another record's
             before = re.split(rb" (?=[\w.]{1,80}(?:Error|Exception))", before[-120:])[-1]
-        return paste.shown(before), paste.shown(self.text[start:end] + after)
+        return paste.decode_piece(before), paste.decode_piece(self.text[start:end] + after)
 
     def _make_line(self, start: int, before: str, after: str) -> LogLine:
         text = " ".join((_strip_prefix(before)[-200:] + after).split())

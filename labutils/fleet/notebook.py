@@ -11,7 +11,7 @@ from typing import Any, TypedDict
 from labutils.doctor.privacy import Scrubber
 from labutils.fleet.scrubbing import scrub_value
 from labutils.system import files
-from labutils.system.text import without_colours
+from labutils.system.text import strip_colours
 from labutils.targets import Mode
 
 _MAX_OUTPUT_CHARACTERS = 8000
@@ -128,7 +128,7 @@ def find_failed_cell(notebook: Notebook) -> FailedCell | None:
         outputs = cell.get("outputs", [])
         number = cell.get("execution_count") or len(before) + 1
         source = "".join(cell["source"])
-        text = without_colours("".join(map(_get_text, outputs)))[-_MAX_OUTPUT_CHARACTERS:].rstrip()
+        text = strip_colours("".join(map(_get_text, outputs)))[-_MAX_OUTPUT_CHARACTERS:].rstrip()
         for output in outputs:
             if output["output_type"] == "error":
                 error = f"{output['ename']}: {output['evalue']}"

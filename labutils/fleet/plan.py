@@ -9,7 +9,7 @@ import yaml
 
 from labutils import doctor, targets
 from labutils.course import lessons
-from labutils.errors import BadInput, one_of
+from labutils.errors import BadInput, require_choice
 from labutils.fleet.notebook import NotebookCell
 from labutils.system import files
 
@@ -54,7 +54,7 @@ def _resolve_path(name: str, text: str) -> str:
 def _parse_value(name: str, text: str, defaults: dict[str, object]) -> object:
     if name in ("target", "mode"):
         raise BadInput(f"Set {name} with --{name}, not with -p.")
-    default = defaults[one_of("parameter", name, defaults)]
+    default = defaults[require_choice("parameter", name, defaults)]
     if type(default) is str:
         return _resolve_path(name, text) if name in _PATH_PARAMETERS and text else text
     try:

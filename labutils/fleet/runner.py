@@ -25,7 +25,7 @@ from labutils.run.record import RunRecord
 from labutils.run.spec import RunSpec
 from labutils.run.verdict import Verdict
 from labutils.system import files, watchdog
-from labutils.system.text import printable
+from labutils.system.text import strip_controls
 from labutils.targets import Mode
 
 LESSON_TIMEOUT_SECONDS = 3600
@@ -41,11 +41,11 @@ def _format_result(result: LessonResult) -> Text:
     if result.skipped:
         line.append(f", but {len(result.skipped)} of its steps did not run", "yellow")
     if result.reason:
-        line.append(f"\n        {printable(result.reason)}")
+        line.append(f"\n        {strip_controls(result.reason)}")
     if decided := result.verdict:
-        line.append(printable(f"\n        Verdict on {decided.script}: {decided.verdict}"))
+        line.append(strip_controls(f"\n        Verdict on {decided.script}: {decided.verdict}"))
         for reason in decided.reasons:
-            line.append(f"\n          {printable(reason)}")
+            line.append(f"\n          {strip_controls(reason)}")
     for step in result.skipped:
         line.append(f"\n        Not run: {step.command}\n          {step.reason}")
     return line
@@ -156,7 +156,7 @@ def _run_and_save(plan: Plan, out: Path, run: RunResults, bar: progress.Progress
     results.save(out, run)
 
     work = Path(tempfile.mkdtemp(prefix="labutils-"))
-    with watchdog.job(work) as marks:
+    with watchdog.guard_job(work) as marks:
         for index, planned in enumerate(plan.lessons):
             cells_done = sum(earlier.cells for earlier in plan.lessons[:index])
             bar.update(task, description=planned.lesson.name, completed=cells_done)

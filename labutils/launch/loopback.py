@@ -91,7 +91,7 @@ def main(arguments: list[str]) -> int:
     try:
         children.interrupt_on_signals()
         logs = Path(tempfile.mkdtemp(prefix="labutils-ranks-"))
-        with watchdog.job(logs) as marks:
+        with watchdog.guard_job(logs) as marks:
             os.environ.update(marks)
             return _launch(arguments, logs)
     except children.Interrupted as stop:

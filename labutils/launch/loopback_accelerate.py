@@ -25,7 +25,7 @@ def main(arguments: list[str]) -> None:
         sys.exit(loopback.main([*flags, options.training_script, *options.training_script_args]))
 
     run.run = run_on_loopback
-    port = f"--main_process_port={ports.free()}"  # accelerate refuses a port that is in use
+    port = f"--main_process_port={ports.find_free()}"  # accelerate refuses a port that is in use
     launch.launch_command(launch.launch_command_parser().parse_args([port, *arguments]))
 
 

@@ -91,10 +91,10 @@ def split_commands(text: str) -> list[list[str]]:
     text = _clean(text) + "\n"
     found: list[list[str]] = [[]]
     at, in_prefix = 0, True
-    while token := next(shell.tokens(text, at), None):
+    while token := next(shell.tokenize(text, at), None):
         at = token.end
         if token.kind == "word" or token.text == "`":
-            typed, at, expands = shell.whole_word(text, token.start)
+            typed, at, expands = shell.read_whole_word(text, token.start)
             outline = "".join(p.text if p.kind == "bare" else _QUOTED for p in token.pieces)
             if quote := re.search("(?:^|=)([“”‘])", outline):
                 raise BadInput(f"{quote[1]} is a typographic quote. Retype it as a plain one.")

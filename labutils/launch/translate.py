@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from labutils import targets, variables
-from labutils.errors import BadInput, one_of
+from labutils.errors import BadInput, require_choice
 from labutils.launch import environment
 from labutils.launch.facts import LauncherKind, load_launch_facts
 from labutils.launch.notes import make_notes
@@ -152,7 +152,7 @@ def _translate(text: str, target: str) -> Launch:
     devices = _count_devices(line, environment.get_rank_variables(line))
     for launcher in line.launchers:
         _rewrite_options(line, launcher, devices, target)
-    if stack := targets.STACKS[target].code("launch"):
+    if stack := targets.STACKS[target].load_code("launch"):
         stack.replace_launcher(line)
     of_launchers, line.notes = line.notes, []  # they will follow the notes on variables
     if line.dynamic_words:
@@ -167,7 +167,7 @@ def _translate(text: str, target: str) -> Launch:
 
 
 def translate(text: str, target: str) -> Launch:
-    one_of("target", target, targets.DESTINATIONS)
+    require_choice("target", target, targets.DESTINATIONS)
     try:
         return _translate(text, target)
     except BadInput as error:

@@ -80,8 +80,8 @@ def make_adapter(model: object, role: str, device: torch.types.Device = None) ->
         return TorchAdapter(model, device)
     accepted = ["a PyTorch module"]
     for stack in (targets.STACKS[name] for name in targets.REWRITES):
-        if stack.framework in sys.modules and isinstance(model, stack.code("parity").MODEL):
-            return stack.code("parity").ADAPTER(model)
+        if stack.framework in sys.modules and isinstance(model, stack.load_code("parity").MODEL):
+            return stack.load_code("parity").ADAPTER(model)
         accepted.append(records.load_framework_facts(stack.title).model)
     raise BadInput(f"The {role} is a {type(model).__name__}, not {' or '.join(accepted)}.")
 
@@ -150,7 +150,7 @@ class TorchAdapter(ModelAdapter):
         floats = {p.dtype for p in self._parameters if p.is_floating_point()}
         self._dtype = floats.pop() if len(floats) == 1 else None
         self.target = self.device.type
-        is_rehearsal = session.active() and self.target in targets.REHEARSABLE
+        is_rehearsal = session.get_target() and self.target in targets.REHEARSABLE
         self.mode = targets.Mode.REHEARSAL if is_rehearsal else targets.Mode.HARDWARE
 
     def to_device(self, host: torch.Tensor) -> torch.Tensor:

@@ -18,7 +18,7 @@ from labutils.parity.adapters import ModelAdapter
 from labutils.parity.records import LayerInfo, ModuleCall, PassSpec, Recording, TensorRecord
 from labutils.parity.tensors import iter_leaves, to_host
 
-_SHARING_TOLERANCE = targets.tolerance("cpu", targets.Mode.HARDWARE, "float32")
+_SHARING_TOLERANCE = targets.get_tolerance("cpu", targets.Mode.HARDWARE, "float32")
 
 
 @dataclass(frozen=True)

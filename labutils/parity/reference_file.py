@@ -80,7 +80,7 @@ def write(path: Path, recording: Recording, spec: PassSpec) -> None:
     text = json.dumps({**header, "records": packer.records})
     packer.arrays[_HEADER] = np.frombuffer(text.encode(), np.uint8)
     try:
-        with files.replacing(path) as file:
+        with files.open_atomically(path) as file:
             np.savez(file, **packer.arrays)
     except OSError as error:
         raise BadInput(f"Cannot write {path}: {error.strerror}.") from None

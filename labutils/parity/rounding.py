@@ -113,7 +113,7 @@ class Tolerance:
 
 def choose_tolerance(reference: Recording, candidate: Recording, given: float | None) -> Tolerance:
     def look_up(dtype: Arithmetic) -> float:
-        return max(targets.tolerance(target, mode, dtype) for target, mode in runs)
+        return max(targets.get_tolerance(target, mode, dtype) for target, mode in runs)
 
     # All cards share a row, so CUDA's serves a device that the table does not know.
     both = reference, candidate

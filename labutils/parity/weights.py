@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import torch
 
-from labutils.errors import BadInput, one_of
+from labutils.errors import BadInput, require_choice
 from labutils.parity import records, reference_file
 from labutils.parity.adapters import ModelAdapter, TorchAdapter, make_adapter
 from labutils.parity.records import FrameworkFacts, LayerInfo, Weight, WeightKind, list_weights
@@ -62,10 +62,12 @@ class WeightMatch:
         weights, others = ({w.name: w for w in list_weights(layers)} for layers in both)
         for name, other in sorted(names.items(), key=lambda item: len(item[0])):
             if name in weights:
-                self.pairs.append((weights[name], others[one_of("parameter", other, others)]))
+                self.pairs.append(
+                    (weights[name], others[require_choice("parameter", other, others)])
+                )
                 continue
-            one_of("layer", name, a)
-            one_of("layer", other, b)
+            require_choice("layer", name, a)
+            require_choice("layer", other, b)
             for inner, layer in a.items():  # what is inside goes along
                 counterpart = b.get(other + inner[len(name) :])
                 if counterpart and f"{inner}.".startswith(f"{name}."):

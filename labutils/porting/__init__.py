@@ -53,9 +53,6 @@ class ScanResult:
                 yield line.encode("utf-8" if is_name else changed.encoding, "surrogateescape")
 
 
-Result = ScanResult  # TRANSITION
-
-
 def _add_changes(
     result: ScanResult, project: ProjectAnalysis, reports: dict[Path, FileReport]
 ) -> None:

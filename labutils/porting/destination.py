@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 
 from labutils import targets
-from labutils.errors import one_of
+from labutils.errors import require_choice
 from labutils.porting.catalogue import CardPortingFacts, Feature
 
 ANY = "any"
 ANYDEVICE = "anydevice"
 """The module that a port to `any` adds to the project."""
-MODULE = ANYDEVICE  # TRANSITION
 NAMES = (*targets.DESTINATIONS, ANY)
 # PyTorch's other plugins. A script's fallbacks, "cpu" and "mps", are not among them.
 _OTHER_DEVICES = ("xpu", "mlu", "musa", "xla")
@@ -90,4 +89,4 @@ class Destination:
 
 @cache
 def get(name: str) -> Destination:
-    return Destination(one_of("target", name, NAMES))
+    return Destination(require_choice("target", name, NAMES))

@@ -145,10 +145,6 @@ class SourceFile:
         code = text[starts[line - 1] : min(starts[line], starts[line - 1] + 200)].strip()
         return segment.cell, line, code.encode(errors="replace").decode()
 
-    @property
-    def parts(self) -> list[CodeUnit]:  # TRANSITION
-        return list(self.units)
-
     def place_findings(self, unit: CodeUnit, findings: list[Finding]) -> list[Finding]:
         """Give a unit's findings their places. Return them in order, without repeats."""
         distinct: dict[Hashable, Finding] = {}

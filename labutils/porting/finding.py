@@ -11,7 +11,6 @@ from labutils.porting.destination import Destination
 from labutils.porting.python.nodes import Node
 from labutils.porting.spans import Edit
 
-REVIEW = Level.REVIEW  # TRANSITION
 _JSON_KEYS = "path line cell rule code message remedy source fix silent reached".split()
 
 
@@ -54,10 +53,6 @@ class Finding:
         if silent is None:
             silent = self.rule in RULES and RULES[self.rule].silent
         return silent and not self.to.is_rewrite
-
-    @property
-    def fix(self) -> Level:  # TRANSITION
-        return self.level
 
     @property
     def place(self) -> str:

@@ -16,7 +16,7 @@ from labutils.system import children, files
 
 
 def _replace_file(path: Path, content: bytes, like: Path | None) -> None:
-    with files.replacing(path, like) as file:
+    with files.open_atomically(path, like) as file:
         file.write(content)
 
 
@@ -62,7 +62,7 @@ def _write(changed: FileChange) -> None:
 
 def write_in_place(result: ScanResult) -> None:
     """Change all the files or none, even if a signal asks this process to stop."""
-    with children.holding_signals() as was_signalled:
+    with children.defer_signals() as was_signalled:
         for position, changed in enumerate(result.changed):
             try:
                 _write(changed)
@@ -77,7 +77,7 @@ def write_in_place(result: ScanResult) -> None:
 
 def _copy(original: Path, copy: Path) -> None:
     """In one step, so that a full disk leaves no half file for a second try to stumble on."""
-    with original.open("rb") as source, files.replacing(copy, original) as file:
+    with original.open("rb") as source, files.open_atomically(copy, original) as file:
         shutil.copyfileobj(source, file)
     shutil.copystat(original, copy)
 
@@ -143,6 +143,3 @@ def write_copy(result: ScanResult, source: Path, out: Path) -> None:
             f"Cannot write to {out}: {error.strerror}: {error.filename}. The copy is not whole. "
             "Once the cause is mended, the same command finishes it."
         ) from None
-
-
-in_place, to_folder = write_in_place, write_copy  # TRANSITION

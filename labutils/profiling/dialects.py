@@ -76,7 +76,7 @@ _RUNTIMES = ("runtime", "cuda_runtime", "cuda_driver", "privateuse1_runtime")
 @cache
 def load_dialects() -> dict[str, Dialect]:
     """Return the vendors' dialects, by target. CUDA's is PyTorch's, and needs none."""
-    modules = {name: targets.get(name).code("trace") for name in targets.REHEARSABLE}
+    modules = {name: targets.get(name).load_code("trace") for name in targets.REHEARSABLE}
     return {name: module.DIALECT for name, module in modules.items() if module}
 
 

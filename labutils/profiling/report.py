@@ -6,7 +6,7 @@ from pathlib import Path
 
 from labutils.profiling.summary import TraceSummary, compare
 from labutils.profiling.trace import TraceOrigin
-from labutils.system.text import one_line
+from labutils.system.text import join_to_one_line
 
 _LABELS = {
     "step_us": "mean step",
@@ -70,7 +70,7 @@ def format_summary(summary: TraceSummary) -> str:
         lines += _wrap(f"{advice.message} {advice.fix}", " " * 5)
     for note in summary.notes:
         lines += ["", *_wrap(note, "Note: ")]
-    return "\n".join(map(one_line, lines))
+    return "\n".join(map(join_to_one_line, lines))
 
 
 def format_changes(before: TraceSummary, after: TraceSummary) -> str:

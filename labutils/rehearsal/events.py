@@ -2,10 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import TYPE_CHECKING, ParamSpec, Protocol, TypeVar
-
-if TYPE_CHECKING:
-    from labutils.rehearsal.device.card import Card
+from typing import ParamSpec, Protocol, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -15,7 +12,7 @@ class Listener(Protocol):
     def on_torch_imported(self) -> None:
         """The plugin's stand-in has not been imported yet."""
 
-    def on_device_added(self, card: "Card") -> None: ...
+    def on_device_added(self) -> None: ...
 
     def on_shim_enabled(self) -> None:
         """The vendor's shim now answers for CUDA."""

@@ -26,4 +26,4 @@ def install(card: Card, module: ModuleType) -> None:
         part.install(card)
     torch_patches.install(card)
     if events.listener:
-        events.listener.on_device_added(card)
+        events.listener.on_device_added()

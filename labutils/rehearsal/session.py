@@ -63,7 +63,7 @@ def _import_torch(target: targets.Target, load: Callable[[], None]) -> None:
         importlib.import_module(str(target.plugin))
 
 
-def active() -> str | None:
+def get_target() -> str | None:
     """Return the target that this process rehearses, if any."""
     finders = (finder for finder in sys.meta_path if isinstance(finder, _StandInFinder))
     return next((finder.target.name for finder in finders), None)
@@ -72,7 +72,7 @@ def active() -> str | None:
 def enter(variables: Mapping[str, str]) -> None:
     """Make this process and its children rehearse. `variables` are a `RehearsedMachine`'s."""
     target = targets.get(variables[settings.TARGET])
-    if active() != target.name:
+    if get_target() != target.name:
         leave()
         if "torch" in sys.modules:
             raise Unusable(
@@ -90,9 +90,9 @@ def enter(variables: Mapping[str, str]) -> None:
 
 def leave() -> None:
     """End a rehearsal, which is possible only until torch is imported."""
-    if active() and "torch" in sys.modules:
+    if get_target() and "torch" in sys.modules:
         raise Unusable(
-            f"This process rehearses {active()}, and PyTorch holds that device for good. "
+            f"This process rehearses {get_target()}, and PyTorch holds that device for good. "
             "Restart the kernel to change the target or the mode."
         )
     _undo.close()

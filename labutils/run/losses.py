@@ -88,7 +88,9 @@ def compare(
     """
     differences = (abs(a - b) for a, b in zip(run.losses, reference.losses, strict=False))
     distances = [math.inf if math.isnan(one) else one for one in differences]
-    tolerance = max(targets.tolerance(side.target, side.mode, dtype) for side in (run, reference))
+    tolerance = max(
+        targets.get_tolerance(side.target, side.mode, dtype) for side in (run, reference)
+    )
     limits = {len(distances): tolerance}
     if may_drift:
         scale = max(1.0, *reference.losses)

@@ -71,7 +71,7 @@ def run(
     """
     temporary = Path(tempfile.mkdtemp(prefix="labutils-run-"))
     progress = progress or Progress()
-    with watchdog.job(temporary) as marks:
+    with watchdog.guard_job(temporary) as marks:
         protected = None
         if spec.protection:
             kept_under, confined_to = spec.protection.kept_under, spec.protection.confined_to

@@ -12,7 +12,7 @@ from labutils.rehearsal import operator_table
 from labutils.run.findings import RunFinding, list_findings
 from labutils.run.record import OperatorCalls, RunRecord
 from labutils.run.verdict import Reason, ReasonKind, Verdict, decide
-from labutils.system.text import counted, printable
+from labutils.system.text import format_count, strip_controls
 from labutils.targets import Mode
 
 CANNOT_TELL = (
@@ -153,11 +153,11 @@ def describe_reason(reason: Reason, record: RunRecord) -> str:
     if found := reason.scan_finding:
         finding = f"{reason.location}: {found.rule}: {found.message} {found.remedy}"
     by_rank = record.steps_by_rank
-    steps = f"{counted(record.steps, 'optimizer step')} on {record.target}"
+    steps = f"{format_count(record.steps, 'optimizer step')} on {record.target}"
     return _SENTENCES[reason.kind].format(
         error=f"{reason.error} (at {reason.location})" if reason.location else reason.error,
         finding=finding,
-        operators=counted(record.computations, "operator"),
+        operators=format_count(record.computations, "operator"),
         ranks_behind=", ".join(str(rank) for rank in sorted(by_rank) if not by_rank[rank]),
         status=abs(record.status),
         steps=f"{steps} on each of {len(by_rank)} ranks" if len(by_rank) > 1 else steps,
@@ -187,7 +187,7 @@ def format_summary(report: Report) -> str:
             lines.append(f"{len(more)} more lines of {kind} are in the report.")
     lines.append(f"A rehearsal cannot tell {', '.join(CANNOT_TELL[:-1])}, or {CANNOT_TELL[-1]}.")
     lines += [f"Verdict: {report.verdict}", *(f"  {text}" for text in describe_reasons(report))]
-    return "".join(f"[{record.mode}] {printable(line)}\n" for line in lines)
+    return "".join(f"[{record.mode}] {strip_controls(line)}\n" for line in lines)
 
 
 def to_json(report: Report, scrub: Callable[[str], str]) -> dict[str, object]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from labutils import launch, targets
-from labutils.errors import one_of
+from labutils.errors import require_choice
 from labutils.rehearsal import settings
 from labutils.run.probes import Probe
 
@@ -50,7 +50,7 @@ class RehearsedMachine:
     """Processes that share this folder share the cards. By default, a run has its own."""
 
     def variables(self) -> dict[str, str]:
-        one_of("rehearsal target", self.target, targets.REHEARSABLE)
+        require_choice("rehearsal target", self.target, targets.REHEARSABLE)
         settings.require_torch()
         variables = {
             settings.TARGET: self.target,

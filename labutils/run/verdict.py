@@ -9,7 +9,8 @@ import signal
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from labutils.porting.finding import Finding, Level
+from labutils.porting.catalogue import Level
+from labutils.porting.finding import Finding
 from labutils.rehearsal.schemas import FindingKind
 from labutils.run.errors import parse_last_error
 from labutils.run.findings import RunFinding, list_findings, list_uncaught_errors

@@ -19,9 +19,9 @@ import psutil
 
 from labutils.system import watchdog
 
-MOST_KEPT = 1 << 20
+MAX_OUTPUT_CHARACTERS = 1 << 20
 """Characters of a child's output, from its end. `on_line` gets all of it."""
-_POLL = 0.2
+_POLL_SECONDS = 0.2
 _STOP_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGTERM)
 _FORWARDED_SIGNALS = (*_STOP_SIGNALS, signal.SIGUSR1, signal.SIGUSR2)
 _KEYBOARD_SIGNALS = (signal.SIGINT, signal.SIGQUIT)
@@ -52,7 +52,7 @@ def interrupt_on_signals() -> None:
     def interrupt(number: int, frame: object) -> None:
         nonlocal tidying_until
         if time.monotonic() > tidying_until:  # a closing terminal sends two, and people press twice
-            tidying_until = time.monotonic() + watchdog.PATIENCE
+            tidying_until = time.monotonic() + watchdog.KILL_TIMEOUT_SECONDS
             raise Interrupted(number)
 
     for number in _STOP_SIGNALS:
@@ -61,7 +61,7 @@ def interrupt_on_signals() -> None:
 
 
 @contextlib.contextmanager
-def holding_signals() -> Iterator[Callable[[], bool]]:
+def defer_signals() -> Iterator[Callable[[], bool]]:
     """Delay Ctrl-C, `kill` and a closed terminal until the block ends.
 
     Gives a function that says whether one has come. The caller must then stop by itself.
@@ -108,11 +108,11 @@ class _Output:
         content = os.read(self._pipe.fileno(), 1 << 16)
         self.is_open = bool(content)
         text = self._decoder.decode(content, final=not content)
-        self.kept = (self.kept + text)[-MOST_KEPT:]
+        self.kept = (self.kept + text)[-MAX_OUTPUT_CHARACTERS:]
         *lines, self._unfinished = (self._unfinished + text).split("\n")
         for line in lines:
             self._on_line(f"{line}\n")
-        if len(self._unfinished) > MOST_KEPT:
+        if len(self._unfinished) > MAX_OUTPUT_CHARACTERS:
             self.flush()
         return self.is_open
 
@@ -143,7 +143,7 @@ def run(
     settings = {**inherited, "PYTHONUNBUFFERED": "1", "PYTHONUTF8": "1", **(variables or {})}
     deadline, timed_out = time.monotonic() + timeout, False
     with contextlib.ExitStack() as stack:
-        with watchdog.job() as marks:
+        with watchdog.guard_job() as marks:
             child = subprocess.Popen(
                 command,
                 cwd=folder,
@@ -158,11 +158,11 @@ def run(
             output = _Output(stack.enter_context(child.stdout), on_line)
             while _is_running(child) and not timed_out and not (stop and stop.is_set()):
                 if output.is_open:
-                    output.read(_POLL)
+                    output.read(_POLL_SECONDS)
                 else:
                     time.sleep(0.01)
                 timed_out = time.monotonic() > deadline and _is_running(child)
-        deadline = time.monotonic() + watchdog.PATIENCE
+        deadline = time.monotonic() + watchdog.KILL_TIMEOUT_SECONDS
         while output.read(0) and time.monotonic() < deadline:
             pass
     output.flush()
@@ -186,7 +186,7 @@ def _end_group(child: subprocess.Popen[bytes]) -> None:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(child.pid, signal.SIGKILL)
     with contextlib.suppress(subprocess.TimeoutExpired):
-        child.wait(_POLL)
+        child.wait(_POLL_SECONDS)
 
 
 def _wait_for_signal(numbers: set[signal.Signals]) -> tuple[int, bool]:

@@ -27,7 +27,7 @@ def expand_user(path: str | Path) -> Path:
 
 
 @contextlib.contextmanager
-def replacing(path: Path, like: Path | None = None) -> Iterator[BinaryIO]:
+def open_atomically(path: Path, like: Path | None = None) -> Iterator[BinaryIO]:
     """A draft that replaces `path` when the block ends, so that nothing ever leaves half a file.
 
     It takes the mode and the owner of the file `like`.
@@ -64,7 +64,7 @@ def try_lock(descriptor: int, kind: int) -> bool:
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as file:
+    with open_atomically(path) as file:
         file.write(text.encode(errors="replace"))
 
 

@@ -28,11 +28,11 @@ _LOOKALIKES = {"\0": "", "\ufeff": "", "\u200b": "", "\xa0": " ", "\u202f": " ",
 _LOOKALIKES |= {"‘": "'", "’": "'", "“": '"', "”": '"', "\r\n": "\n"}
 
 
-def name_of(path: str | Path) -> str:
+def describe_source(path: str | Path) -> str:
     return "Standard input" if str(path) == "-" else str(path)
 
 
-def _raw(path: str | Path) -> Iterator[bytes]:
+def _read_chunks(path: str | Path) -> Iterator[bytes]:
     try:
         with contextlib.ExitStack() as stack:
             opened = sys.stdin.buffer if str(path) == "-" else stack.enter_context(open(path, "rb"))
@@ -44,17 +44,17 @@ def _raw(path: str | Path) -> Iterator[bytes]:
                 yield chunk
     except (OSError, EOFError, zlib.error) as error:
         reason = getattr(error, "strerror", None) or error
-        raise BadInput(f"Cannot read {name_of(path)}: {reason}.") from None
+        raise BadInput(f"Cannot read {describe_source(path)}: {reason}.") from None
 
 
 def clean(pasted: str) -> str:
     """Without colour codes, and with plain spaces, quotes and line ends."""
     for odd, plain in _LOOKALIKES.items():
         pasted = pasted.replace(odd, plain)
-    return text.without_colours(pasted).replace("\ufffd", " ")  # a byte that was not text
+    return text.strip_colours(pasted).replace("\ufffd", " ")  # a byte that was not text
 
 
-def _blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
+def _split_blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """Blocks of bounded size. Each ends with a line, unless that line is longer than a chunk."""
     block = b""
     for chunk in chunks:
@@ -70,8 +70,8 @@ def _blocks(chunks: Iterable[bytes]) -> Iterator[bytes]:
     yield block
 
 
-def cleaned(chunks: Iterable[bytes], name: str = "The text") -> Iterator[bytes]:
-    for number, block in enumerate(_blocks(chunks)):
+def clean_chunks(chunks: Iterable[bytes], name: str = "The text") -> Iterator[bytes]:
+    for number, block in enumerate(_split_blocks(chunks)):
         if number == 0:
             for start, kind in _NOT_TEXT.items():
                 if block.startswith(start):
@@ -84,14 +84,14 @@ def cleaned(chunks: Iterable[bytes], name: str = "The text") -> Iterator[bytes]:
 
 def stream(path: str | Path) -> Iterator[bytes]:
     """A file, or standard input for "-". It may be gzipped."""
-    return cleaned(_raw(path), name_of(path))
+    return clean_chunks(_read_chunks(path), describe_source(path))
 
 
-def of_text(pasted: str) -> Iterator[bytes]:
+def stream_text(pasted: str) -> Iterator[bytes]:
     content = pasted.encode(errors="replace")
-    return cleaned(content[start : start + CHUNK] for start in range(0, len(content), CHUNK))
+    return clean_chunks(content[start : start + CHUNK] for start in range(0, len(content), CHUNK))
 
 
-def shown(piece: bytes) -> str:
+def decode_piece(piece: bytes) -> str:
     """A piece of such a stream, which may begin or end in the middle of a character."""
-    return text.printable(piece.decode(errors="ignore"))
+    return text.strip_controls(piece.decode(errors="ignore"))

@@ -11,7 +11,7 @@ _CHOICE = range(20_000, 32_000, 32)
 _given: set[int] = set()
 
 
-def free(count: int = 1) -> int:
+def find_free(count: int = 1) -> int:
     """The first of up to 32 free ports in a row, which this process has not given out lately."""
     if len(_given) > len(_CHOICE) // 2:
         _given.clear()

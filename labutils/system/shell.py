@@ -57,7 +57,7 @@ class Token(NamedTuple):
         return "".join(piece.value for piece in self.pieces)
 
 
-def _word(text: str, start: int, ends_at: tuple[str, ...]) -> Token:
+def _read_word(text: str, start: int, ends_at: tuple[str, ...]) -> Token:
     pieces, at, end = [], start, start
     while (match := _PIECE.match(text, at)) and match.lastgroup not in ends_at:
         at, kind = match.end(), str(match.lastgroup)
@@ -67,12 +67,12 @@ def _word(text: str, start: int, ends_at: tuple[str, ...]) -> Token:
     return Token("word", start, text[start:end], tuple(pieces))
 
 
-def _here_document(text: str, start: int, mark: str) -> Token:
+def _read_here_document(text: str, start: int, mark: str) -> Token:
     closing = re.compile(rf"^[ \t]*{mark}\r?$", re.M).search(text, start)
     return Token("here-document", start, text[start : closing.end() if closing else len(text)])
 
 
-def tokens(text: str, at: int = 0) -> Iterator[Token]:
+def tokenize(text: str, at: int = 0) -> Iterator[Token]:
     """Everything in a script but its spaces, from the position `at`."""
     mark = None
     while match := _PIECE.match(text, at):
@@ -85,13 +85,13 @@ def tokens(text: str, at: int = 0) -> Iterator[Token]:
         elif comment := _COMMENT.match(text, at):
             token = Token("comment", at, comment[0])
         else:
-            token = _word(text, at, ends_at=("space", "newline", "operator"))
+            token = _read_word(text, at, ends_at=("space", "newline", "operator"))
         yield token
         at = token.end
         if token.text == "<<" and (opening := _HERE_MARK.match(text, at)):
             mark, at = opening[1], opening.end()
         elif kind == "newline" and mark:
-            body = _here_document(text, at, mark)
+            body = _read_here_document(text, at, mark)
             yield body
             mark, at = None, body.end
 
@@ -102,7 +102,7 @@ def split(line: str) -> list[str]:
     while match := _PIECE.match(line, at):
         at = match.end()
         if match.lastgroup not in ("space", "newline", "continuation"):
-            word = _word(line, match.start(), ends_at=("space", "newline"))
+            word = _read_word(line, match.start(), ends_at=("space", "newline"))
             if any(piece.kind == "unclosed" for piece in word.pieces):
                 raise BadInput(f"Cannot read {line!r}: it has no closing quotation.")
             words.append(word.value)
@@ -124,8 +124,8 @@ class WholeWord(NamedTuple):
     """Does it hold a variable, a command substitution or dollar quoting?"""
 
 
-def whole_word(text: str, start: int) -> WholeWord:
-    """The word at `start`. Unlike `tokens`, this goes on through `$(a b)`, `${A:-a b}` and such."""
+def read_whole_word(text: str, start: int) -> WholeWord:
+    """The word at `start`. Unlike `tokenize`, this goes on through `$(a b)` and `${A:-a b}`."""
     steps: list[str] = []
     awaited: list[str] = []
     at, expands = start, False

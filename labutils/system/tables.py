@@ -3,25 +3,19 @@
 import json
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 T = TypeVar("T")
 
 
 @cache
-def load(path: Path) -> dict[str, Any]:
+def load(path: Path) -> object:
     if path.suffix == ".json":
         return json.loads(path.read_bytes())
     import yaml  # late: every rehearsing process loads JSON tables, and few need more
 
     loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
     return yaml.load(path.read_bytes(), loader)
-
-
-@cache
-def beside(module_file: str, name: str) -> dict[str, Any]:
-    """The table `name`, in the folder of the module whose `__file__` is given."""
-    return load(Path(module_file).with_name(name))
 
 
 def validate(content: object, schema: type[T], source: object) -> T:

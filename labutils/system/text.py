@@ -20,7 +20,7 @@ def decode(content: bytes) -> str:
     return str(best) if best else content.decode(errors="replace")
 
 
-def without_colours(text: str) -> str:
+def strip_colours(text: str) -> str:
     text = _ESCAPES.sub("", text)
     for start, pattern in _SPELT_COLOURS.items():
         if start in text:  # far quicker than the pattern, on a long log
@@ -28,12 +28,12 @@ def without_colours(text: str) -> str:
     return text
 
 
-def printable(text: str) -> str:
+def strip_controls(text: str) -> str:
     """Someone else's text must not be able to steer the terminal."""
     return _CONTROL.sub("", text)
 
 
-def one_line(text: str) -> str:
+def join_to_one_line(text: str) -> str:
     """Like `printable`, for a name or a line of code, which must not break its line either."""
     return "".join(c if c.isprintable() else " " for c in text)
 
@@ -47,7 +47,7 @@ def shorten(text: str, most: int) -> str:
     )
 
 
-def counted(number: int, noun: str) -> str:
+def format_count(number: int, noun: str) -> str:
     return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import psutil
 
-PATIENCE = 5
+KILL_TIMEOUT_SECONDS = 5
 """Seconds to wait for a killed process, which may be stuck in a driver for good."""
 _IS_WATCHDOG = "LABUTILS_WATCHDOG"
 # A shell does the waiting, so that a watchdog that is never needed costs no Python.
@@ -38,7 +38,7 @@ def _is_alive(process: psutil.Process) -> bool:
         return False
 
 
-def _members(mark: str, since: float) -> set[psutil.Process]:
+def _find_members(mark: str, since: float) -> set[psutil.Process]:
     """The marked processes and their descendants, which may have cleared their variables."""
     found: set[psutil.Process] = set()
     for pid in psutil.pids():
@@ -54,12 +54,12 @@ def _members(mark: str, since: float) -> set[psutil.Process]:
 
 def _end_job(mark: str, since: float, folder: str) -> None:
     killed: set[psutil.Process] = set()
-    while fresh := _members(mark, since) - killed:  # one may start another in the meantime
+    while fresh := _find_members(mark, since) - killed:  # one may start another in the meantime
         for process in fresh:
             with contextlib.suppress(psutil.Error):
                 process.kill()  # psutil first checks that the id has not passed to another process
         killed |= fresh
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + KILL_TIMEOUT_SECONDS
     while any(map(_is_alive, killed)) and time.monotonic() < deadline:
         time.sleep(0.01)
     if folder:
@@ -67,7 +67,7 @@ def _end_job(mark: str, since: float, folder: str) -> None:
 
 
 @contextlib.contextmanager
-def job(folder: Path | None = None) -> Iterator[dict[str, str]]:
+def guard_job(folder: Path | None = None) -> Iterator[dict[str, str]]:
     """Give the variables that mark a job's processes. Start each process with them.
 
     When the block ends, or this process dies, they are killed and `folder` is removed.

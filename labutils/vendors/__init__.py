@@ -1,14 +1,14 @@
 """All that is true of one stack, a folder for each. `labutils.targets` is the table of them.
 
-A job asks a `Target` for `facts(topic)`, the folder's table of that name, or for `code(topic)`, its
-module. docs/architecture.md lists the topics.
+A job calls a `Target`'s `load_facts` for one of the folder's tables, and `load_code` for one of its
+modules. docs/architecture.md lists the topics.
 """
 
 import importlib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, Literal, TypeVar, cast, get_args
+from typing import Any, Literal, TypedDict, TypeVar, cast, get_args
 
 from labutils.system import tables
 
@@ -20,6 +20,10 @@ FactsTopic = Literal[
 ]  # fmt: skip
 CodeTopic = Literal["doctor", "launch", "parity", "porting", "trace", "trial", "variables"]
 T = TypeVar("T")
+
+
+class _ToolFacts(TypedDict):
+    queries: dict[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -59,10 +63,8 @@ class Target:
     @property
     def status_command(self) -> str:
         """What to type for the status tool's table."""
-        return " ".join([str(self.status_tool), *self.facts("doctor")["queries"]["table"]])
-
-    def has_facts(self, topic: FactsTopic) -> bool:
-        return _find_table(self.folder, topic) is not None
+        arguments = self.load_facts("doctor", _ToolFacts)["queries"]["table"]
+        return " ".join([str(self.status_tool), *arguments])
 
     def load_facts(self, topic: FactsTopic, schema: type[T]) -> T:
         """Return a table, validated. A stack that has no such table gets the schema's defaults."""
@@ -72,10 +74,7 @@ class Target:
         """Return a table as a TypedDict, for a child's start-up. A test validates these tables."""
         return cast(T, _load(self.folder, topic))
 
-    def facts(self, topic: FactsTopic) -> dict[str, Any]:
-        return self.load_unchecked_facts(topic, dict)
-
-    def code(self, topic: CodeTopic) -> Any:
+    def load_code(self, topic: CodeTopic) -> Any:
         """Return the stack's module for a job, or None where the job's own code serves."""
         _check_topic(topic, get_args(CodeTopic))
         if _find(self.folder, f"{topic}.py"):

@@ -23,7 +23,7 @@ def task(request, tmp_path):
     return lab.task("find_the_fault", request.param)
 
 
-@pytest.mark.parametrize("tolerance", [None, targets.tolerance("hpu", "hardware", "float32")])
+@pytest.mark.parametrize("tolerance", [None, targets.get_tolerance("hpu", "hardware", "float32")])
 def test_it_is_found_even_at_a_cards_tolerance(task, tolerance):
     reference, port = task.load("reference.py"), task.load()
     original, candidate, labels = reference.build(), port.Model(), reference.LABELS[:32]

@@ -86,7 +86,7 @@ def test_the_launch_builder_takes_the_readers_line_for_their_target():
 
 def test_the_target_can_change_until_torch_is_imported():
     start = "course.start('00', 'hpu'); course.start('00', 'npu')\n"
-    leave = "course.start('00', 'cpu'); print(session.active(), os.getenv(settings.TARGET))"
+    leave = "course.start('00', 'cpu'); print(session.get_target(), os.getenv(settings.TARGET))"
     assert kernel(start + leave) == "None None"
     assert "Restart the kernel" in kernel(f"{start}import torch; torch.ones(1).npu(); {leave}")
     assert "before `import torch`" in kernel("import torch; course.start('03')")

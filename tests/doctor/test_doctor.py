@@ -458,7 +458,7 @@ def test_any_value_of_a_visibility_variable_gets_a_verdict(value):
     machine = Machine(variables=dict.fromkeys(names, value), path=[])
     found = host.HostReport(signs=["a sign"], chips=2)
     for card in (CUDA, NPU, HPU):
-        verdict = card.code("doctor").CHECKER(card, machine, found).check_visibility()
+        verdict = card.load_code("doctor").CHECKER(card, machine, found).check_visibility()
         assert verdict.status == "ok" or (verdict.fix and "\n" not in verdict.detail)
 
 

@@ -80,7 +80,7 @@ MANGLINGS = {
 
 def read(content):
     return read_status_table(
-        paste.cleaned([content.encode() if isinstance(content, str) else content])
+        paste.clean_chunks([content.encode() if isinstance(content, str) else content])
     )
 
 

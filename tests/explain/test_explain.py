@@ -339,13 +339,15 @@ def test_an_error_on_the_edge_of_a_piece(shift, gap, encoding):
     log = (("x" * 99 + gap) * (size // 100 + 1))[-size:] + f"\x1b[31m{OOM}"
     raw = log.encode(encoding)
     pieces = (raw[start : start + paste.CHUNK] for start in range(0, len(raw), paste.CHUNK))
-    (match,) = explain_log(paste.cleaned(pieces)).matches
+    (match,) = explain_log(paste.clean_chunks(pieces)).matches
     assert (match.id, match.line.number) == ("ascend-memory", log.count("\n"))
 
 
 @given(st.binary(max_size=200), st.binary(max_size=200))
 def test_junk_around_an_error_does_not_hide_it_or_reach_the_terminal(before, after):
-    found = explain_log(paste.cleaned([NOISE.encode() * 9 + before + f"\n{OOM}".encode() + after]))
+    found = explain_log(
+        paste.clean_chunks([NOISE.encode() * 9 + before + f"\n{OOM}".encode() + after])
+    )
     assert "ascend-memory" in [match.id for match in found.matches]
     assert "\x1b" not in format_explanation(found)
 
@@ -356,7 +358,7 @@ def test_memory_does_not_grow_with_the_log(line):
     load_rules()
     piece = line.encode() * (paste.CHUNK // len(line))
     tracemalloc.start()
-    found = explain_log(paste.cleaned([*[piece] * 40, f"\n{OOM}".encode()]))
+    found = explain_log(paste.clean_chunks([*[piece] * 40, f"\n{OOM}".encode()]))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert len(found.matches) == 1 and peak < 32 * paste.CHUNK

@@ -146,7 +146,7 @@ def test_a_check_has_its_folder_to_itself(invoke, monkeypatch, tmp_path):
 
     monkeypatch.setattr(card_check, "try_rules", intruded_on)
     monkeypatch.setattr(
-        card_check.children, "run", lambda *_, **__: SimpleNamespace(output="healthy")
+        card_check.process, "run", lambda *_, **__: SimpleNamespace(output="healthy")
     )
     assert invoke("check-card", "--rules-only", *options).returncode == 0
     assert sorted(path.name for path in (tmp_path / "o").iterdir()) == ["doctor.txt", "rules.json"]
@@ -157,7 +157,7 @@ def test_a_check_has_its_folder_to_itself(invoke, monkeypatch, tmp_path):
 def test_a_check_goes_on_to_the_lessons_and_their_report(invoke, monkeypatch, tmp_path):
     monkeypatch.setattr(card_check, "try_rules", lambda *_: [RuleResult("a", "1", "1", True)])
     died = SimpleNamespace(status=1, output="no kernel", timed_out=False)
-    monkeypatch.setattr(card_check.children, "run", lambda *_, **__: died)
+    monkeypatch.setattr(card_check.process, "run", lambda *_, **__: died)
     assert invoke("check-card", "--target=hpu", "--mode=rehearsal", "--out=o").returncode == 1
     first = results.load(tmp_path / "o").lessons[0]
     assert (first.status, first.reason) == (results.LessonStatus.FAILED, "no kernel")
@@ -243,7 +243,7 @@ def test_a_card_checks_folder_is_scrubbed(invoke, tmp_path, monkeypatch):
     said = f"Error on {socket.gethostname()} at 10.1.2.3, in /home/alice/x.so: DB_PWD={SECRETS[1]}"
     rule = RuleResult("a", "b", said, agrees=False)
     monkeypatch.setattr(card_check, "try_rules", lambda *_: [rule])
-    monkeypatch.setattr(card_check.children, "run", lambda *_, **__: SimpleNamespace(output=said))
+    monkeypatch.setattr(card_check.process, "run", lambda *_, **__: SimpleNamespace(output=said))
     assert (
         invoke(
             "check-card", "--target=npu", "--mode=rehearsal", "--rules-only", "--out=card"

@@ -120,16 +120,16 @@ def test_each_agent_gets_its_own_card_and_ports(tmp_path, monkeypatch, capsys):
     with pytest.raises(Unusable, match="no card 2"):
         ascend.only_card(2)
     parse = ascend._runner.parse
-    a, b = (int(parse("torchrun t.py").variables["HCCL_IF_BASE_PORT"]) for _ in "ab")
+    a, b = (int(parse("torchrun t.py").spec.variables["HCCL_IF_BASE_PORT"]) for _ in "ab")
     assert abs(a - b) >= 32
 
 
 def test_a_port_in_use_is_passed_over(monkeypatch):
-    first = ports.free(32)
+    first = ports.find_free(32)
     monkeypatch.setattr(ports, "_given", set())
     monkeypatch.setattr(ports, "_CHOICE", range(first, first + 1))
     with ports.socket.create_server(("127.0.0.1", first + 5)), pytest.raises(Unusable):
-        ports.free(32)
+        ports.find_free(32)
 
 
 @pytest.mark.slow
@@ -177,7 +177,7 @@ def test_node_0_keeps_its_store_for_an_agent_that_is_slow_to_leave(lab, capsys):
         "store._barrier_nonblocking = lambda **given: (check_in(**given), time.sleep(3))[0]\n"
         "sys.exit(loopback.main(sys.argv[1:]))"
     )
-    job = f"--nnodes 2 --master_port {ports.free()}"
+    job = f"--nnodes 2 --master_port {ports.find_free()}"
     lab.run_together(
         f"torchrun {job} --node_rank 0 nothing.py",
         f"python slow_agent.py {job} --node_rank 1 nothing.py",

@@ -14,7 +14,7 @@ def test_no_key_is_misspelt_and_every_conversion_exists(name):
     assert raw.keys() <= known.keys()
     for key, row in raw["counterparts"].items():
         assert row.keys() <= known["counterparts"][key].keys()
-        assert "convert" not in row or hasattr(card.code("variables"), row["convert"])
+        assert "convert" not in row or hasattr(card.load_code("variables"), row["convert"])
     for row, loaded in zip(raw["own"], known["own"], strict=True):
         assert row.keys() <= loaded.keys()
 

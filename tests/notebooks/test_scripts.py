@@ -61,7 +61,7 @@ def test_follows_the_reference(labutils, tmp_path, reference, target, script, ra
     done = labutils("rehearse", "--as", target, *ranks, *arguments, **variables)
     assert done.returncode == 0 and f"110 steps on {target}" in done.stdout, done.stderr
     run = json.loads((tmp_path / "run.json").read_text())
-    allowed = targets.tolerance(target, "rehearsal", "float32")
+    allowed = targets.get_tolerance(target, "rehearsal", "float32")
     assert run["losses"] == pytest.approx(reference["losses"], abs=allowed)
 
     import torch

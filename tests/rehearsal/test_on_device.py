@@ -18,9 +18,10 @@ BY_DESIGN = "has no complex numbers|the CPU ran none|has no TorchScript"
         pytest.param("npu", "models operators", marks=pytest.mark.slow),
     ],
 )
-def test_on_device(rehearse, target, files):
+def test_on_device(rehearse, tmp_path, target, files):
     paths = [str(FOLDER / f"test_{name}.py") for name in files.split()]
     arguments = ["-q", "-rs", "--tb=short", "-p", "no:cacheprovider", *paths]
+    arguments.append(f"--basetemp={tmp_path / 'inner'}")
     code = f"import pytest; raise SystemExit(pytest.main({arguments!r}))"
     done = rehearse(target, code, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")  # nbval's takes seconds
     assert re.search(r"\d+ passed", done.stdout)

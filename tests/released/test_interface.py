@@ -9,13 +9,13 @@ import pytest
 import yaml
 from papermill import inspect_notebook
 
-from labutils import course, parity, targets
+from labutils import course, parity
 from labutils.cli import main
 from labutils.course import lessons
 from labutils.course.checks import registry
 from labutils.course.lab import Lab
 from labutils.course.reader.project import Project
-from labutils.porting.catalogue import RULES
+from labutils.porting.catalogue import list_rule_names
 
 HERE = Path(__file__).parent
 RELEASED = yaml.safe_load((HERE / "interface.yaml").read_text())
@@ -51,10 +51,7 @@ def test_a_lesson_keeps_its_parameters(name):
 def test_exercises_and_rules_keep_their_names():
     names = RELEASED["exercises"].split()
     assert [registry.get_exercise(name).name for name in names] == names
-    own = [
-        targets.STACKS[name].load_facts("porting", dict)["rules"] for name in targets.DESTINATIONS
-    ]
-    assert set(RELEASED["rules"].split()) <= set(RULES).union(*own)
+    assert set(RELEASED["rules"].split()) <= set(list_rule_names())
 
 
 @pytest.mark.slow

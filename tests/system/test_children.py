@@ -17,7 +17,7 @@ def test_every_line_is_passed_on_and_the_end_is_kept():
     lines = []
     done = python("for i in range(200_000): print('é', i)\nprint(end='end')", on_line=lines.append)
     assert lines == [*(f"é {i}\n" for i in range(200_000)), "end"]
-    assert done.output == "".join(lines)[-children.MOST_KEPT :] and done.status == 0
+    assert done.output == "".join(lines)[-children.MAX_OUTPUT_CHARACTERS :] and done.status == 0
 
 
 def test_an_orphan_that_holds_the_pipe_is_ended():
@@ -56,7 +56,7 @@ def test_a_tree_whose_root_was_reaped_is_not_signalled(monkeypatch):
 
 def test_a_write_that_fails_leaves_the_old_file(tmp_path):
     files.write_text(tmp_path / "kept", "old")
-    with pytest.raises(KeyboardInterrupt), files.replacing(tmp_path / "kept") as file:
+    with pytest.raises(KeyboardInterrupt), files.open_atomically(tmp_path / "kept") as file:
         file.write(b"half")
         raise KeyboardInterrupt
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

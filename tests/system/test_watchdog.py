@@ -24,7 +24,7 @@ time.sleep(600)"""
 OWNER = f"""import pathlib, sys, tempfile
 from labutils.system import children, watchdog
 children.interrupt_on_signals()
-with watchdog.job(pathlib.Path(tempfile.mkdtemp())) as marks:
+with watchdog.guard_job(pathlib.Path(tempfile.mkdtemp())) as marks:
     say = lambda line: print(line, end="", flush=True)
     children.run([sys.executable, "-c", {LAUNCHER!r}], timeout=600, variables=marks, on_line=say)"""
 
@@ -85,8 +85,8 @@ def test_nohup_is_respected(tmp_path):
 
 
 def test_a_job_ends_only_its_own_processes():
-    with watchdog.job() as outer:
-        with watchdog.job() as inner:
+    with watchdog.guard_job() as outer:
+        with watchdog.guard_job() as inner:
             ours = subprocess.Popen(["/bin/sleep", "600"], env=inner)
             other = subprocess.Popen(["/bin/sleep", "600"], env=outer)
         assert (ours.poll(), other.poll()) == (-signal.SIGKILL, None)

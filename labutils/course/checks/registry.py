@@ -5,7 +5,7 @@ import importlib
 from labutils.course import lessons
 from labutils.course.checks.exercise import Exercise
 from labutils.course.checks.task import Task
-from labutils.errors import BadInput, one_of
+from labutils.errors import BadInput, require_choice
 
 
 def list_checks(lesson: lessons.Lesson) -> list[Exercise | type[Task]]:
@@ -24,13 +24,13 @@ def list_tasks(lesson: lessons.Lesson) -> list[type[Task]]:
 
 def get_exercise(name: str) -> Exercise:
     every = {one.name: one for lesson in lessons.LESSONS.values() for one in list_exercises(lesson)}
-    return every[one_of("exercise", name, every)]
+    return every[require_choice("exercise", name, every)]
 
 
 def get_task(name: str, current: lessons.Lesson | None = None) -> type[Task]:
     """Find a task by name. In any lesson but its own it would be judged on the wrong device."""
     every = {one.name: one for lesson in lessons.LESSONS.values() for one in list_tasks(lesson)}
-    task = every[one_of("task", name, every)]
+    task = every[require_choice("task", name, every)]
     number = task.lesson.number
     if current and current.number != number:
         raise BadInput(f"The task {name} belongs to lesson {number}. Open that lesson to do it.")

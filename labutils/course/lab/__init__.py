@@ -61,7 +61,7 @@ class Lab:
         """The name of the training script for this target."""
         self.backend = target.backend
         self.scratch = self._workspace.folder
-        self.tolerance = targets.tolerance(target.name, mode, "float32")
+        self.tolerance = targets.get_tolerance(target.name, mode, "float32")
         """How far a float32 result of order one may be from the CPU's."""
 
     def __repr__(self) -> str:
@@ -217,7 +217,7 @@ class Lab:
 
     def free_port(self) -> int:
         """Return a port on 127.0.0.1 that nobody is using."""
-        return ports.free()
+        return ports.find_free()
 
     def only_card(self, number: int, on: str | None = None) -> str:
         """Return the `NAME=value` that leaves a process one of the reader's cards, counted from 0.

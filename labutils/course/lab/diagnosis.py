@@ -78,7 +78,7 @@ def make_explain_box(first: str) -> ipywidgets.VBox:
 
     def update(_: object = None) -> None:
         try:
-            found = explanation.explain_log(paste.of_text(box.value))
+            found = explanation.explain_log(paste.stream_text(box.value))
             said = _describe_with_layer(found)
         except BadInput:  # an exception in a callback would vanish into the log
             said = "Paste a traceback or a log above."

@@ -20,7 +20,7 @@ def select_card(target: Target, mode: Mode, number: int) -> str:
         return f"{name}={number}"
     if given := os.environ.get(name):  # the reader may have been given part of the machine
         ids = [part.strip() for part in given.split(",")]
-    elif list_ids := getattr(target.code("variables"), "list_card_ids", None):
+    elif list_ids := getattr(target.load_code("variables"), "list_card_ids", None):
         ids = list_ids()
     else:
         return f"{name}={number}"

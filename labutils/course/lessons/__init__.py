@@ -14,7 +14,7 @@ from pathlib import Path
 
 from labutils import doctor, targets
 from labutils.doctor.stack import parse_version
-from labutils.errors import BadInput, one_of
+from labutils.errors import BadInput, require_choice
 from labutils.system import files
 from labutils.targets import Mode, Target
 
@@ -95,7 +95,7 @@ class Lesson:
 
     def choose_target_and_mode(self, target: Target, mode: str) -> tuple[Target, str]:
         """Return the target and mode that the lesson takes, given the reader's."""
-        one_of("mode", mode, targets.MODES)
+        require_choice("mode", mode, targets.MODES)
         if self.always:
             if target.name != self.always and mode == Mode.HARDWARE:
                 raise BadInput(
@@ -121,8 +121,8 @@ def get(given: object) -> Lesson:
     """Find a lesson by number or name: 3, "03", "03_port_to_gaudi" or its file name."""
     text = str(given).removesuffix(".ipynb")
     if text.isdecimal():
-        return LESSONS[one_of("lesson", text.zfill(2), LESSONS)]
-    return LESSONS[one_of("lesson", text, [lesson.name for lesson in LESSONS.values()])[:2]]
+        return LESSONS[require_choice("lesson", text.zfill(2), LESSONS)]
+    return LESSONS[require_choice("lesson", text, [lesson.name for lesson in LESSONS.values()])[:2]]
 
 
 def list_path(target: Target) -> list[Lesson]:

@@ -111,7 +111,7 @@ class PortedCopy:
                     tracker.replaced.append((file, piece))
         for file, (text, encoding) in before.items():
             if after[file] != text:
-                with files.replacing(self.folder / file, like=self.folder / file) as draft:
+                with files.open_atomically(self.folder / file, like=self.folder / file) as draft:
                     draft.write(after[file].encode(encoding, "surrogateescape"))
         tracker.save()
         return {file: after[file] for file in sorted(reached)}

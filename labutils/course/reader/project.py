@@ -16,7 +16,7 @@ from labutils.course.reader.ported import PortedCopy, hash_files, read_text
 from labutils.course.reader.source import Source
 from labutils.course.runner import Runner
 from labutils.course.views import display, project_views, sheet, widgets
-from labutils.errors import BadInput, one_of
+from labutils.errors import BadInput, require_choice
 from labutils.porting import destination, saving
 from labutils.run import process, report
 from labutils.run.probes import Probe
@@ -25,7 +25,7 @@ from labutils.run.record import RunRecord
 from labutils.run.spec import PLAIN_CPU, Protection, RealMachine, RehearsedMachine, RunSpec
 from labutils.run.verdict import ReasonKind, Verdict
 from labutils.system import files, shell
-from labutils.system.text import printable
+from labutils.system.text import strip_controls
 from labutils.targets import Mode
 
 SAMPLE = "sample"
@@ -102,7 +102,7 @@ class Project:
     def to(self, name: str) -> "Project":
         """The same original with a ported copy of its own: for "hpu", "npu" or "any"."""
         names = (*targets.REHEARSABLE, destination.ANY)
-        return Project(self._runner, self._source, one_of("destination", name, names))
+        return Project(self._runner, self._source, require_choice("destination", name, names))
 
     def edit(self, replacements: Mapping[str, str], name: str = "") -> None:
         """Replace text in the ported copy: in `name`, else in the script, else wherever it is."""
@@ -118,7 +118,7 @@ class Project:
         is_portable = self._to == destination.ANY
         allowed = (*targets.REHEARSABLE, "cpu") if is_portable else (self._to,)
         usual = self._runner.target.name if is_portable else self._to
-        target = one_of("device for this copy", on or usual, allowed)
+        target = require_choice("device for this copy", on or usual, allowed)
         if target == self._runner.target.name:
             return target, self._runner.mode
         return target, Mode.HARDWARE if target == "cpu" else Mode.REHEARSAL
@@ -186,7 +186,7 @@ class Project:
                 return
             judged = report.make_report(record)
         reason = report.describe_reason(judged.reasons[0], record)
-        print(f"Verdict: {judged.verdict}. {printable(reason)}")
+        print(f"Verdict: {judged.verdict}. {strip_controls(reason)}")
         if tip := sheet.suggest_setting(judged, ranks, bool(self._source.project)):
             print(tip)
         if ported:

@@ -51,7 +51,7 @@ class Uploads:
         added = _unpack(name, content) if is_archive else [(Path(name).name, content, False)]
         for inner_name, inner_content, may_run in added:
             path = self.folder / inner_name
-            with files.replacing(path) as file:
+            with files.open_atomically(path) as file:
                 file.write(inner_content)
             if may_run:
                 path.chmod(path.stat().st_mode | stat.S_IXUSR)

@@ -42,7 +42,7 @@ def _read_if_present(path: Path) -> bytes | None:
 
 def _write_if_changed(path: Path, content: bytes) -> None:
     if _read_if_present(path) != content:  # an editor that has the file open notices any write
-        with files.replacing(path, like=path if path.exists() else None) as file:
+        with files.open_atomically(path, like=path if path.exists() else None) as file:
             file.write(content)
 
 

@@ -12,7 +12,7 @@ from labutils.course.views import display, widgets
 from labutils.doctor.diagnosis import diagnose
 from labutils.doctor.layers import Diagnosis, Health, Layer
 from labutils.doctor.synthetic import MachineSpec, SyntheticMachine
-from labutils.errors import BadInput, one_of
+from labutils.errors import BadInput, require_choice
 from labutils.system import tables
 
 
@@ -61,7 +61,7 @@ def check_guess(number: int, guess: str) -> tuple[bool, str]:
     """Say whether that is the layer to repair first, and why. A wrong guess gives nothing away."""
     machine = get_machine(number)
     spelt = {name.lower(): name for name in LAYER_NAMES}.get(str(guess).strip().lower(), guess)
-    name = one_of("layer", spelt, LAYER_NAMES)
+    name = require_choice("layer", spelt, LAYER_NAMES)
     culprit = machine.diagnosis.stops_at
     assert culprit is not None
     if name == culprit.name:

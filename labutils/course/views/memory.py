@@ -7,7 +7,7 @@ from typing import NamedTuple, TypedDict
 import ipywidgets
 
 from labutils.course.views import display, figures, widgets
-from labutils.errors import BadInput, one_of
+from labutils.errors import BadInput, require_choice
 from labutils.system import files
 from labutils.targets import Target
 
@@ -63,8 +63,10 @@ class MemoryEstimate:
         for name, value in (("ranks", ranks), ("batch", batch), ("length", length)):
             if type(value) is not int or value < 1:
                 raise BadInput(f"{name} must be a whole number, 1 or more, not {value!r}.")
-        recipes = self._counts[one_of("attention", attention or [*self._counts][0], self._counts)]
-        count = recipes[one_of("recipe", recipe, recipes)]
+        recipes = self._counts[
+            require_choice("attention", attention or [*self._counts][0], self._counts)
+        ]
+        count = recipes[require_choice("recipe", recipe, recipes)]
         moments = [
             {
                 "weights": count["weights"] / ranks,

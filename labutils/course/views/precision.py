@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from labutils.course.views import display, widgets
-from labutils.errors import BadInput, one_of
+from labutils.errors import BadInput, require_choice
 
 _HEADINGS = ("format", "sign, exponent, fraction", "x is stored as", "x + change", "the change is")
 _SLIDER_POWERS_OF_TEN = (-12, 12)
@@ -37,7 +37,7 @@ FORMATS = {
 
 def round_to_format(numbers: ArrayLike, name: str) -> np.ndarray:
     """Return the nearest numbers that the format has, as float64."""
-    form, exact = FORMATS[one_of("format", name, FORMATS)], np.asarray(numbers, np.float64)
+    form, exact = FORMATS[require_choice("format", name, FORMATS)], np.asarray(numbers, np.float64)
     power = np.maximum(np.frexp(exact)[1] - 1, 2 - 2 ** (form.exponent - 1))
     spacing = np.ldexp(1.0, power - form.fraction)
     near = np.rint(exact / spacing) * spacing

@@ -52,7 +52,7 @@ def split_commands(text: str) -> Iterator[ShellCommand]:
     command, depth, subjects = ShellCommand(), 0, list[Token]()
     in_pattern = prints_document = False
     before = ""
-    for token in [*shell.tokens(text), Token("newline", len(text), "\n")]:
+    for token in [*shell.tokenize(text), Token("newline", len(text), "\n")]:
         if token.kind == "word":
             is_first = all(word.text in KEYWORDS for word in command.words[-2:])
             depth += _DEPTH_CHANGES.get(token.text, 0) if is_first or token.text == "{" else 0

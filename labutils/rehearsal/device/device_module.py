@@ -19,7 +19,7 @@ from labutils.rehearsal.device.card import MemoryCounter, current, parse_index
 
 FOR_TORCH = ("_is_in_bad_fork", "_initialized", "get_amp_supported_dtype")
 _initialized = True
-_NAME = session.active()
+_NAME = session.get_target()
 
 
 def _is_in_bad_fork() -> bool:

@@ -1,15 +1,11 @@
 """Install the requested probes in this process. Most of them wait until torch is imported."""
 
 import atexit
-from typing import TYPE_CHECKING
 
 from labutils.rehearsal import events
 from labutils.run.probes import Probe, exits, get_request
 from labutils.run.probes.recorder import get_recorder
 from labutils.system import import_hooks
-
-if TYPE_CHECKING:
-    from labutils.rehearsal.device.card import Card
 
 
 class _RehearsalListener(events.Listener):
@@ -18,11 +14,11 @@ class _RehearsalListener(events.Listener):
 
         calls.install(get_request().target)
 
-    def on_device_added(self, card: "Card") -> None:
-        from labutils.rehearsal.device import memory
+    def on_device_added(self) -> None:
+        from labutils.rehearsal.device import card, memory
         from labutils.run.probes import operators, steps
 
-        card.observer = operators.OperatorProbe(card)
+        card.current().observer = operators.OperatorProbe(card.current())
         steps.read_values = memory.peek
 
     def on_shim_enabled(self) -> None:

@@ -103,7 +103,7 @@ def _keep(path: Path, change: Change, settings: Settings) -> Path:
 
 def detach(path: Path, change: Change) -> None:
     """Put a file of its own at `path`, so that writing there changes no other name's content."""
-    with files.replacing(path, like=path) as new:
+    with files.open_atomically(path, like=path) as new:
         if change is not Change.OVERWRITE:
             with path.open("rb") as old:
                 shutil.copyfileobj(old, new)

@@ -11,7 +11,7 @@ from pathlib import Path
 from labutils.run import protection
 from labutils.run.protection import backup, journal
 from labutils.system import files
-from labutils.system.text import counted, one_line
+from labutils.system.text import format_count, join_to_one_line
 
 _SHOWN = 5
 
@@ -34,7 +34,7 @@ def _has_another_name(entry: journal.Entry) -> bool:
 def _format_path(path: str | Path) -> str:
     with contextlib.suppress(ValueError, OSError):
         path = Path(path).relative_to(Path.cwd())
-    return one_line(str(path))
+    return join_to_one_line(str(path))
 
 
 class ProtectedRun:
@@ -80,7 +80,9 @@ def describe_kept_files(kept: list[journal.Entry]) -> list[str]:
     """The lines that say where the reader's files are."""
     if not kept:
         return []
-    lines = [f"The script changed or removed {counted(len(kept), 'file')}. Each is kept as it was:"]
+    lines = [
+        f"The script changed or removed {format_count(len(kept), 'file')}. Each is kept as it was:"
+    ]
     for entry in kept[:_SHOWN]:
         lines.append(f"  {_format_path(entry.path)} is kept as {_format_path(str(entry.kept_as))}")
     folders = {

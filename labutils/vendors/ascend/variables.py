@@ -51,6 +51,3 @@ def count_visible(setting: str, present: float) -> tuple[int, str | None]:
     if not ids:
         return 0, "hides every device"
     return len(ids), None if readable == setting else f"is read only as far as {readable!r}"
-
-
-visible = count_visible  # TRANSITION

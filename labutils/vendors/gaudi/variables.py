@@ -20,6 +20,3 @@ def list_card_ids() -> list[str]:
     except OSError as error:
         raise Unusable(f"Cannot ask hl-smi for the module ids: {error.strerror}.") from None
     return sorted(re.findall(r"^\s*(\d+)\s*$", listed.output, re.M), key=int)
-
-
-card_ids = list_card_ids  # TRANSITION

@@ -21,10 +21,15 @@ def _launch(arguments: list[str]) -> int:
     os.environ.setdefault("GLOG_v", "3")  # errors only
     from mindspore.parallel.cluster import run
 
-    sys.argv = ["msrun", "--master_addr=127.0.0.1", f"--master_port={ports.free()}", *arguments]
+    sys.argv = [
+        "msrun",
+        "--master_addr=127.0.0.1",
+        f"--master_port={ports.find_free()}",
+        *arguments,
+    ]
     options = run.get_args()
     options.join = False  # the waiting is done here
-    with watchdog.job() as marks:
+    with watchdog.guard_job() as marks:
         os.environ.update(marks)
         manager = run._ProcessManager(options)
         with contextlib.redirect_stdout(None):  # a line for each process, with its whole command

@@ -11,4 +11,4 @@ def pytest_collection_finish():
 
 @pytest.fixture
 def device():
-    return session.active()
+    return session.get_target()

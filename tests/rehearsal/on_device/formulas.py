@@ -13,7 +13,7 @@ def inputs(*shapes):
 def agree(fused, plain, tensors):
     """In the result and in each input's gradient. `plain` runs on the CPU, in float64."""
     outcomes = []
-    for function, where in ((fused, session.active()), (plain, torch.float64)):
+    for function, where in ((fused, session.get_target()), (plain, torch.float64)):
         placed = [tensor.to(where).requires_grad_() for tensor in tensors]
         result = function(*placed)
         weights = inputs(result.shape)[0].to(where)

@@ -21,7 +21,7 @@ class Recorder:
     def __init__(self):
         self.found = set()
 
-    def judged(self, name, support, tensors, dtype):
+    def on_support_checked(self, name, support, tensors, dtype):
         if support.kind:
             self.found.add(f"{support.kind} {name}")
 

@@ -92,7 +92,7 @@ def judge_two_ranks(ranks: WeightsRun, alone: WeightsRun, target: str, mode: Mod
             "differs",
         )
     gap = np.abs(ranks.weights - alone.weights).max()
-    allowed = targets.tolerance(target, mode, "float32")
+    allowed = targets.get_tolerance(target, mode, "float32")
     verdict = losses.describe_gap(gap, allowed)
     if not gap <= allowed:  # a NaN fails too
         raise Wrong(

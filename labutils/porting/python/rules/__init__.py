@@ -51,7 +51,7 @@ def _plan_rewrite(checker: Checker) -> None:
     """For another framework, list each PyTorch name. That replaces a finding at the same node."""
     found = [f for f in checker.findings if not f.rule.startswith(("compile", "profiler", "fused"))]
     checker.findings = []
-    targets.STACKS[checker.to.name].code("porting").check(checker, {f.node for f in found})
+    targets.STACKS[checker.to.name].load_code("porting").check(checker, {f.node for f in found})
     listed = {finding.node for finding in checker.findings}
     checker.findings += [finding for finding in found if finding.node not in listed]
 

@@ -99,7 +99,7 @@ class Ascend(card.Card):
     def count_visible(self) -> int:
         setting = os.environ.get(variables.VISIBLE)
         installed = self.count_installed()
-        return installed if setting is None else variables.visible(setting, installed)[0]
+        return installed if setting is None else variables.count_visible(setting, installed)[0]
 
     def init(self) -> None:
         if self.initialized:
