@@ -7,8 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from labutils import targets
+
 PACKAGE = Path(__file__).parents[1] / "labutils"
-JOBS = ("doctor", "explain", "launch", "parity", "porting", "profiling", "rehearsal")
+JOBS = ("doctor", "explain", "launch", "parity", "porting", "profiling", "rehearsal", "run")
 VENDORS = r"(?i)gaudi|ascend(?!ing)|habana|mindspore|huawei|hccl|(?<![a-z])[hn]pu(?![a-z])"
 MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): (
@@ -40,6 +42,7 @@ def test_there_is_no_circle_of_imports():
     [
         (["system"], [*JOBS, "vendors", "targets", "course", "fleet", "cli"]),
         (JOBS, ["vendors", "course", "fleet", "cli"]),
+        (["rehearsal"], ["run"]),
         (["vendors"], ["course", "fleet", "cli"]),
         (["course"], ["fleet", "cli"]),
     ],
@@ -61,3 +64,22 @@ def test_a_jobs_code_names_no_vendor(job):
                 if isinstance(value, str) and re.search(VENDORS, value):
                     named.append((name, value))
     assert named == []
+
+
+def test_the_lessons_and_the_fleet_start_programs_in_one_way():
+    users = [name for name in MODULES if part(name) in ("course", "fleet", "cli")]
+    calls = [
+        (name, ast.unparse(node.func))
+        for name in users
+        for node in ast.walk(MODULES[name])
+        if isinstance(node, ast.Call)
+    ]
+    assert any(called == "process.run" for _, called in calls)
+    assert [call for call in calls if re.match(r"subprocess\.|children\.run", call[1])] == []
+
+
+def test_a_misspelt_topic_is_an_error():
+    with pytest.raises(LookupError, match="no topic 'operator'"):
+        targets.get("npu").load_facts("operator", dict)
+    with pytest.raises(LookupError, match="no topic 'traces'"):
+        targets.get("cpu").load_code("traces")
