@@ -12,6 +12,7 @@ import pytest
 from labutils import targets
 from labutils.course.checks.port import judge_port, require_go
 from labutils.course.checks.result import Grade, Wrong
+from labutils.course.checks.variants import adapt_to_target, apply_patch
 from labutils.course.lab import Lab
 from labutils.course.lessons.lesson07_launch_distributed import tasks as lesson07
 from labutils.course.lessons.lesson08_profile.tasks import judge_speed_up
@@ -54,6 +55,21 @@ def test_a_targets_files_differ_from_the_cpus_only_in_the_device(tmp_path, name,
         assert f'torch.device("{target}"' in script and "type: ignore" not in script
         changes = difflib.ndiff(cpus.splitlines(), script.splitlines())
         assert [x for x in changes if x[0] in "+-" and not ABOUT_THE_DEVICE.search(x)] == []
+
+
+@pytest.mark.parametrize("line", ["import json", "import torch\n", '"cpu"', '"gloo"'])
+def test_a_script_that_lacks_a_device_line_is_refused(tmp_path, line):
+    script = open_task(tmp_path, "two_ranks", "cpu").read_solution().replace(line, "")
+    with pytest.raises(ValueError, match="0 times"):
+        adapt_to_target(script, targets.get("hpu"), has_ranks=True)
+
+
+def test_a_patch_must_apply_in_one_place():
+    patch = "--- a\n+++ b\n@@ -2 +2 @@\n-y = 2\n+y = 3\n"
+    assert apply_patch("x = 1\ny = 2\n", patch) == "x = 1\ny = 3\n"
+    for script in ("x = 1\n", "y = 2\ny = 2\n"):
+        with pytest.raises(ValueError, match="once"):
+            apply_patch(script, patch)
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ class Task:
     name: ClassVar[str]
     """Progress is saved under it, so it never changes."""
     file_pattern: ClassVar[str]
-    """The name of the reader's file. This and the next two may hold `{case}` and `{target}`."""
+    """The name of the reader's file. It may hold `{case}`; it and the next two, `{target}`."""
     start_file: ClassVar[str]
     """A path in the lesson's `files/`, or the bare name of one of the course's scripts."""
     solution_file: ClassVar[str | None] = None
@@ -249,7 +249,7 @@ class Task:
         return [self.table, *(variants[key] for key in (self.case, self.target) if key in variants)]
 
     def _read_source(self, pattern: str) -> str:
-        name = pattern.format(case=self.case, target=self.target)
+        name = pattern.format(target=self.target)
         folder = self.lesson.files if "/" in name else self.workspace.scripts
         return text.decode((folder / name).read_bytes())
 

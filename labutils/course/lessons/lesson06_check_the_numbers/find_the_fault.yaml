@@ -10,7 +10,7 @@ errors:
     - That is a slip in Python, and not the fault that you are looking for.
   'same device|two devices':
     - A tensor that `forward` makes is on the CPU unless you pass `device=x.device`.
-variants:  # for files/start/port_1.py to port_6.py
+variants:  # for files/faults/1.patch to 6.patch
   1:
     hints:
       method:

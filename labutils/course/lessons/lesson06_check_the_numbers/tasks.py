@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from labutils import parity
 from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
 from labutils.course.checks.task import Task
+from labutils.course.checks.variants import apply_patch
 from labutils.course.lessons.lesson06_check_the_numbers import LESSON
 
 if TYPE_CHECKING:
@@ -33,11 +34,14 @@ class FindTheFault(Task):
     lesson = LESSON
     name = "find_the_fault"
     file_pattern = "port_{case}.py"
-    start_file = "start/port_{case}.py"
     solution_file = "solution/port.py"
     cases = 6
     support_files = ("reference.py",)
     instruction = "It has one fault. Find it, mend it, save with Ctrl+S, and run the check."
+
+    def read_start(self) -> str:
+        fault = (self.lesson.files / f"faults/{self.case}.patch").read_text()
+        return apply_patch(self.read_solution(), fault)
 
     def attempt(self) -> CheckResult:
         reference, as_given = self.load("reference.py", original=True), None

@@ -10,6 +10,7 @@ import numpy as np
 from labutils import launch, targets
 from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
 from labutils.course.checks.task import NOT_SOLVED, Task, TaskTable, require_device
+from labutils.course.checks.variants import SCRIPT_CHOOSES_ITS_CARD, adapt_to_target
 from labutils.course.lessons.lesson07_launch_distributed import LESSON
 from labutils.course.runner import StepFailed
 from labutils.errors import BadInput
@@ -21,7 +22,6 @@ from labutils.system import files, text
 from labutils.targets import Mode, Target
 
 _SAVED = "saved the weights"
-_SCRIPT_CHOOSES_ITS_CARD = ("cuda", "npu")
 _OUT = "my_ranks.json"
 
 
@@ -42,7 +42,7 @@ def _require_one_group(ranks: list[ProcessRecord], target: Target) -> None:
         raise Wrong(
             "The ranks joined through gloo, which sends every tensor by way of the CPU.", "backend"
         )
-    if target.name in _SCRIPT_CHOOSES_ITS_CARD and first.devices == second.devices:
+    if target.name in SCRIPT_CHOOSES_ITS_CARD and first.devices == second.devices:
         raise Wrong(f"Both ranks trained on one card, {first.devices[0]}.", "card")
 
 
@@ -110,8 +110,14 @@ class TwoRanks(Task):
     lesson = LESSON
     name = "two_ranks"
     file_pattern = "my_ranks.py"
-    start_file = "start/{target}/my_ranks.py"
-    solution_file = "solution/{target}/my_ranks.py"
+    start_file = "start/my_ranks.py"
+    solution_file = "solution/my_ranks.py"
+
+    def read_start(self) -> str:
+        return adapt_to_target(super().read_start(), self.runner.target)
+
+    def read_solution(self) -> str:
+        return adapt_to_target(super().read_solution(), self.runner.target, has_ranks=True)
 
     def attempt(self, epochs: int = 5) -> CheckResult:
         line = f"torchrun --nproc_per_node 2 {self.file} --epochs {epochs} --out {_OUT}"

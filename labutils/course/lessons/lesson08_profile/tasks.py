@@ -13,6 +13,7 @@ import msgspec
 from labutils.course import plots
 from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
 from labutils.course.checks.task import NOT_SOLVED, Task, TaskTable, require_device
+from labutils.course.checks.variants import adapt_to_target
 from labutils.course.lessons.lesson08_profile import LESSON
 from labutils.course.views import display, timeline
 from labutils.errors import BadInput
@@ -76,13 +77,19 @@ class SpeedUpAScript(Task):
     lesson = LESSON
     name = "speed_up_a_script"
     file_pattern = "my_reviews.py"
-    start_file = "start/{target}/my_reviews.py"
-    solution_file = "solution/{target}/my_reviews.py"
+    start_file = "start/my_reviews.py"
+    solution_file = "solution/my_reviews.py"
     support_files = ("tracing.py",)
 
     @cached_property
     def table(self) -> _GoalTable:
         return self.read_table(_GoalTable)
+
+    def read_start(self) -> str:
+        return adapt_to_target(super().read_start(), self.runner.target)
+
+    def read_solution(self) -> str:
+        return adapt_to_target(super().read_solution(), self.runner.target)
 
     def attempt(self) -> CheckResult:
         self._remove_trace("my_reviews")
