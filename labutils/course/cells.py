@@ -36,12 +36,9 @@ def list_defined_names(source: str) -> set[str]:
             names.update(alias.asname or alias.name.partition(".")[0] for alias in statement.names)
         elif isinstance(statement, ast.Assign):
             parts = (part for target in statement.targets for part in ast.walk(target))
-            names.update(p.id for p in parts if isinstance(p, ast.Name) and _is_stored(p))
+            named = (part for part in parts if isinstance(part, ast.Name))
+            names.update(name.id for name in named if isinstance(name.ctx, ast.Store))
     return names
-
-
-def _is_stored(name: ast.Name) -> bool:
-    return isinstance(name.ctx, ast.Store)
 
 
 def find_cell_that_defines(lesson: Lesson, name: str | None) -> str | None:

@@ -6,6 +6,7 @@ from typing import get_args
 
 import msgspec
 
+from labutils.run.losses import LossComparison
 from labutils.run.verdict import Verdict
 
 FILE_VARIABLE = "LABUTILS_RECORD"
@@ -47,6 +48,11 @@ def add(measurement: Measurement) -> None:
         line = msgspec.json.encode([type(measurement).__name__, measurement], enc_hook=float)
         with open(path, "ab") as file:
             file.write(line + b"\n")
+
+
+def add_gaps(comparison: LossComparison) -> None:
+    for gap in comparison.gaps:
+        add(LossGap(comparison.dtype, gap.largest, gap.allowed))
 
 
 def read(path: Path) -> list[Measurement]:

@@ -5,9 +5,9 @@ import warnings
 from importlib import util
 
 from labutils import doctor, targets
-from labutils.course import front_end, lessons
+from labutils.course import front_end, lessons, magics
 from labutils.course.checks import registry
-from labutils.course.lab import Lab, editing
+from labutils.course.lab import Lab
 from labutils.course.reader import store, workspace
 from labutils.course.runner import NO_MINDSPORE, get_card_locks_folder
 from labutils.course.views import display
@@ -90,8 +90,8 @@ def start(number: str, asked: str | None, mode: str) -> Lab:
     lab = Lab(target, decision.mode, space, readers_target=wanted)
     for task in registry.list_tasks(lesson):
         space.give_copies(lesson.files, task.support_files)
-    editing.register_magics(space, lab.run)
-    editing.give_scripts_that_cells_name(space)
+    magics.register_magics(space, lab.run)
+    magics.give_scripts_that_cells_name(space)
     front_end.shorten_errors(lesson)
     display.show_banner(lesson, target, decision)
     return lab

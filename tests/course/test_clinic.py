@@ -3,8 +3,7 @@
 import pytest
 
 from labutils.course.checks import registry
-from labutils.course.lab import diagnosis
-from labutils.course.views import broken_machines
+from labutils.course.views import broken_machines, diagnosis
 from labutils.doctor.layers import Layer
 from labutils.errors import BadInput
 

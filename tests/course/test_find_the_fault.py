@@ -5,7 +5,7 @@ import pytest
 from labutils import parity, targets
 from labutils.course import lessons
 from labutils.course.lab import Lab
-from labutils.course.lessons.lesson06_check_the_numbers.tasks import FindTheFault
+from labutils.course.lessons.lesson06_check_the_numbers.checks import FindTheFault
 
 SHOWS = [
     ("norm2", "gradient"),
@@ -45,6 +45,13 @@ def test_the_check_does_not_give_it_away(task, capsys):
     task.check()
     said = capsys.readouterr().out.partition("Hint 1 of")[0]
     assert said.startswith("○") and "divergence" not in said
+
+
+def test_an_edit_that_changes_no_number_does_not_give_it_away(task, capsys):
+    (task.workspace.folder / task.file).write_text(f"{task.read_start()}# a remark\n")
+    task.check()
+    said = capsys.readouterr().out
+    assert "✗" in said and "changed the result" not in said
 
 
 @pytest.mark.slow

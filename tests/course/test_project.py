@@ -12,10 +12,10 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
 from labutils import targets
 from labutils.course.lab import Lab
-from labutils.course.lab.porting import make_uploader
 from labutils.course.reader import linked, workspace
 from labutils.course.reader.uploads import Uploads
 from labutils.course.views import display
+from labutils.course.views.project_picker import make_uploader
 from labutils.errors import BadInput
 
 TRAINING = """import torch

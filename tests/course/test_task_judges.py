@@ -14,9 +14,9 @@ from labutils.course.checks.port import judge_port, require_go
 from labutils.course.checks.result import Grade, Wrong
 from labutils.course.checks.variants import adapt_to_target, apply_patch
 from labutils.course.lab import Lab
-from labutils.course.lessons.lesson07_launch_distributed import tasks as lesson07
-from labutils.course.lessons.lesson08_profile.tasks import judge_speed_up
-from labutils.course.lessons.lesson11_shard_and_fit.tasks import OneProcessResult, judge_shards
+from labutils.course.lessons.lesson07_launch_distributed import checks as lesson07
+from labutils.course.lessons.lesson08_profile.checks import judge_speed_up
+from labutils.course.lessons.lesson11_shard_and_fit.checks import OneProcessResult, judge_shards
 from labutils.course.views import launch_builder
 from labutils.rehearsal.schemas import FindingKind
 from labutils.run import losses
@@ -32,6 +32,15 @@ ABOUT_THE_DEVICE = re.compile(r"^. *$|import (os|habana|torch_npu)|LAZY_MODE|dev
 
 def open_task(folder, name, target, case=1):
     return Lab(targets.get(target), Mode.HARDWARE, folder).task(name, case)
+
+
+def find_fault(judge, *runs):
+    """Return the topic of the fault that a judge finds, or None if it says that all is right."""
+    try:
+        assert judge(*runs).grade is Grade.RIGHT
+    except Wrong as wrong:
+        assert wrong.result.topic
+        return wrong.result.topic
 
 
 def make_run(processes, output="", target="cuda"):
@@ -98,8 +107,7 @@ def test_two_ranks_beside_one_card(change, printed, weights, topic):
     run = make_run(make_ranks(**change), printed)
     ranks = lesson07.WeightsRun(run, weights and np.array(weights))
     alone = lesson07.WeightsRun(make_run([ALONE]), np.ones(1))
-    result = lesson07.judge_two_ranks(ranks, alone, "cuda", Mode.HARDWARE)
-    assert (result.grade, result.topic) == (Grade.WRONG if topic else Grade.RIGHT, topic)
+    assert find_fault(lesson07.judge_two_ranks, ranks, alone, "cuda", Mode.HARDWARE) == topic
 
 
 def test_a_file_that_holds_no_weights(tmp_path):
@@ -118,8 +126,12 @@ def test_a_file_that_holds_no_weights(tmp_path):
     ],
 )
 def test_a_faster_script_must_report_the_same(change, is_met, topic):
-    result = judge_speed_up(replace(CURVE, **change), CURVE, {"loader": True, "reads": is_met})
-    assert (result.grade, result.topic) == (Grade.WRONG if topic else Grade.RIGHT, topic)
+    assert (
+        find_fault(
+            judge_speed_up, replace(CURVE, **change), CURVE, {"loader": True, "reads": is_met}
+        )
+        == topic
+    )
 
 
 @pytest.mark.parametrize(
@@ -136,8 +148,7 @@ def test_a_faster_script_must_report_the_same(change, is_met, topic):
 def test_a_ports_mixed_precision(last_loss, float16_loss, printed, topic):
     run = make_run([replace(ALONE, float16_loss=float16_loss)], printed)
     exact, mixed = losses.compare(CURVE, CURVE), replace(CURVE, losses=[1.0, last_loss])
-    result = judge_port("torch.autocast('cpu')", run, exact, run, mixed)
-    assert (result.grade, result.topic) == (Grade.WRONG if topic else Grade.RIGHT, topic)
+    assert find_fault(judge_port, "torch.autocast('cpu')", run, exact, run, mixed) == topic
 
 
 def test_a_file_that_gets_no_go_is_never_right():
@@ -163,8 +174,10 @@ def test_a_file_that_gets_no_go_is_never_right():
 )
 def test_shards(device, shards, last_loss, gap, topic):
     run = make_run([ProcessRecord(devices=[device], shards=shards)], target="cpu")
-    result = judge_shards(run, CURVE, OneProcessResult(100, [1.0, last_loss], None, gap))
-    assert (result.grade, result.topic) == (Grade.WRONG if topic else Grade.RIGHT, topic)
+    assert (
+        find_fault(judge_shards, run, CURVE, OneProcessResult(100, [1.0, last_loss], None, gap))
+        == topic
+    )
 
 
 @pytest.mark.parametrize(

@@ -62,8 +62,8 @@ def _describe(error: BaseException) -> str:
 class Exercise:
     check: Callable[..., None]
     """A function called `check_NAME`. Progress is saved under NAME, so that never changes."""
-    only_for: str | None = None
-    """In a lesson that everyone takes, the one target whose path has this exercise."""
+    only_for: str | None
+    """The one target whose path has this exercise, if its module's `ONLY_FOR` names one."""
 
     @property
     def name(self) -> str:

@@ -7,9 +7,9 @@ import ast
 from dataclasses import replace
 
 from labutils import porting
-from labutils.course import plots
-from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
+from labutils.course.checks.result import CheckResult, Grade, Wrong
 from labutils.course.checks.task import Task, require_device
+from labutils.course.views import plots
 from labutils.errors import BadInput
 from labutils.run import losses, report
 from labutils.run.losses import Agreement, LossComparison, LossCurve
@@ -72,7 +72,6 @@ def _calls_autocast(source: str) -> bool:
     return any(ast.unparse(call.func).endswith("autocast") for call in calls)
 
 
-@catch_wrong
 def judge_port(
     source: str, exact_run: RunRecord, exact: LossComparison, run: RunRecord, mixed: LossCurve
 ) -> CheckResult:
@@ -119,10 +118,8 @@ class PortTask(Task):
         exact = require_agreement(curve, self.references.get(epochs), "float32")
         run, mixed = self._train(f"--epochs {epochs}", Probe.FLOAT16_LOSS, Probe.VERDICT)
         result = judge_port(self.workspace.read_text(self.file), exact_run, exact, run, mixed)
-        if result.grade is Grade.RIGHT:
-            require_go(run)
-            return replace(result, message=result.message + self._describe_leftovers())
-        return result
+        require_go(run)
+        return replace(result, message=result.message + self._describe_leftovers())
 
     def show_evidence(self, result: CheckResult) -> None:
         for comparison in result.comparisons:

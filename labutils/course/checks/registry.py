@@ -1,37 +1,36 @@
-"""Every check: the `CHECKS` of each lesson's `exercises.py` and `tasks.py`."""
+"""Find the exercises and the tasks in each lesson's `checks.py`, in the order of that file."""
 
 import importlib
+import inspect
+from types import ModuleType
 
-from labutils.course import lessons
 from labutils.course.checks.exercise import Exercise
 from labutils.course.checks.task import Task
-from labutils.errors import BadInput, require_choice
+from labutils.course.lessons import LESSONS, Lesson
+from labutils.errors import require_choice
 
 
-def list_checks(lesson: lessons.Lesson) -> list[Exercise | type[Task]]:
-    names = [name for name in ("tasks", "exercises") if (lesson.folder / f"{name}.py").exists()]
-    modules = [importlib.import_module(f"{lesson.package}.{name}") for name in names]
-    return [check for module in modules for check in module.CHECKS]
+def _import_checks(lesson: Lesson) -> ModuleType:
+    return importlib.import_module(f"labutils.course.lessons.{lesson.folder.name}.checks")
 
 
-def list_exercises(lesson: lessons.Lesson) -> list[Exercise]:
-    return [check for check in list_checks(lesson) if isinstance(check, Exercise)]
+def list_exercises(lesson: Lesson) -> list[Exercise]:
+    members = vars(_import_checks(lesson))
+    checks = [check for name, check in members.items() if name.startswith("check_")]
+    return [Exercise(check, members.get("ONLY_FOR", {}).get(check)) for check in checks]
 
 
-def list_tasks(lesson: lessons.Lesson) -> list[type[Task]]:
-    return [check for check in list_checks(lesson) if not isinstance(check, Exercise)]
+def list_tasks(lesson: Lesson) -> list[type[Task]]:
+    classes = [one for one in vars(_import_checks(lesson)).values() if inspect.isclass(one)]
+    # A base class has no name.
+    return [one for one in classes if issubclass(one, Task) and hasattr(one, "name")]
 
 
 def get_exercise(name: str) -> Exercise:
-    every = {one.name: one for lesson in lessons.LESSONS.values() for one in list_exercises(lesson)}
+    every = {one.name: one for lesson in LESSONS.values() for one in list_exercises(lesson)}
     return every[require_choice("exercise", name, every)]
 
 
-def get_task(name: str, current: lessons.Lesson | None = None) -> type[Task]:
-    """Find a task by name. In any lesson but its own it would be judged on the wrong device."""
-    every = {one.name: one for lesson in lessons.LESSONS.values() for one in list_tasks(lesson)}
-    task = every[require_choice("task", name, every)]
-    number = task.lesson.number
-    if current and current.number != number:
-        raise BadInput(f"The task {name} belongs to lesson {number}. Open that lesson to do it.")
-    return task
+def get_task(name: str) -> tuple[Lesson, type[Task]]:
+    every = {one.name: (lesson, one) for lesson in LESSONS.values() for one in list_tasks(lesson)}
+    return every[require_choice("task", name, every)]

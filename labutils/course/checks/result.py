@@ -1,16 +1,12 @@
 """The result of checking an exercise or a task, and the one way to show it."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ParamSpec
 
 from labutils.course.reader import progress
 from labutils.course.views import display
 from labutils.run.losses import LossComparison
 from labutils.system.enums import StrEnum
-
-P = ParamSpec("P")
 
 
 class Grade(StrEnum):
@@ -51,19 +47,6 @@ class Wrong(Exception):
     ) -> None:
         super().__init__(message)
         self.result = CheckResult(Grade.WRONG, message, topic, error, comparisons)
-
-
-def catch_wrong(judge: Callable[P, CheckResult]) -> Callable[P, CheckResult]:
-    """Make a function return the result of a `Wrong` that is raised inside it."""
-
-    @functools.wraps(judge)
-    def call(*args: P.args, **kwargs: P.kwargs) -> CheckResult:
-        try:
-            return judge(*args, **kwargs)
-        except Wrong as wrong:
-            return wrong.result
-
-    return call
 
 
 def report(name: str, result: CheckResult, hints: Sequence[str] = ()) -> None:

@@ -3,7 +3,7 @@
 To add one, in its lesson's folder:
 
 1. Put the file as the reader gets it in `files/start/`, and the solved one in `files/solution/`.
-2. Subclass `Task` in `tasks.py`. Its `attempt` makes the runs, and gives them to a pure function
+2. Subclass `Task` in `checks.py`. Its `attempt` makes the runs, and gives them to a pure function
    that judges them. Judge what the file does, and never how it is spelt: a `RunRecord` has each
    process's steps and devices. An untouched file should cost one run.
 3. Put the hints, gentlest first, and the solution's explanation in `TASK_NAME.yaml`.
@@ -17,15 +17,14 @@ import traceback
 import types
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import msgspec
 
 from labutils.course import front_end, output
-from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong, report
+from labutils.course.checks.result import CheckResult, Grade, Wrong, report
 from labutils.course.lessons import Lesson
 from labutils.course.references import References
 from labutils.course.runner import Runner, find_out_file
@@ -37,7 +36,6 @@ from labutils.run.record import RunRecord
 from labutils.system import tables, text
 from labutils.targets import Mode
 
-T = TypeVar("T")
 TIME_LIMIT_SECONDS = {Mode.REHEARSAL: 180, Mode.HARDWARE: 900}
 """For one run of the reader's file. A card's first run compiles."""
 NOT_SOLVED = CheckResult(Grade.UNSOLVED, "Not solved yet.", "start")
@@ -63,7 +61,6 @@ def require_device(run: RunRecord, target: str) -> None:
 
 
 class Task:
-    lesson: ClassVar[Lesson]
     name: ClassVar[str]
     """Progress is saved under it, so it never changes."""
     file_pattern: ClassVar[str]
@@ -76,16 +73,19 @@ class Task:
     support_files: ClassVar[tuple[str, ...]] = ()
     """Files in the lesson's `files/` that go in the workspace when the lesson opens."""
     instruction: ClassVar[str] = "Edit it, save it with Ctrl+S, and run the check below."
+    table_type: ClassVar[type[TaskTable]] = TaskTable
+    """The schema of its YAML file. A task that has more keys there annotates `table` to match."""
 
     attempt: Callable[..., CheckResult]
     """The subclass's method that makes the runs and has them judged. It may raise `Wrong`."""
 
-    def __init__(self, runner: Runner, references: References, case: int = 1) -> None:
+    def __init__(self, lesson: Lesson, runner: Runner, references: References, case: int) -> None:
         if type(case) is not int or not 1 <= case <= self.cases:
             raise BadInput(f"There is no case {case!r}. Choose from 1 to {self.cases}.")
-        self.runner, self.references, self.case = runner, references, case
+        self.lesson, self.runner, self.references, self.case = lesson, runner, references, case
         self.workspace, self.target, self.mode = runner.workspace, runner.target.name, runner.mode
         self.file = self.file_pattern.format(case=case, target=self.target)
+        self.table = tables.read(lesson.folder / f"{self.name}.yaml", self.table_type)
         self._last_checked_text: str | None = None
         self.give_files()
 
@@ -118,7 +118,10 @@ class Task:
         is_unsaved = has_tried and current == self._last_checked_text
         self._last_checked_text = current
 
-        result = catch_wrong(self.attempt)(*settings, **named)
+        try:
+            result = self.attempt(*settings, **named)
+        except Wrong as wrong:
+            result = wrong.result
         self.show_evidence(result)
         if result.grade is Grade.WRONG and is_unsaved:
             question = f"{self.file} has not changed since the last check. Have you saved it?"
@@ -159,10 +162,6 @@ class Task:
         self.workspace.give(self.file, self.read_start().encode())
         self.workspace.give_copies(self.lesson.files, self.support_files)
 
-    @cached_property
-    def table(self) -> TaskTable:
-        return self.read_table(TaskTable)
-
     def get_hints(self, topic: str) -> list[str]:
         found = self._list_tables()
         if not any(topic in table.hints for table in found):
@@ -179,9 +178,6 @@ class Task:
         return Wrong(f"{opening}\n{error.rstrip()}", error=error)
 
     # What a subclass may use.
-
-    def read_table(self, schema: type[T]) -> T:
-        return tables.read(self.lesson.folder / f"{self.name}.yaml", schema)
 
     def is_edited(self) -> bool:
         return self.workspace.differs_from_original(self.file)

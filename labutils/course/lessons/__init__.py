@@ -1,13 +1,10 @@
 """The lessons. Each has a folder here, beside its notebook in `notebooks/`, which holds:
 
-- `__init__.py`: its `LESSON`, which says what it runs on
-- `exercises.py` and `tasks.py`: its checks
+- `checks.py`: a function `check_NAME` for each exercise, and a subclass of `Task` for each task
 - a YAML file of hints for each task
 - `files/`: the scripts that the reader is given, with each task's `start/` and `solution/`
 """
 
-import importlib
-import pkgutil
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -50,10 +47,6 @@ class Lesson:
     """It needs the extra `llm`. A plain `labutils run` passes where such a lesson cannot run."""
     scripts: tuple[str, ...] = ()
     """The course's scripts that its workspace starts with, along with those that they import."""
-
-    @property
-    def package(self) -> str:
-        return f"{__name__}.lesson{self.name}"
 
     @property
     def folder(self) -> Path:
@@ -111,10 +104,44 @@ class Lesson:
         return target, mode
 
 
-_FOUND = [
-    importlib.import_module(f"{__name__}.{one.name}") for one in pkgutil.iter_modules(__path__)
+_IN_ORDER = [
+    Lesson("00_start_here"),
+    Lesson("01_detect_devices"),
+    Lesson("02_the_cuda_script", cuda_or_cpu=True, scripts=("train_cpu.py", "train_cuda.py")),
+    Lesson("03_port_to_gaudi", always="hpu", scripts=("train_cuda.py", "train_hpu.py")),
+    Lesson("04_port_to_ascend", always="npu", scripts=("train_cuda.py", "train_npu.py")),
+    Lesson(
+        "05_rewrite_in_mindspore",
+        always="npu",
+        framework="mindspore",
+        scripts=("train_cpu.py", "train_mindspore.py", "train_resnet50_mindspore.py"),
+    ),
+    Lesson("06_check_the_numbers"),
+    Lesson("07_launch_distributed", cards=2, scripts=("train_ranks.py",)),
+    Lesson("08_profile"),
+    Lesson("09_port_your_own", needs_vendor=True, scripts=("train_transformer_cuda.py",)),
+    Lesson(
+        "10_fine_tune_a_language_model",
+        needs_vendor=True,
+        needs_llm=True,
+        scripts=("finetune.py", "finetune_cuda.py", "small_llama.py"),
+    ),
+    Lesson(
+        "11_shard_and_fit",
+        needs_vendor=True,
+        cards=2,
+        needs_llm=True,
+        scripts=(
+            "count_memory.py",
+            "llama_steps.py",
+            "measure_memory.py",
+            "recipes.py",
+            "train_accelerate.py",
+            "train_sharded.py",
+        ),
+    ),
 ]
-LESSONS: dict[str, Lesson] = {module.LESSON.number: module.LESSON for module in _FOUND}
+LESSONS = {lesson.number: lesson for lesson in _IN_ORDER}
 
 
 def get(given: object) -> Lesson:

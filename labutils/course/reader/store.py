@@ -40,22 +40,18 @@ def describe_save_error(what: str, error: OSError) -> str:
     return f"{what} not saved in {home()}: {error.strerror}. Set {HOME} to a folder you can write."
 
 
-def set_aside(path: Path, error: BadInput) -> None:
-    kept = path.with_name(f"{path.name}.{time.time_ns()}.unreadable")
-    try:
-        path.rename(kept)
-        fate = f"It is now {kept.name}"
-    except OSError:  # another kernel was quicker, or the folder cannot be written
-        fate = "It is left as it is"
-    print(f"{error} {fate}, and the lesson goes on without it.", file=sys.stderr)
-
-
 def load_or_set_aside(path: Path, load: Callable[[Path], T]) -> T | None:
     """Load a stored file. Return None if it is missing, or is unreadable and so set aside."""
     try:
         return load(path) if os.path.exists(path) else None
     except BadInput as error:
-        set_aside(path, error)
+        kept = path.with_name(f"{path.name}.{time.time_ns()}.unreadable")
+        try:
+            path.rename(kept)
+            fate = f"It is now {kept.name}"
+        except OSError:  # another kernel was quicker, or the folder cannot be written
+            fate = "It is left as it is"
+        print(f"{error} {fate}, and the lesson goes on without it.", file=sys.stderr)
         return None
 
 

@@ -1,7 +1,6 @@
 """What the reader has uploaded in lesson 09. It is kept in the workspace, so it outlives a cell."""
 
 import io
-import os
 import stat
 import zipfile
 from pathlib import Path, PurePosixPath
@@ -68,14 +67,10 @@ class Uploads:
 
     def read_choice(self) -> str:
         """Return the file to run, or "" for our sample."""
-        scripts, choice = self.list_scripts(), None
-        if os.path.exists(self._choice):
-            try:
-                choice = files.load(self._choice, _StoredChoice).script
-            except BadInput as error:
-                store.set_aside(self._choice, error)
-        if choice is not None and choice in ("", *scripts):
-            return choice
+        scripts = self.list_scripts()
+        stored = store.load_or_set_aside(self._choice, lambda path: files.load(path, _StoredChoice))
+        if stored and stored.script is not None and stored.script in ("", *scripts):
+            return stored.script
         return scripts[0] if scripts else ""
 
     def choose(self, script: str | None) -> None:

@@ -178,7 +178,3 @@ def render_diff(title: str, old: str, new: str) -> Rendered:
     """Render the changes. A short diff has room for the lines around each."""
     is_short = len(list(diff_lines(old, new, context=0))) <= _SHORT_DIFF_LINES
     return render_listing(title, list(diff_lines(old, new, context=1 if is_short else 0)))
-
-
-def show_diff(old_name: str, old: str, new_name: str, new: str) -> None:
-    show(*render_diff(f"{old_name} → {new_name}", old, new))

@@ -84,7 +84,13 @@ def show(trace: Trace) -> None:
     widgets.show(widget, words, display.render_image(bytes(widget.children[1].value), words))
 
 
-def show_breakdown(named: Mapping[str, summary.TraceSummary]) -> None:
+def plot_breakdown(summaries: Mapping[str, summary.TraceSummary]) -> None:
+    named = {label: one for label, one in summaries.items() if one.idle_us is not None}
+    for label in summaries:
+        if label not in named:
+            print(f"{label} has no device events, so there is no breakdown of them.")
+    if not named:
+        return
     figure, plot = figures.make_figure(1.5 + 0.45 * len(named))
     by_step = all(one.steps for one in named.values())
     left = np.zeros(len(named))

@@ -1,8 +1,9 @@
-"""The checks of the exercises of lesson 04."""
+"""The checks of lesson 04: port the CUDA script to an Ascend."""
 
 from collections.abc import Callable
 
-from labutils.course.checks.exercise import Exercise, expect, require_pair
+from labutils.course.checks.exercise import expect, require_pair
+from labutils.course.checks.port import PortTask
 from labutils.course.checks.result import Wrong
 
 
@@ -35,4 +36,5 @@ def check_visible_devices(answer: Callable[[str], str]) -> None:
         expect(f"visible_devices({given!r})", answer(given), right, why)
 
 
-CHECKS = [Exercise(check_precision_for), Exercise(check_visible_devices)]
+class PortToAscend(PortTask):
+    name = "port_to_ascend"

@@ -1,45 +1,24 @@
-"""Show the workspace's files, and write them from a cell."""
+"""A lesson's cell magics, `%%child` and `%%writefile`, and the hook that runs before each cell."""
 
 import contextlib
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 from IPython import get_ipython
 from IPython.core.interactiveshell import ExecutionInfo
 
 from labutils.course.reader.workspace import Workspace
 from labutils.course.runner import split_command
-from labutils.course.views import display
-from labutils.errors import BadInput, Unusable
+from labutils.errors import Unusable
 from labutils.system import shell
 
 _CELL_FILE = ".cell.py"
 _cell_hooks: list[Callable[[ExecutionInfo], None]] = []
 
 
-def show_lines(workspace: Workspace, name: str, first: str, last: str) -> None:
-    lines = workspace.read_text(name).splitlines()
-    start = next((i for i, line in enumerate(lines) if first in line), len(lines))
-    end = next((i for i in range(start, len(lines)) if last in lines[i]), None)
-    if end is None:
-        edits = workspace.describe_edits(name)
-        raise BadInput(f"{name} has no lines that run from {first!r} to {last!r}.{edits}")
-    display.show_code(name, lines[start : end + 1], start + 1)
-
-
-def write_changed_copy(
-    workspace: Workspace, old: str, new: str, replacements: Mapping[str, str]
-) -> None:
-    before = text = workspace.read_text(old)
-    for piece, replacement in replacements.items():
-        if piece not in text:
-            raise BadInput(f"{old} does not contain {piece!r}.{workspace.describe_edits(old)}")
-        text = text.replace(piece, replacement)
-    if _write(workspace, new, text, builds_on_it=old == new):
-        display.show_diff(old, before, new, text)
-
-
-def _write(workspace: Workspace, name: str, text: str, *, builds_on_it: bool = False) -> bool:
+def write_cell_file(
+    workspace: Workspace, name: str, text: str, *, builds_on_it: bool = False
+) -> bool:
     is_written = workspace.write(name, text.encode(), builds_on_it=builds_on_it)
     if not is_written:
         print(
@@ -69,7 +48,7 @@ def register_magics(workspace: Workspace, run: Callable[[str], None]) -> None:
         words = shell.split(line)
         if len(words) != 1 or words[0][0] in "-~":
             ipython.magics_manager.registry["OSMagics"].writefile(line, cell)
-        elif _write(workspace, words[0], cell):
+        elif write_cell_file(workspace, words[0], cell):
             print(f"Writing {words[0]}")
 
     for magic in (child, writefile):

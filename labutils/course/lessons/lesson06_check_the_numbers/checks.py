@@ -1,16 +1,24 @@
-"""The checks of the exercises of lesson 06."""
+"""The checks of lesson 06: prove that a port computes what its original does."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator, Mapping
+from types import ModuleType
 from typing import TYPE_CHECKING
 
-from labutils.course.checks.exercise import Exercise, expect
-from labutils.course.checks.result import Wrong
+from labutils import parity
+from labutils.course.checks.exercise import expect
+from labutils.course.checks.result import CheckResult, Grade, Wrong
+from labutils.course.checks.task import Task
+from labutils.course.checks.variants import apply_patch
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+    from labutils.parity.result import Comparison, Divergence
+
+_BATCH = slice(100, 164)
 
 
 def check_fused_arguments(answer: Callable[..., object]) -> None:
@@ -84,4 +92,67 @@ def check_overflowed(answer: Callable[[list[Tensor]], object]) -> None:
             expect(f"With {last} in gradient {at} of two, it", bool(given), wanted, why)
 
 
-CHECKS = [Exercise(check_fused_arguments), Exercise(check_rms_norm), Exercise(check_overflowed)]
+def is_same_divergence(first: Divergence | None, second: Divergence | None) -> bool:
+    """Say whether two comparisons part in one place, and by the same error but for rounding."""
+    if first is None or second is None:
+        return first is second
+    places = {(one.name, one.cause_kind, one.row.name, one.row.part) for one in (first, second)}
+    return len(places) == 1 and math.isclose(first.row.error, second.row.error, rel_tol=0.01)
+
+
+class FindTheFault(Task):
+    name = "find_the_fault"
+    file_pattern = "port_{case}.py"
+    solution_file = "solution/port.py"
+    cases = 6
+    support_files = ("reference.py",)
+    instruction = "It has one fault. Find it, mend it, save with Ctrl+S, and run the check."
+
+    def read_start(self) -> str:
+        fault = (self.lesson.files / f"faults/{self.case}.patch").read_text()
+        return apply_patch(self.read_solution(), fault)
+
+    def attempt(self) -> CheckResult:
+        reference = self.load("reference.py", original=True)
+        with self.catch_readers_errors():
+            result = self._compare(reference, self.load())
+        if result.ok:
+            return CheckResult(
+                Grade.RIGHT,
+                f"On {self.target} ({self.mode}), its outputs, loss, gradients and steps "
+                f"all agree with the original's. This was case {self.case} of {self.cases}.",
+            )
+        if self.is_edited():
+            as_given = self._compare(reference, self.load(self.give_untouched_copy()))
+            if not is_same_divergence(result.divergence, as_given.divergence):
+                raise Wrong(
+                    f"Your edit changed the result, but the port still differs.\n{result}", "edited"
+                )
+        raise Wrong(
+            "The port does not train as the original does. Find out where with parity.compare.",
+            "method",
+        )
+
+    def _compare(self, reference: ModuleType, port: ModuleType) -> Comparison:
+        """Compare on weights and a batch that the lesson does not use."""
+        import torch
+
+        if missing := [name for name in ("Model", "loss", "optimizer") if not hasattr(port, name)]:
+            raise Wrong(f"{self.file} no longer has `{missing[0]}`, which the check calls.")
+        original, candidate = reference.build(seed=1), port.Model()
+        if type(candidate).__module__ != port.__name__:
+            raise Wrong(f"That Model is not defined in {self.file}. Mend the port's own code.")
+        for norm in (original.norm1, original.norm2):
+            torch.nn.init.normal_(norm.weight, 1, 0.2)  # ones would hide a scale that is unused
+        parity.copy_weights(original, candidate)
+        device = self.runner.load_torch_device()
+        images, labels = reference.IMAGES[_BATCH], reference.LABELS[_BATCH]
+        # An error is best shown with the reader's line, which a plain run gives.
+        port.loss(candidate.to(device)(images.to(device)), labels.to(device))
+        return parity.compare(
+            original,
+            candidate,
+            images,
+            loss=(lambda y: reference.loss(y, labels), lambda y: port.loss(y, labels.to(device))),
+            optimizer=(reference.optimizer, port.optimizer),
+        )

@@ -1,17 +1,19 @@
-"""The tasks of lesson 07: take a script to two ranks, and read a failed job's log."""
+"""The checks of lesson 07: train on several cards."""
 
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import msgspec
 import numpy as np
 
 from labutils import launch, targets
-from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
+from labutils.course.checks.exercise import WrongBehaviour, expect
+from labutils.course.checks.result import CheckResult, Grade, Wrong
 from labutils.course.checks.task import NOT_SOLVED, Task, TaskTable, require_device
 from labutils.course.checks.variants import SCRIPT_CHOOSES_ITS_CARD, adapt_to_target
-from labutils.course.lessons.lesson07_launch_distributed import LESSON
 from labutils.course.runner import StepFailed
 from labutils.errors import BadInput
 from labutils.run import losses
@@ -20,9 +22,64 @@ from labutils.run.record import ProcessRecord, RunRecord
 from labutils.run.spec import PLAIN_CPU, RunSpec
 from labutils.system import files, text
 from labutils.targets import Mode, Target
+from labutils.vendors.ascend import rank_table
 
 _SAVED = "saved the weights"
 _OUT = "my_ranks.json"
+
+
+def check_visible_modules(answer: Callable[[str, list[int]], str]) -> None:
+    modules = {2: 1, 0: 6, 3: 5, 1: 4, 4: 0}  # by index, in the order of the rows
+    listing = "index, module_id\n" + "".join(f"{i}, {m}\n" for i, m in modules.items())
+    for indices in ([2], [2, 3], [0, 1], [0, 1, 3, 4]):
+        got, right = answer(listing, list(indices)), [str(modules[index]) for index in indices]
+        if not isinstance(got, str) or sorted(got.split(",")) != sorted(right):
+            why = f"It is one string with no spaces, in any order. The listing was {listing!r}."
+            expect(f"For indices {indices}, visible_modules", got, ",".join(right), why)
+
+
+def check_read_ranks(answer: Callable[[dict[str, str]], object]) -> None:
+    torchrun = {"RANK": "11", "WORLD_SIZE": "16", "LOCAL_RANK": "3"}
+    mpirun = {
+        "OMPI_COMM_WORLD_RANK": "9",
+        "OMPI_COMM_WORLD_SIZE": "12",
+        "OMPI_COMM_WORLD_LOCAL_RANK": "1",
+    }
+    first = {"RANK": "0", "LOCAL_RANK": "0"}
+    for name, variables, right in (
+        ("torchrun", torchrun, (11, 16, 3)),
+        ("mpirun", mpirun, (9, 12, 1)),
+        ("no launcher", {"HOME": "somewhere"}, (0, 1, 0)),
+        ("torchrun started by mpirun", {**mpirun, **torchrun}, (11, 16, 3)),
+        ("both, as torchrun's rank 0", {**mpirun, **torchrun, **first}, (0, 16, 0)),
+    ):
+        got = answer(dict(variables))
+        if got is None and name == "no launcher":
+            raise WrongBehaviour("With no launcher it gave None. A lone process is (0, 1, 0).")
+        got = tuple(got) if isinstance(got, Iterable) and not isinstance(got, (str, dict)) else got
+        expect(f"Under {name}, read_ranks", got, right)
+
+
+def check_make_rank_table(answer: Callable[[dict[str, dict[int, str]]], Any]) -> None:
+    for layout in ({"a": [0, 1]}, {"a": [0, 1], "b": [0, 1]}, {"a": [4, 5, 6], "b": [2], "c": [0]}):
+        servers = {
+            name: {device: f"192.0.2.{10 * n + device + 1}" for device in devices}
+            for n, (name, devices) in enumerate(layout.items())
+        }
+        wanted = {(name, str(i), ip) for name, ips in servers.items() for i, ip in ips.items()}
+        table = answer(servers)
+        if found := rank_table.find_problems(table):
+            raise Wrong(f"For servers with the devices {layout}: {found[0]}")
+        listed = {
+            (server["server_id"], device["device_id"], device.get("device_ip"))
+            for server in table["server_list"]
+            for device in server["device"]
+        }
+        if listed != wanted:
+            raise Wrong(f"The table lists {sorted(listed)}, where {sorted(wanted)} is right.")
+
+
+ONLY_FOR = {check_visible_modules: "hpu", check_make_rank_table: "npu"}
 
 
 @dataclass(frozen=True)
@@ -73,7 +130,6 @@ def _require_shared_work(ranks: list[ProcessRecord], alone: ProcessRecord, targe
         raise Wrong("The ranks share the images, but they end with different weights.", "gradients")
 
 
-@catch_wrong
 def judge_two_ranks(ranks: WeightsRun, alone: WeightsRun, target: str, mode: Mode) -> CheckResult:
     """Judge two ranks that are in one group, beside the one-card script."""
     _require_shared_work(ranks.run.trainers, alone.run.trainers[0], target)
@@ -107,7 +163,6 @@ def judge_two_ranks(ranks: WeightsRun, alone: WeightsRun, target: str, mode: Mod
 
 
 class TwoRanks(Task):
-    lesson = LESSON
     name = "two_ranks"
     file_pattern = "my_ranks.py"
     start_file = "start/my_ranks.py"
@@ -169,15 +224,12 @@ def _explain_victim(log: str, rank: int) -> str:
 
 
 class FirstFailedRank(Task):
-    lesson = LESSON
     name = "first_failed_rank"
     file_pattern = "four_ranks_{case}.log"
     cases = 3
     instruction = "Four ranks wrote it on this machine's CPU. Search it with Ctrl+F."
-
-    @cached_property
-    def table(self) -> _FailureTable:
-        return self.read_table(_FailureTable)
+    table_type = _FailureTable
+    table: _FailureTable
 
     @property
     def _fault(self) -> _PlannedFault:
@@ -217,13 +269,13 @@ class FirstFailedRank(Task):
     def _run_failing_job(self) -> str:
         fault = self._fault
         variables = {"FAULT": f"{fault.rank} {fault.step} {fault.cause}", launch.FULL_REPORT: "1"}
-        argv = launch.torchrun("--nproc_per_node=4", str(LESSON.files / "four_ranks.py"))
+        argv = launch.torchrun("--nproc_per_node=4", str(self.lesson.files / "four_ranks.py"))
         lines: list[str] = []
         spec = RunSpec(
             argv, self.workspace.folder, "cpu", PLAIN_CPU, variables, timeout_seconds=300
         )
         self.runner.execute(spec, lines.append)
-        log = "".join(lines).replace(f"{LESSON.files}/", "")
+        log = "".join(lines).replace(f"{self.lesson.files}/", "")
         steps = re.findall(rf"\[rank{fault.rank}\] INFO step (\d+)", log)
         if steps[-1:] != [str(fault.step)] or "Root Cause" not in log:
             raise StepFailed(
@@ -231,6 +283,3 @@ class FirstFailedRank(Task):
                 f"cell again. The log ended with:\n{''.join(lines[-10:])}"
             )
         return log
-
-
-CHECKS = [TwoRanks, FirstFailedRank]

@@ -1,12 +1,13 @@
-"""The task of lesson 11: shard a model over two ranks, and save it whole."""
+"""The checks of lesson 11: shard a model until it fits."""
 
+import math
 import re
+from collections.abc import Callable
 
 import msgspec
 
-from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
+from labutils.course.checks.result import CheckResult, Grade, Wrong
 from labutils.course.checks.task import NOT_SOLVED, Task, require_device
-from labutils.course.lessons.lesson11_shard_and_fit import LESSON
 from labutils.run import losses
 from labutils.run.losses import Agreement, LossCurve
 from labutils.run.probes import Probe
@@ -17,6 +18,33 @@ from labutils.targets import Mode
 _WEIGHTS, _OUT = "my_weights.pt", "my_shard.json"
 _MAX_SHARE_AT_REST = 0.55
 """Of the weights, on one of two ranks. An odd number of rows does not split evenly."""
+
+
+def check_state_bytes(answer: Callable[[int, int, int], float]) -> None:
+    cases = [
+        (1000, 0, 1, "A trained weight has a gradient, and two numbers in AdamW: all in float32."),
+        (0, 1000, 1, "A frozen weight is in bfloat16, and has no gradient or state."),
+        (8000, 0, 8, "All four are sharded."),
+        (40, 8000, 4, "Frozen weights are sharded too."),
+    ]
+    for trained, frozen, ranks, why in cases:
+        got, right = answer(trained, frozen, ranks), (16 * trained + 2 * frozen) // ranks
+        if not math.isclose(got, right):
+            call = f"state_bytes({trained}, {frozen}, {ranks})"
+            raise Wrong(f"{call} gave {got!r}, where {right} is right. {why}")
+
+
+def check_rank_loss(answer: Callable[[float, int, int, int], float]) -> None:
+    """Only the mean over the ranks is judged, since that is all that the gradients show."""
+    for sums, counts in (([6.0, 2.0], [4, 4]), ([9.0, 1.0], [3, 7]), ([8.0, 1.0, 3.0], [2, 5, 9])):
+        ranks, tokens = len(sums), sum(counts)
+        losses = [answer(s, own, tokens, ranks) for s, own in zip(sums, counts, strict=True)]
+        got, right = float(sum(losses)) / ranks, sum(sums) / tokens
+        if not math.isclose(got, right, rel_tol=1e-5):
+            raise Wrong(
+                f"The ranks have summed losses of {sums}, over {counts} tokens. The mean of your "
+                f"answers is {got:.4g}, and one process would have {right:.4g}."
+            )
 
 
 class OneProcessResult(msgspec.Struct):
@@ -55,7 +83,6 @@ def _require_sharding(run: RunRecord, weight_count: int) -> None:
         )
 
 
-@catch_wrong
 def judge_shards(run: RunRecord, curve: LossCurve, alone: OneProcessResult) -> CheckResult:
     _require_sharding(run, alone.weight_count)
     found = losses.compare(curve, LossCurve("cpu", Mode.HARDWARE, 0.0, alone.losses))
@@ -78,7 +105,6 @@ def judge_shards(run: RunRecord, curve: LossCurve, alone: OneProcessResult) -> C
 
 
 class ShardTheLlama(Task):
-    lesson = LESSON
     name = "shard_the_llama"
     file_pattern = "my_shard.py"
     start_file = "start/my_shard.py"
@@ -100,9 +126,6 @@ class ShardTheLlama(Task):
 
     def _train_in_one_process(self) -> OneProcessResult:
         script, out = ".check_weights.py", ".one_process.json"
-        self.workspace.give(script, (LESSON.files / "check_weights.py").read_bytes())
+        self.workspace.give(script, (self.lesson.files / "check_weights.py").read_bytes())
         self.run(f"python {script} {_WEIGHTS} {out}", silently=True)
         return files.load(self.workspace.folder / out, OneProcessResult)
-
-
-CHECKS = [ShardTheLlama]

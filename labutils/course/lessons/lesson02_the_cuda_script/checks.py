@@ -1,11 +1,11 @@
-"""The checks of the exercises of lesson 02."""
+"""The checks of lesson 02: the CUDA script that the later lessons port."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from labutils.course.checks.exercise import Exercise, expect
+from labutils.course.checks.exercise import expect
 from labutils.course.checks.result import Wrong
 
 if TYPE_CHECKING:
@@ -109,6 +109,3 @@ def check_portable_weights(answer: Callable[[nn.Module], dict[str, torch.Tensor]
             raise Wrong(f"For {what}, some tensors are still on the card.")
         if changed := [key for key in keys if weights[key].tolist() != before[key]]:
             raise Wrong(f"For {what}, {changed[0]!r} no longer has the model's values.")
-
-
-CHECKS = [Exercise(check_to_device), Exercise(check_portable_weights)]

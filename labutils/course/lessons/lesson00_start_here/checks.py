@@ -1,6 +1,5 @@
-"""The checks of the exercises of lesson 00."""
+"""The checks of lesson 00: the map of the course, and what a rehearsal proves."""
 
-from labutils.course.checks.exercise import Exercise
 from labutils.course.checks.result import Wrong
 
 
@@ -25,6 +24,3 @@ def check_what_a_rehearsal_proves(answer: dict[str, bool | None]) -> None:
             raise Wrong(f"Answer {question!r} with True or False, and no quotes.")
         if answer[question] != right:
             raise Wrong(f"Think again about {question!r}. {why}")
-
-
-CHECKS = [Exercise(check_what_a_rehearsal_proves)]

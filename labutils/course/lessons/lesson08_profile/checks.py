@@ -1,21 +1,23 @@
-"""The tasks of lesson 08: speed a script up, and diagnose a device's trace.
+"""The checks of lesson 08: find where the time goes.
 
 A script is judged by counts and by its results. A rehearsal's times say nothing about a card.
 """
 
+import itertools
+import math
+import numbers
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import msgspec
 
-from labutils.course import plots
-from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
+from labutils.course.checks.exercise import expect
+from labutils.course.checks.result import CheckResult, Grade, Wrong
 from labutils.course.checks.task import NOT_SOLVED, Task, TaskTable, require_device
 from labutils.course.checks.variants import adapt_to_target
-from labutils.course.lessons.lesson08_profile import LESSON
-from labutils.course.views import display, timeline
+from labutils.course.views import display, plots, timeline
 from labutils.errors import BadInput
 from labutils.profiling import advice, host, summary, synthetic, trace
 from labutils.run import losses
@@ -23,9 +25,85 @@ from labutils.run.losses import Agreement, LossCurve
 from labutils.run.probes import Probe
 from labutils.run.record import RunRecord
 
+Spans = list[tuple[int, int]]
 _MIN_STEPS = 10
 _ACCURACY_SLACK = 0.002
 """Two near ties may turn."""
+
+
+def _list_ticks(spans: Spans) -> set[int]:
+    return {tick for start, end in spans for tick in range(start, end)}
+
+
+class _SimulatedDevice:
+    """A simulated queue. The first step compiles, and every step costs the device 20 seconds."""
+
+    def __init__(self) -> None:
+        self.now = self.busy_until = 100.0
+        self.compiled = False
+        self.readings: list[str] = []
+        """The device's state at each look at the clock."""
+
+    def step(self) -> None:
+        self.now += 0.001 if self.compiled else 500
+        self.busy_until, self.compiled = max(self.busy_until, self.now) + 20, True
+
+    def synchronize(self) -> None:
+        self.now = max(self.now, self.busy_until)
+
+    def clock(self) -> float:
+        is_busy = self.busy_until > self.now
+        self.readings.append("busy" if is_busy else "idle" if self.compiled else "cold")
+        return self.now
+
+
+def check_seconds_per_step(answer: Callable[..., float]) -> None:
+    device = _SimulatedDevice()
+    got = answer(device.step, device.synchronize, device.clock)
+    readings = device.readings
+    if len(readings) < 2 and got is not None:
+        raise Wrong("Read clock() before and after the steps. No other clock knows this device.")
+    if not isinstance(got, numbers.Real):
+        raise Wrong(f"It gave {got!r}. Return one number: the seconds that one step takes.")
+    if math.isclose(got, 20, rel_tol=0.001):
+        return
+    if not device.compiled:
+        why = "It never called step()."
+    elif readings[-1] == "busy":
+        why = "The clock stopped while work was still queued."
+    elif readings[0] == "cold":
+        why = "The clock started before the first step, which compiles."
+    elif "busy" in readings:
+        why = "The clock started while earlier work was still queued."
+    else:
+        why = "The clock is right, so look at what you divide by."
+    raise Wrong(f"A step takes 20 s on the simulated device, and you measured {got:.4g}. {why}")
+
+
+def _expect_on_spans(answer: Callable[..., float], name: str, *lists: Spans, right: int) -> None:
+    call = f"{name}({', '.join(map(str, lists))})"
+    try:
+        got = answer(*map(list, lists))
+    except (IndexError, ValueError) as error:  # most often, on an empty list
+        raise Wrong(f"{call} raised {type(error).__name__}: {error}. {right} is right.") from None
+    expect(call, got, right)
+
+
+def check_busy_time(answer: Callable[[Spans], float]) -> None:
+    pieces = [(0, 4), (6, 12), (2, 5), (7, 8), (10, 13)]
+    cases = (list(c) for size in range(4) for c in itertools.permutations(pieces, size))
+    for spans in cases:
+        _expect_on_spans(answer, "busy_time", spans, right=len(_list_ticks(spans)))
+
+
+def check_exposed_time(answer: Callable[[Spans, Spans], float]) -> None:
+    def list_choices(*pieces: tuple[int, int]) -> list[Spans]:
+        return [list(c) for size in range(4) for c in itertools.combinations(pieces, size)]
+
+    for talk in list_choices((8, 14), (2, 6), (4, 9)):
+        for work in list_choices((5, 7), (0, 3), (1, 10), (20, 25)):
+            right = len(_list_ticks(talk) - _list_ticks(work))
+            _expect_on_spans(answer, "exposed_time", talk, work, right=right)
 
 
 class _Goal(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -45,7 +123,6 @@ class _ProfiledRun:
     counts: dict[str, float]
 
 
-@catch_wrong
 def judge_speed_up(run: LossCurve, given: LossCurve, met: Mapping[str, bool]) -> CheckResult:
     """Judge a script's results beside the untouched script's, and the goals that it meets."""
     found = losses.compare(run, given)
@@ -74,16 +151,13 @@ def judge_speed_up(run: LossCurve, given: LossCurve, met: Mapping[str, bool]) ->
 
 
 class SpeedUpAScript(Task):
-    lesson = LESSON
     name = "speed_up_a_script"
     file_pattern = "my_reviews.py"
     start_file = "start/my_reviews.py"
     solution_file = "solution/my_reviews.py"
     support_files = ("tracing.py",)
-
-    @cached_property
-    def table(self) -> _GoalTable:
-        return self.read_table(_GoalTable)
+    table_type = _GoalTable
+    table: _GoalTable
 
     def read_start(self) -> str:
         return adapt_to_target(super().read_start(), self.runner.target)
@@ -158,14 +232,11 @@ class _TraceTable(TaskTable, frozen=True):
 
 
 class DiagnoseATrace(Task):
-    lesson = LESSON
     name = "diagnose_a_trace"
     file_pattern = "synthetic_case_{case}.json"
     cases = 4
-
-    @cached_property
-    def table(self) -> _TraceTable:
-        return self.read_table(_TraceTable)
+    table_type = _TraceTable
+    table: _TraceTable
 
     def read_start(self) -> str:
         return synthetic.simulate(self.table.jobs[self.case - 1])
@@ -198,6 +269,3 @@ class DiagnoseATrace(Task):
             raise Wrong(f"{opening} Another cause costs more.", guess)
         more = f"There are {self.cases} traces: try case={self.case % self.cases + 1}."
         return CheckResult(Grade.RIGHT, f"{opening} {more}")
-
-
-CHECKS = [SpeedUpAScript, DiagnoseATrace]

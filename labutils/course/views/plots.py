@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from labutils.course.views import figures, timeline
+from labutils.course.views import figures
 from labutils.errors import BadInput
-from labutils.profiling import host, summary
+from labutils.profiling import host
 from labutils.run.losses import LossComparison, LossCurve
 
 if TYPE_CHECKING:
@@ -97,12 +97,3 @@ def plot_profiles(named: Mapping[str, host.Profile], target: str) -> None:
     figure.suptitle(f"The host's time on {target} ({where})", fontsize=11)
     figure.legend(loc="outside lower center", ncols=len(colours), frameon=False, fontsize=9)
     figures.show(figure, "a timeline of three steps, and the mean step by phase")
-
-
-def plot_breakdown(summaries: Mapping[str, summary.TraceSummary]) -> None:
-    drawn = {label: one for label, one in summaries.items() if one.idle_us is not None}
-    for label in summaries:
-        if label not in drawn:
-            print(f"{label} has no device events, so there is no breakdown of them.")
-    if drawn:
-        timeline.show_breakdown(drawn)

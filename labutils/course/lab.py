@@ -1,44 +1,58 @@
 """The `lab` object of a lesson: it launches, draws and checks. docs/lab.md lists its members."""
 
+import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+import msgspec
 import numpy as np
 from IPython.display import display as display_bundle
 from numpy.typing import ArrayLike
 
-from labutils import targets
-from labutils.course import plots, runner
+from labutils import targets, variables
+from labutils.course import magics, measurements, runner
 from labutils.course.checks import registry, result
+from labutils.course.checks.result import MARKS, Grade
 from labutils.course.checks.task import Task
-from labutils.course.lab import comparisons, diagnosis, distributed, editing
 from labutils.course.lessons import Lesson
 from labutils.course.reader.workspace import Workspace
 from labutils.course.references import References
+from labutils.course.runner import StepFailed
 from labutils.course.views import (
     broken_machines,
+    diagnosis,
     display,
     figures,
     launch_builder,
     memory,
     overview,
+    plots,
     precision,
     timeline,
 )
 from labutils.course.views.memory import MemoryEstimate
 from labutils.doctor.layers import Diagnosis
-from labutils.explain.explanation import Explanation
+from labutils.doctor.report import format_diagnoses
+from labutils.errors import BadInput, Unusable
+from labutils.explain import explanation
 from labutils.profiling import host, report, summary, synthetic, trace
-from labutils.run.losses import LossCurve
-from labutils.system import ports
+from labutils.run import losses
+from labutils.run.losses import Agreement, LossCurve
+from labutils.system import files, paste, ports
+from labutils.system.text import wrap
 from labutils.targets import Mode, Target
+from labutils.vendors.ascend import rank_table
 
 if TYPE_CHECKING:
     import torch
 
     from labutils.course.reader.project import Project
+
+
+class _SavedWeights(msgspec.Struct):
+    weights: dict[str, list[float]]
 
 
 class Lab:
@@ -83,15 +97,29 @@ class Lab:
 
     def show(self, name: str, first: str, last: str) -> None:
         """Show a file from the line that holds `first` to the next one that holds `last`."""
-        editing.show_lines(self._workspace, name, first, last)
+        lines = self._workspace.read_text(name).splitlines()
+        start = next((i for i, line in enumerate(lines) if first in line), len(lines))
+        end = next((i for i in range(start, len(lines)) if last in lines[i]), None)
+        if end is None:
+            edits = self._workspace.describe_edits(name)
+            raise BadInput(f"{name} has no lines that run from {first!r} to {last!r}.{edits}")
+        display.show_code(name, lines[start : end + 1], start + 1)
 
     def diff(self, old: str, new: str) -> None:
         """Show how two files differ."""
-        display.show_diff(old, self._workspace.read_text(old), new, self._workspace.read_text(new))
+        before, after = self._workspace.read_text(old), self._workspace.read_text(new)
+        display.show(*display.render_diff(f"{old} → {new}", before, after))
 
     def edit(self, old: str, new: str, replacements: Mapping[str, str]) -> None:
         """Write `new` as `old` with each piece of text replaced, and show the change."""
-        editing.write_changed_copy(self._workspace, old, new, replacements)
+        before = text = self._workspace.read_text(old)
+        for piece, replacement in replacements.items():
+            if piece not in text:
+                edits = self._workspace.describe_edits(old)
+                raise BadInput(f"{old} does not contain {piece!r}.{edits}")
+            text = text.replace(piece, replacement)
+        if magics.write_cell_file(self._workspace, new, text, builds_on_it=old == new):
+            display.show(*display.render_diff(f"{old} → {new}", before, text))
 
     def restore(self, name: str) -> None:
         """Put a file back as the lesson gave it. The reader's version is kept beside it."""
@@ -108,7 +136,12 @@ class Lab:
 
     def task(self, name: str, case: int = 1) -> Task:
         """Put a task's file in the workspace, unless it is there, and show a link to it."""
-        task = registry.get_task(name, self._workspace.lesson)(self._runner, self._references, case)
+        lesson, task_type = registry.get_task(name)
+        if self._workspace.lesson not in (None, lesson):  # it would be judged on the wrong device
+            raise BadInput(
+                f"The task {name} belongs to lesson {lesson.number}. Open that lesson to do it."
+            )
+        task = task_type(lesson, self._runner, self._references, case)
         task.show()
         return task
 
@@ -128,7 +161,16 @@ class Lab:
 
     def compare(self, run: LossCurve, reference: LossCurve, dtype: str = "float32") -> None:
         """Plot two runs, and raise unless every step's loss is within the tolerance."""
-        comparisons.require_same_losses(run, reference, dtype)
+        found = losses.compare(run, reference, dtype)
+        losses.require_same_length(found)
+        measurements.add_gaps(found)
+        verdict = f"{found.gap} in {dtype}"
+        if found.agreement is Agreement.FOLLOWS:
+            print(f"{run.label} follows the reference on {reference.label}: {verdict}", flush=True)
+        plots.plot_agreement(found)
+        if found.agreement is Agreement.LEAVES:
+            step = found.first_step_outside
+            raise StepFailed(f"{run.label} leaves the reference at step {step}: {verdict}")
 
     def plot_losses(self, runs: Mapping[str, LossCurve]) -> None:
         """Plot named runs together."""
@@ -156,11 +198,7 @@ class Lab:
         """Show CUDA, Gaudi, torch_npu and MindSpore in one table."""
         from labutils.course.views import side_by_side
 
-        rows = [
-            [display.Code(cell.strip("`")) if cell[0] == "`" else cell for cell in row]
-            for row in side_by_side.build_rows()
-        ]
-        display.show(*display.render_table(side_by_side.HEAD, rows))
+        display.show(*display.render_table(side_by_side.HEAD, side_by_side.build_rows()))
 
     def glossary(self) -> None:
         """Show the course's terms, folded."""
@@ -183,11 +221,20 @@ class Lab:
 
     def name_layer(self, number: int, layer: str) -> None:
         """Say whether that is the layer at fault. If it is, show the doctor's own report."""
-        diagnosis.judge_named_layer(number, layer)
+        is_right, why = broken_machines.check_guess(number, layer)
+        print("\n".join(wrap(f"{MARKS[Grade.RIGHT if is_right else Grade.WRONG]} ", why)))
+        if is_right:
+            heading = f"\nlabutils doctor, on synthetic machine {number}"
+            print(format_diagnoses([broken_machines.get_machine(number).diagnosis], heading))
 
-    def explain(self, name: str, most: int | None = 3) -> Explanation:
+    def explain(self, name: str, most: int | None = 3) -> explanation.Explanation:
         """Do `labutils explain` on a file in the workspace, or on one of the reader's own."""
-        return diagnosis.explain_log(self._workspace, name, most)
+        path = self._workspace.folder / name
+        if not os.path.exists(path):
+            path = self._workspace.resolve_typed_path(name)
+        found = explanation.explain_log(paste.stream(path), name)
+        print(explanation.format_explanation(found, most, more="most=None"))
+        return found
 
     def explain_box(self, first: str) -> None:
         """Show a box that explains whatever is pasted into it."""
@@ -225,8 +272,21 @@ class Lab:
         It is empty for the CPU. `on` is as for `run`.
         """
         target = targets.get(on or self.target)
-        mode = self.mode if target.name == self.target else Mode.REHEARSAL
-        return distributed.select_card(target, mode, number)
+        if target.pci_vendor is None:
+            return ""
+        counterpart = variables.find_counterpart(variables.VISIBLE, target.name)
+        name = counterpart.name if counterpart else variables.VISIBLE
+        if self.mode is Mode.REHEARSAL or target.name != self.target:
+            return f"{name}={number}"
+        if given := os.environ.get(name):  # the reader may have been given part of the machine
+            ids = [part.strip() for part in given.split(",")]
+        elif list_ids := getattr(target.load_code("variables"), "list_card_ids", None):
+            ids = list_ids()
+        else:
+            return f"{name}={number}"
+        if number >= len(ids):
+            raise Unusable(f"There is no card {number}: {name} can choose from {ids}.")
+        return f"{name}={ids[number]}"
 
     def run_together(self, *commands: str) -> None:
         """Run lines at once, as on several nodes. If one fails, end the others and raise."""
@@ -234,11 +294,27 @@ class Lab:
 
     def compare_weights(self, name: str, reference: str, *, draw: bool = True) -> None:
         """Draw how far two of train_ranks.py's results differ, and raise outside the tolerance."""
-        comparisons.require_same_weights(self._workspace, name, reference, self.tolerance, draw)
+        ours = files.load(self._workspace.require_path(name), _SavedWeights).weights
+        theirs = files.load(self._workspace.require_path(reference), _SavedWeights).weights
+        if {k: len(v) for k, v in ours.items()} != {k: len(v) for k, v in theirs.items()}:
+            raise BadInput(f"{name} and {reference} hold different models.")
+        gaps = {key: np.abs(np.subtract(ours[key], theirs[key])).max() for key in ours}
+        gaps = {key: np.inf if np.isnan(gap) else gap for key, gap in gaps.items()}
+        largest = max(gaps.values())
+        verdict = losses.describe_gap(largest, self.tolerance)
+        if largest <= self.tolerance:
+            print(f"{name} has the weights of {reference}: {verdict}", flush=True)
+        if draw:
+            plots.plot_weight_gaps(gaps, self.tolerance)
+        if largest > self.tolerance:
+            raise StepFailed(f"{name} has other weights than {reference}: {verdict}")
 
-    def check_rank_table(self, table: object) -> None:
+    def check_rank_table(self, table: Any) -> None:
         """Raise, naming each fault, unless this is a valid Ascend rank table of version 1.0."""
-        distributed.require_valid_rank_table(table)
+        if found := rank_table.find_problems(table):
+            raise StepFailed(" ".join(found))
+        ranks = sum(len(server["device"]) for server in table["server_list"])
+        print(f"A valid rank table: {ranks} ranks on {table['server_count']} server(s).")
 
     def launch_builder(self, nodes: int = 1, cards: int = 8, line: str = "") -> None:
         """Show a box that translates the reader's CUDA line, or an example of that size."""
@@ -281,15 +357,15 @@ class Lab:
 
     def plot_breakdown(self, names: Mapping[str, str]) -> None:
         """Draw how the device spent its time in each labelled trace."""
-        plots.plot_breakdown({label: self.summarize(name) for label, name in names.items()})
+        timeline.plot_breakdown({label: self.summarize(name) for label, name in names.items()})
 
     # Lessons 09 and 11.
 
     def open_project(self, script: str = "", project: str = "") -> "Project":
         """Open the reader's script. With none named, open their upload or else our sample."""
-        from labutils.course.lab import porting  # slow to import
+        from labutils.course.views import project_picker  # slow to import
 
-        return porting.open_project(self._runner, script, project)
+        return project_picker.open_project(self._runner, script, project)
 
     def memory(self, name: str) -> MemoryEstimate:
         """Read what count_memory.py wrote with `--out`: it has `parts`, `peak` and `explore`."""

@@ -1,16 +1,19 @@
-"""The tasks of lesson 10: port a script that uses Trainer, and swap in fused operators."""
+"""The checks of lesson 10: fine-tune a language model."""
 
 import shlex
+from collections.abc import Callable
 from functools import cached_property
+from types import SimpleNamespace
 
 import msgspec
 
-from labutils.course import measurements, output, plots
+from labutils.course import measurements, output
+from labutils.course.checks.exercise import expect
 from labutils.course.checks.port import require_go, require_native_training
-from labutils.course.checks.result import CheckResult, Grade, Wrong, catch_wrong
+from labutils.course.checks.result import CheckResult, Grade, Wrong
 from labutils.course.checks.task import Task, TaskTable
-from labutils.course.lessons.lesson10_fine_tune_a_language_model import LESSON
 from labutils.course.runner import StepFailed
+from labutils.course.views import plots
 from labutils.run import losses
 from labutils.run.losses import Agreement, LossComparison, LossCurve
 from labutils.run.probes import Probe
@@ -18,8 +21,53 @@ from labutils.run.record import RunRecord
 from labutils.system import files
 from labutils.targets import Mode
 
+_MAX_TOKENS, _MAX_BUCKETS, _MIN_TOKENS = 4096, 12, 32
 _DTYPES = {"bf16": "bfloat16", "fp16": "float16"}
 _OUT = "my_finetune.json"
+
+
+def check_bucket(answer: Callable[[int], int]) -> None:
+    sizes: set[int] = set()
+    for length in range(1, _MAX_TOKENS + 1):
+        size = answer(length)
+        call = f"bucket({length}) gave {size!r}"
+        if isinstance(size, float):
+            raise Wrong(f"{call}, but a length must be an integer.")
+        if size < length:
+            raise Wrong(f"{call}, which would cut the prompt short.")
+        if size > max(2 * length, _MIN_TOKENS):
+            raise Wrong(
+                f"{call}, which is more than twice the prompt, and more than {_MIN_TOKENS}."
+            )
+        if size > _MAX_TOKENS:
+            raise Wrong(f"{call}, but the model takes at most {_MAX_TOKENS} tokens.")
+        sizes.add(int(size))
+    if len(sizes) > _MAX_BUCKETS:
+        raise Wrong(
+            f"The lengths from 1 to {_MAX_TOKENS} get {len(sizes)} sizes, where {_MAX_BUCKETS} are "
+            "allowed. Longer prompts can take larger steps."
+        )
+
+
+def check_cache_bytes(answer: Callable[[object, int, int], int]) -> None:
+    for layers, heads, key_heads, width, batch, length, why in (
+        (2, 4, 4, 16, 1, 64, "Each layer keeps keys and values, and each number takes 2 bytes."),
+        (3, 8, 8, 32, 5, 100, "Each sequence of the batch has its own cache."),
+        (32, 32, 8, 128, 16, 4096, "Only the key and value heads are kept, and they are fewer."),
+    ):
+        config = SimpleNamespace(
+            num_hidden_layers=layers,
+            num_attention_heads=heads,
+            num_key_value_heads=key_heads,
+            head_dim=width,
+            hidden_size=heads * width,
+        )
+        call = (
+            f"For {layers} layers, {heads} heads of width {width} and {key_heads} key heads, "
+            f"cache_bytes(config, {batch}, {length})"
+        )
+        right = 2 * layers * batch * key_heads * length * width * 2
+        expect(call, answer(config, batch, length), right, why)
 
 
 class TrainerSettings(msgspec.Struct):
@@ -35,13 +83,6 @@ def _describe(found: LossComparison) -> str:
     return "\n".join([f"{found.run.label} {verb} the CPU's run, in {found.dtype}.", *lines])
 
 
-def _record_gaps(found: LossComparison) -> None:
-    for gap in found.gaps:
-        measurements.add(
-            measurements.LossGap(dtype=found.dtype, gap=gap.largest, allowed=gap.allowed)
-        )
-
-
 def require_mixed_precision(used: TrainerSettings, target: str) -> str:
     """Return the dtype of a run that is safe in mixed precision."""
     if used.autocast not in _DTYPES:
@@ -55,7 +96,6 @@ def require_mixed_precision(used: TrainerSettings, target: str) -> str:
     return _DTYPES[used.autocast]
 
 
-@catch_wrong
 def judge_trainer(
     exact: LossCurve, mixed: LossCurve, dtype: str, reference: LossCurve
 ) -> CheckResult:
@@ -73,7 +113,6 @@ def judge_trainer(
 
 
 class PortATrainer(Task):
-    lesson = LESSON
     name = "port_a_trainer"
     file_pattern = "my_finetune.py"
     start_file = "finetune_cuda.py"
@@ -101,7 +140,7 @@ class PortATrainer(Task):
         """Plot a run beside the CPU's, and raise unless it follows it."""
         found = losses.compare(run, self.reference(options), dtype, may_drift=True)
         losses.require_same_length(found)
-        _record_gaps(found)
+        measurements.add_gaps(found)
         if found.agreement is Agreement.FOLLOWS:
             print(_describe(found), flush=True)
         plots.plot_losses({"reference": found.reference, "this run": run})
@@ -119,7 +158,7 @@ class PortATrainer(Task):
 
     def show_evidence(self, result: CheckResult) -> None:
         for found in result.comparisons:
-            _record_gaps(found)
+            measurements.add_gaps(found)
             if found.agreement is Agreement.LEAVES:
                 plots.plot_losses({"reference": found.reference, "this run": found.run})
 
@@ -147,7 +186,6 @@ class _FusionTable(TaskTable, frozen=True):
     bool_mask: str
 
 
-@catch_wrong
 def judge_fusion(proof: FusionProof, table: _FusionTable, where: str) -> CheckResult:
     if proof.fault and proof.module.endswith("norm"):
         raise Wrong(f"Your rms_norm gives other numbers than the original {proof.module}.", "norm")
@@ -163,17 +201,14 @@ def judge_fusion(proof: FusionProof, table: _FusionTable, where: str) -> CheckRe
 
 
 class FuseOperators(Task):
-    lesson = LESSON
     name = "fuse_operators"
     # One workspace serves both targets, and a file for one card cannot run on the other.
     file_pattern = "my_fused_{target}.py"
     start_file = "start/my_fused_{target}.py"
     solution_file = "solution/my_fused_{target}.py"
     support_files = ("prove_fused.py",)
-
-    @cached_property
-    def table(self) -> _FusionTable:
-        return self.read_table(_FusionTable)
+    table_type = _FusionTable
+    table: _FusionTable
 
     def give_files(self) -> None:
         super().give_files()
@@ -183,6 +218,3 @@ class FuseOperators(Task):
         self.run(f"python prove_fused.py {self.file} --device {self.target} --out proof.json")
         proof = files.load(self.workspace.folder / "proof.json", FusionProof)
         return judge_fusion(proof, self.table, f"{self.target} ({self.mode})")
-
-
-CHECKS = [PortATrainer, FuseOperators]

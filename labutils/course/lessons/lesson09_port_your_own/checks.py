@@ -1,11 +1,11 @@
-"""The checks of the exercises of lesson 09."""
+"""The checks of lesson 09: port the reader's own script."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from labutils.course.checks.exercise import Exercise, expect
+from labutils.course.checks.exercise import expect
 from labutils.course.checks.result import Wrong
 
 if TYPE_CHECKING:
@@ -48,6 +48,3 @@ def check_speed_up(answer: Callable[[float, float], float]) -> None:
             raise Wrong(
                 f"speed_up({share}, {factor}) gave {got:.3g}, but 1 s would become {after:.3g} s."
             )
-
-
-CHECKS = [Exercise(check_autocast_settings), Exercise(check_to_bucket), Exercise(check_speed_up)]

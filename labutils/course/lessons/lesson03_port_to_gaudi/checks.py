@@ -1,4 +1,4 @@
-"""The checks of the exercises of lesson 03."""
+"""The checks of lesson 03: port the CUDA script to a Gaudi."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from labutils.course.checks.exercise import Exercise, WrongBehaviour, expect, require_pair
+from labutils.course.checks.exercise import WrongBehaviour, expect, require_pair
+from labutils.course.checks.port import PortTask
 from labutils.course.checks.result import Wrong
 
 if TYPE_CHECKING:
@@ -77,4 +78,5 @@ def check_pad_batch(answer: Callable[..., tuple[Tensor, Tensor]]) -> None:
         raise Wrong("That works on the CPU alone. Make the padding on the device of the batch.")
 
 
-CHECKS = [Exercise(check_lazy_step), Exercise(check_pad_batch)]
+class PortToGaudi(PortTask):
+    name = "port_to_gaudi"

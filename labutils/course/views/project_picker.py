@@ -1,4 +1,4 @@
-"""The reader's own script, for lesson 09."""
+"""Choose the script for lesson 09: one that the reader names or uploads, or our sample."""
 
 import hashlib
 import os

@@ -1,4 +1,4 @@
-"""The machine, the clinic and the log, for lesson 01."""
+"""Lesson 01's views: this machine's layers, and a box that explains a log."""
 
 import os
 from collections.abc import Sequence
@@ -8,9 +8,7 @@ import ipywidgets
 import psutil
 
 from labutils import doctor, targets
-from labutils.course.checks.result import MARKS, Grade
-from labutils.course.reader.workspace import Workspace
-from labutils.course.views import broken_machines, display, figures, widgets
+from labutils.course.views import display, figures, widgets
 from labutils.doctor import layers
 from labutils.doctor.diagnosis import diagnose
 from labutils.doctor.machine import Machine
@@ -18,7 +16,6 @@ from labutils.doctor.report import format_diagnoses
 from labutils.errors import BadInput
 from labutils.explain import explanation
 from labutils.system import paste
-from labutils.system.text import wrap
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -76,7 +73,7 @@ def make_explain_box(first: str) -> ipywidgets.VBox:
     box = ipywidgets.Textarea(first, rows=5, layout={"width": "98%"})
     answer = ipywidgets.HTML()
 
-    def update(_: object = None) -> None:
+    def update() -> None:
         try:
             found = explanation.explain_log(paste.stream_text(box.value))
             said = _describe_with_layer(found)
@@ -84,8 +81,7 @@ def make_explain_box(first: str) -> ipywidgets.VBox:
             said = "Paste a traceback or a log above."
         answer.value = display.render_block(said)
 
-    update()
-    box.observe(update, "value")
+    widgets.bind(update, box)
     return ipywidgets.VBox([box, answer])
 
 
@@ -98,25 +94,7 @@ def show_this_machine() -> dict[str, layers.Diagnosis]:
     return found
 
 
-def judge_named_layer(number: int, layer: str) -> None:
-    is_right, why = broken_machines.check_guess(number, layer)
-    print("\n".join(wrap(f"{MARKS[Grade.RIGHT if is_right else Grade.WRONG]} ", why)))
-    if is_right:
-        heading = f"\nlabutils doctor, on synthetic machine {number}"
-        print(format_diagnoses([broken_machines.get_machine(number).diagnosis], heading))
-
-
-def explain_log(workspace: Workspace, name: str, most: int | None) -> explanation.Explanation:
-    path = workspace.folder / name
-    if not os.path.exists(path):
-        path = workspace.resolve_typed_path(name)
-    found = explanation.explain_log(paste.stream(path), name)
-    print(explanation.format_explanation(found, most, more="most=None"))
-    return found
-
-
 def show_explain_box(first: str) -> None:
     box = make_explain_box(first)
-    widgets.show(
-        box, _describe_with_layer(explanation.explain_text(first)), html=box.children[1].value
-    )
+    said = _describe_with_layer(explanation.explain_text(first))
+    widgets.show(box, said, box.children[1].value)

@@ -1,9 +1,9 @@
-"""The checks of the exercises of lesson 01."""
+"""The checks of lesson 01: find the card, and the layer at fault."""
 
 import re
 from collections.abc import Callable
 
-from labutils.course.checks.exercise import Exercise, WrongBehaviour, expect
+from labutils.course.checks.exercise import WrongBehaviour, expect
 from labutils.course.checks.result import Wrong
 from labutils.course.views import broken_machines
 from labutils.errors import BadInput
@@ -109,9 +109,4 @@ def check_card_for_job(answer: Callable[[dict[str, object]], str]) -> None:
             raise WrongBehaviour(f"With {what}, it gave {got!r}. It should raise a RuntimeError.")
 
 
-CHECKS = [
-    Exercise(check_cards_in),
-    Exercise(check_layers_at_fault),
-    Exercise(check_ascend_flags, only_for="npu"),
-    Exercise(check_card_for_job),
-]
+ONLY_FOR = {check_ascend_flags: "npu"}
