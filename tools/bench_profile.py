@@ -34,7 +34,7 @@ print(time.perf_counter() - started)"""
 HOST = (("ProfilerStep#1", 0, 50_000), ("enumerate(DataLoader)", 0, 900), ("aten::item", 999, 900))
 
 
-def hta_python() -> str:
+def install_hta() -> str:
     folder = Path(__file__).parents[1] / ".cache/hta"
     python = os.environ.get("HTA_PYTHON") or str(folder / "bin/python")
     if not Path(python).exists():
@@ -43,10 +43,10 @@ def hta_python() -> str:
     return python
 
 
-def speed() -> list[bool]:
+def bench_speed() -> list[bool]:
     if "LABUTILS_SAMPLES" not in os.environ:
         sys.exit("Set LABUTILS_SAMPLES to the folder that holds profiles/cuda_a100_ddp.json.gz.")
-    python, whole, work = hta_python(), [], []
+    python, whole, work = install_hta(), [], []
     with tempfile.TemporaryDirectory() as folder:
         shutil.copy(Path(os.environ["LABUTILS_SAMPLES"], "profiles/cuda_a100_ddp.json.gz"), folder)
         for _ in range(5):
@@ -81,7 +81,7 @@ def write_trace(path: Path, megabytes: int) -> int:
     return count
 
 
-def scale() -> list[bool]:
+def bench_scale() -> list[bool]:
     seconds, peak = {}, 0.0
     for megabytes in (100, 500):
         with tempfile.TemporaryDirectory() as folder:
@@ -102,6 +102,6 @@ def scale() -> list[bool]:
 
 
 if __name__ == "__main__":
-    parts = {"speed": speed, "scale": scale}
+    parts = {"speed": bench_speed, "scale": bench_scale}
     met = [result for name in sys.argv[1:] or parts for result in parts[name]()]
     sys.exit(0 if all(met) else 1)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from labutils import targets
 from labutils.doctor import trial
-from labutils.doctor.facts import load_doctor_facts
+from labutils.doctor.facts import DoctorFacts
 from labutils.doctor.host import HostChecker, HostReport
 from labutils.doctor.layers import CardState, Diagnosis, Fault, Health, Layer, LayerResult
 from labutils.doctor.machine import Machine
@@ -20,10 +20,9 @@ _RULES = {TrialFailure.CRASH: "crashed", TrialFailure.UNAVAILABLE: "not-found-ca
 
 
 def _is_worth_trying(stack: StackChecker, is_required: bool) -> bool:
-    if not all(map(stack.machine.is_installed, {stack.framework, stack.package})):
-        return False
     # Another framework's import is slow, and every laptop would pay for it.
-    return stack.framework == "torch" or bool(stack.host.signs) or is_required
+    is_wanted = stack.framework == "torch" or bool(stack.host.signs) or is_required
+    return is_wanted and all(map(stack.machine.is_installed, {stack.framework, stack.package}))
 
 
 def _try_stacks(
@@ -45,7 +44,8 @@ def _find_cause(stack: StackChecker, result: TrialResult) -> tuple[RuleMatch | N
     """Return the best match in a failed trial's output, and what is known to fix the failure."""
     match = next((m for m in explain_text(result.output).matches if m.role.is_error), None)
     if result.failure is TrialFailure.SHIM:
-        switches = [load_doctor_facts(targets.get(name)).shim for name in targets.REHEARSABLE]
+        cards = map(targets.get, targets.REHEARSABLE)
+        switches = [card.load_facts("doctor", DoctorFacts).shim for card in cards]
         return match, f"Unset {' and '.join(switches)}, or ask for the real device."
     if result.failure is TrialFailure.AUTOLOAD and not stack.card.plugin:
         return match, f"A plugin breaks the import. Repair it, or `export {targets.AUTOLOAD}=0`."

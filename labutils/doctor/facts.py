@@ -4,8 +4,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from labutils.targets import Target
-
 
 class TableLayout(Struct, frozen=True, forbid_unknown_fields=True):
     """How to recognise a status table: by its banner, or else by a heading or a card's name."""
@@ -68,7 +66,3 @@ class DoctorFacts(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True)
     chips: list[ChipFamily] = []
     runtime: RuntimeFiles = RuntimeFiles()
     versions: dict[str, VersionPairs]
-
-
-def load_doctor_facts(card: Target) -> DoctorFacts:
-    return card.load_facts("doctor", DoctorFacts)

@@ -4,15 +4,15 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
 
-from labutils.doctor.facts import load_doctor_facts
+from labutils.doctor.facts import DoctorFacts
 from labutils.doctor.layers import Health, Layer, LayerResult
 from labutils.doctor.machine import Machine
-from labutils.doctor.status_table import StatusTable, parse_status_table
+from labutils.doctor.status_table import DeviceStatus, parse_status_table
 from labutils.explain.explanation import explain_text
 from labutils.system import paste
+from labutils.system.children import Finished
 from labutils.system.text import strip_controls
 from labutils.targets import Target
 
@@ -33,25 +33,14 @@ class HostReport:
     is_busy: bool = False
 
 
-class ToolAnswer(NamedTuple):
-    table: StatusTable | None = None
-    error: str = ""
-    """What the tool printed instead of a table."""
-    status: int = 0
-    timed_out: bool = False
-
-
-def ask_status_tool(machine: Machine, card: Target, query: Sequence[str]) -> ToolAnswer | None:
+def ask_status_tool(machine: Machine, card: Target, query: Sequence[str]) -> Finished | None:
     """Run one of the read-only `queries` of the card's doctor.yaml. None if there is no tool."""
     tool = machine.find_tool(str(card.status_tool))
     if tool is None:
         return None
     child = machine.run([tool, *query], TOOL_TIMEOUT_SECONDS)
-    if child.timed_out:
-        return ToolAnswer(timed_out=True)
-    text = strip_controls(paste.clean(child.output)).strip()
-    table = parse_status_table(text)
-    return ToolAnswer(table) if table and table.devices else ToolAnswer(None, text, child.status)
+    text = "" if child.timed_out else strip_controls(paste.clean(child.output)).strip()
+    return replace(child, output=text)
 
 
 def _format_counts(names: Iterable[str]) -> str:
@@ -62,7 +51,8 @@ class HostChecker:
     """Checks a machine for one vendor's card."""
 
     def __init__(self, machine: Machine, card: Target) -> None:
-        self.machine, self.card, self.facts = machine, card, load_doctor_facts(card)
+        self.machine, self.card = machine, card
+        self.facts = card.load_facts("doctor", DoctorFacts)
         self.vendor_id = str(card.pci_vendor)[2:]
         self.slots = self._find_slots()
         self.signs = [f"PCI device {self.vendor_id}:{model}" for model in self.slots.values()]
@@ -165,12 +155,11 @@ class HostChecker:
             return LayerResult(Health.FAILED, f"the host's {library} is not mounted", fix)
         return LayerResult(Health.OK, "the devices are passed in")
 
-    def _check_tool(self, answer: ToolAnswer | None) -> LayerResult:
+    def _check_tool(self, answer: Finished | None, chips: list[DeviceStatus]) -> LayerResult:
         name, quote = self.card.status_tool, self.machine.quote
         if answer is None:
             return LayerResult(Health.ABSENT, f"{name} is not on PATH")
-        if answer.table:
-            chips = answer.table.devices
+        if chips:
             detail = f"{name} lists {quote(_format_counts(str(chip.name) for chip in chips))}"
             if used := [chip for chip in chips if chip.is_in_use]:
                 detail += f"; {len(used)} in use"
@@ -179,12 +168,12 @@ class HostChecker:
                 fix = "Show that to the machine's administrator."
                 return LayerResult(Health.WARNING, detail, fix)
             return LayerResult(Health.OK, detail)
-        if matches := explain_text(answer.error).matches:
+        if matches := explain_text(answer.output).matches:
             # The tool may be installed on a machine that has no card.
             status = Health.FAILED if self.signs else Health.WARNING
             return LayerResult(status, f"{name}: {quote(matches[0].line.text)}", matches[0].fix)
-        if answer.error:
-            why = quote(answer.error.splitlines()[0])
+        if answer.output:
+            why = quote(answer.output.splitlines()[0])
         elif answer.timed_out:
             why = f"no answer in {TOOL_TIMEOUT_SECONDS} s"
         else:
@@ -196,24 +185,25 @@ class HostChecker:
     def check(self) -> HostReport:
         machine, card, facts = self.machine, self.card, self.facts
         answer = ask_status_tool(machine, card, facts.queries["table"])
-        table = answer.table if answer else None
-        is_busy = answer is not None and any(sign in answer.error for sign in card.busy_signs)
-        if table or is_busy:
+        output = answer.output if answer else ""
+        table = parse_status_table(output)
+        chips = table.devices if table else []
+        is_busy = not chips and any(sign in output for sign in card.busy_signs)
+        if chips or is_busy:
             self.signs.append(f"{card.status_tool} answers for it")
         nodes = machine.glob(facts.nodes.replace("N", "[0-9]*")) if self.signs else []
         missing = [] if nodes else [facts.nodes]
         missing += [node for node in facts.shared_nodes if not machine.exists(node)]
 
-        version = self._read_driver_version() or (table.driver if table else None)
+        version = self._read_driver_version() or (table.driver if table and chips else None)
         version = version and re.sub(r"[^\w.+-]", "", version)[:40]
-        driver = self._check_driver(bool(nodes or table or is_busy), version)
+        driver = self._check_driver(bool(nodes or chips or is_busy), version)
         has_driver = driver.status in (Health.OK, Health.WARNING)
         layers = {
             Layer.PCI: self._check_pci(),
             Layer.DRIVER: driver,
             Layer.NODES: self._check_nodes(nodes, missing, has_driver),
             Layer.CONTAINER: self._check_container(missing),
-            Layer.TOOL: self._check_tool(answer),
+            Layer.TOOL: self._check_tool(answer, chips),
         }
-        chips = len(table.devices) if table else len(nodes)
-        return HostReport(layers, self.signs, chips, version, is_busy)
+        return HostReport(layers, self.signs, len(chips or nodes), version, is_busy)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from labutils import targets, variables
-from labutils.doctor.facts import DoctorFacts, VersionPairs, load_doctor_facts
+from labutils.doctor.facts import DoctorFacts, VersionPairs
 from labutils.doctor.host import HostReport
 from labutils.doctor.layers import Fault, Health, Layer, LayerResult
 from labutils.doctor.machine import Machine
@@ -75,15 +75,14 @@ class StackChecker:
         self.name, self.framework, self.title = stack.name, stack.framework, stack.title
         self.machine, self.host = machine, host
         self.card = targets.get(stack.card)
+        if stack.runs_on:
+            self.title += f" on {self.card.title.split()[-1]}"
         self.torch = _read_torch_build(machine)
         self.release = machine.find_version(stack.distribution) if stack.distribution else None
-        self.package = (self.card.plugin or "torch").partition(".")[0]
-
-    @property
-    def status_if_missing(self) -> Health:
+        self.package = (stack.plugin or stack.framework).partition(".")[0]
+        has_plugin = stack.plugin and machine.is_installed(self.package)
+        self.status_if_missing = Health.FAILED if host.signs or has_plugin else Health.ABSENT
         """What is missing is a fault only where there is a card, or a plugin that needs it."""
-        has_plugin = self.card.plugin and self.machine.is_installed(self.package)
-        return Health.FAILED if self.host.signs or has_plugin else Health.ABSENT
 
     def check(self) -> dict[Layer, LayerResult]:
         return {Layer.BUILD: self.check_build()}
@@ -113,7 +112,7 @@ class CardChecker(StackChecker, ABC):
 
     @property
     def facts(self) -> DoctorFacts:
-        return load_doctor_facts(self.card)
+        return self.card.load_facts("doctor", DoctorFacts)
 
     def check(self) -> dict[Layer, LayerResult]:
         return {
@@ -124,15 +123,11 @@ class CardChecker(StackChecker, ABC):
             Layer.VISIBILITY: self.check_visibility(),
         }
 
-    def report_missing_package(self, fix: str) -> LayerResult:
-        status = Health.FAILED if self.host.signs else Health.ABSENT
+    def check_package(self, fix: str, title: str = "") -> LayerResult:
+        if self.machine.is_installed(self.package):
+            return LayerResult(Health.OK, title or f"{self.package} {self.release or ''}".strip())
         detail = f"the Python package {self.package} is not installed"
-        return LayerResult(status, detail, fix, Fault.NOT_INSTALLED)
-
-    def check_plugin_package(self, fix: str) -> LayerResult:
-        if not self.machine.is_installed(self.package):
-            return self.report_missing_package(fix)
-        return LayerResult(Health.OK, f"{self.package} {self.release or ''}".strip())
+        return LayerResult(self.status_if_missing, detail, fix, Fault.NOT_INSTALLED)
 
     def report_visibility(
         self, variable: str, problem: str | None, hides_all: bool, fix: str

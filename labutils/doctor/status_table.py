@@ -11,7 +11,7 @@ from datetime import datetime
 from functools import cache
 
 from labutils import targets
-from labutils.doctor.facts import DoctorFacts, TableLayout, load_doctor_facts
+from labutils.doctor.facts import DoctorFacts, TableLayout
 from labutils.errors import BadInput
 from labutils.explain.explanation import explain_text
 from labutils.system import paste
@@ -78,7 +78,7 @@ class StatusTable:
 
 @cache
 def _load_tools() -> dict[str, DoctorFacts]:
-    return {str(card.status_tool): load_doctor_facts(card) for card in _CARDS}
+    return {str(card.status_tool): card.load_facts("doctor", DoctorFacts) for card in _CARDS}
 
 
 # Drawn tables

@@ -83,9 +83,8 @@ def _describe_end(child: Finished, log: str, timeout: float) -> tuple[TrialFailu
 
 def run_trials(machine: Machine, names: Sequence[str], timeout: float) -> dict[str, TrialResult]:
     """Try these stacks in one child, in order."""
-    plugins = {name: target.plugin for name, target in targets.TARGETS.items()}
-    packages = [stack.plugin for stack in targets.TARGETS.values() if stack.plugin]
-    packages += [targets.STACKS[name].framework for name in targets.REWRITES]
+    plugins = {name: stack.plugin for name, stack in targets.STACKS.items()}
+    packages = [plugins[name] or targets.STACKS[name].framework for name in targets.DESTINATIONS]
     rewrites = set(names) & set(targets.REWRITES)
     variables = {
         **RealMachine(loads_plugins=not rewrites).variables(),
@@ -95,7 +94,7 @@ def run_trials(machine: Machine, names: Sequence[str], timeout: float) -> dict[s
     for name in rewrites:
         plugins[name] = targets.STACKS[name].load_code("trial").__file__
     program = Path(__file__).with_name("trial_child.py").read_text(encoding="utf-8")
-    wanted = [f"{name}={plugins.get(name) or ''}" for name in names]
+    wanted = [f"{name}={plugins[name] or ''}" for name in names]
     child = machine.run([sys.executable, "-c", program, str(timeout), *wanted], timeout, variables)
 
     results = _parse_messages(child.output, names[0])

@@ -151,9 +151,8 @@ def explain_log(pieces: Iterable[bytes], name: str = "The text") -> Explanation:
 
 def explain_text(text: str) -> Explanation:
     """Like `explain_log`, but an empty text is no error."""
-    return (
-        explain_log(paste.stream_text(text)) if text.strip(" \t\r\n\0") else Explanation([], None)
-    )
+    is_empty = not text.strip(" \t\r\n\0")
+    return Explanation([], None) if is_empty else explain_log(paste.stream_text(text))
 
 
 def _format_place(line: LogLine) -> str:

@@ -3,23 +3,16 @@
 import re
 from functools import cache
 
-from msgspec import Struct
-
 from labutils import targets
 from labutils.explain.rules import ErrorTable, OperatorSpelling
 from labutils.rehearsal import operator_table
-
-
-class _OperatorNames(Struct):
-    """What is needed here of a vendor's operators.json."""
-
-    operators: dict[str, object]
+from labutils.rehearsal.schemas import OperatorFacts
 
 
 @cache
 def _index_operators(target: str) -> dict[str, str]:
     """Key PyTorch's operators by their letters alone, since vendors divide the words otherwise."""
-    names = targets.get(target).load_facts("operators", _OperatorNames).operators
+    names = targets.get(target).load_unchecked_facts("operators", OperatorFacts)["operators"]
     # The shortest comes last, and stays.
     return {name.replace("_", ""): name for name in sorted(names, key=len, reverse=True)}
 

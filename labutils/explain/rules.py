@@ -1,9 +1,7 @@
 """The schema of the error rules and the numeric codes, from each vendor's tables and our own."""
 
-import re
 from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec import Struct, structs
 
@@ -138,34 +136,20 @@ class CodeTable(Struct, frozen=True, forbid_unknown_fields=True):
     """Each code's meaning, under the id of the rule that says what to do."""
 
 
-class ErrorCode(NamedTuple):
-    table: CodeTable
-    rule_id: str
-    number: int
-
-
 @cache
 def load_rules() -> dict[str, ErrorRule]:
     """Return each vendor's rules, then those that hold on every card, then the families."""
     folder = Path(__file__).parent
-    vendors = [(s.name, s.load_facts("errors", ErrorTable)) for s in targets.STACKS.values()]
-    common = tables.read(folder / "common.yaml", ErrorTable)
-    families = tables.read(folder / "families.yaml", _FamilyTable)
-    rules: dict[str, ErrorRule] = {}
-    for stack, table in [*vendors, (None, common)]:
-        rules |= {key: structs.replace(r, id=key, stack=stack) for key, r in table.rules.items()}
-    return rules | {key: structs.replace(rule, id=key) for key, rule in families.rules.items()}
+    by_stack = [(s.name, s.load_facts("errors", ErrorTable).rules) for s in targets.STACKS.values()]
+    common = tables.read(folder / "common.yaml", ErrorTable).rules
+    families = tables.read(folder / "families.yaml", _FamilyTable).rules
+    return {
+        key: structs.replace(rule, id=key, stack=stack)
+        for stack, rules in [*by_stack, (None, {**common, **families})]
+        for key, rule in rules.items()
+    }
 
 
-@cache
-def load_codes() -> list[tuple[re.Pattern[bytes], dict[int, list[ErrorCode]]]]:
-    """Return each table's pattern, with its codes by number."""
-    found = []
-    for stack in targets.STACKS.values():
-        for table in stack.load_facts("codes", dict[str, CodeTable]).values():
-            by_number: dict[int, list[ErrorCode]] = {}
-            for rule_id, meanings in table.rules.items():
-                for number in meanings:
-                    by_number.setdefault(number, []).append(ErrorCode(table, rule_id, number))
-            found.append((re.compile(table.pattern.encode()), by_number))
-    return found
+def load_code_tables() -> list[CodeTable]:
+    by_stack = (s.load_facts("codes", dict[str, CodeTable]) for s in targets.STACKS.values())
+    return [table for named in by_stack for table in named.values()]

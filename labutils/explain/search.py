@@ -8,7 +8,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from labutils.explain.phrases import Vocabulary, compile_words
-from labutils.explain.rules import ErrorCode, ErrorRule, FamilyRule, Role, load_codes, load_rules
+from labutils.explain.rules import (
+    CodeTable,
+    ErrorRule,
+    FamilyRule,
+    Role,
+    load_code_tables,
+    load_rules,
+)
 from labutils.system import paste
 
 _REACH_BYTES = 400
@@ -55,6 +62,12 @@ class LogLine:
     number: int
     text: str
     rank: int | None
+
+
+class ErrorCode(NamedTuple):
+    table: CodeTable
+    number: int
+    span: tuple[int, int]
 
 
 @dataclass(frozen=True)
@@ -122,12 +135,13 @@ class LogWindow:
         is_short = text.strip().count(b"\n") < _BARE_LINES and len(text) < 999
         self.is_bare = is_short and not bytes_before
         self.vocabulary = Vocabulary(self.lowered)
-        self.codes: dict[str, list[tuple[ErrorCode, tuple[int, int]]]] = defaultdict(list)
-        for pattern, by_number in load_codes():
-            for found in pattern.finditer(self.lowered):
-                for code in by_number.get(int(found[1]), ()):
-                    if len(self.codes[code.rule_id]) < _MAX_TRIES:
-                        self.codes[code.rule_id].append((code, found.span()))
+        self.codes: dict[str, list[ErrorCode]] = defaultdict(list)
+        for table in load_code_tables():
+            for found in re.finditer(table.pattern.encode(), self.lowered):
+                number = int(found[1])
+                for rule_id, meanings in table.rules.items():
+                    if number in meanings and len(self.codes[rule_id]) < _MAX_TRIES:
+                        self.codes[rule_id].append(ErrorCode(table, number, found.span()))
 
     def _find_last_frame(self, start: int) -> str:
         """Return the file that raised the error here, or nothing if no traceback is above it."""
@@ -195,8 +209,8 @@ class LogWindow:
         return _Candidate(is_warning, span[0], before, after, is_hint, code)
 
     def _find_candidates(self, rule: ErrorRule) -> Iterator[_Candidate]:
-        for code, span in self.codes.get(rule.id, ()):
-            if found := self._make_candidate(rule, span, False, code):
+        for code in self.codes.get(rule.id, ()):
+            if found := self._make_candidate(rule, code.span, False, code):
                 yield found
         if isinstance(rule, FamilyRule) and rule.needs_traceback and b"File " not in self.text:
             return
@@ -238,9 +252,8 @@ class LogWindow:
             line = before + after
             if not _RAISED.search(line) or _SOURCE.match(before + "E"):
                 continue
-            if not (
-                _is_below_error_level(before + after[:11]) or any(_find_rules(line, Role.FOLLOW_ON))
-            ):
+            is_follow_on = any(_find_rules(line, Role.FOLLOW_ON))
+            if not is_follow_on and not _is_below_error_level(before + after[:11]):
                 package = _find_installed_package(self._find_last_frame(start))
                 return self._make_line(start, before, after), package
         return None
@@ -254,7 +267,6 @@ def split_windows(pieces: Iterable[bytes]) -> Iterator[LogWindow]:
             text = b"error code " + text.lstrip()
         yield LogWindow(text, lines, size)
         cut = max(0, len(text) - _OVERLAP_BYTES)
-        cut = (
-            text.rfind(b"\n", max(0, cut - _REACH_BYTES), cut) + 1 or cut
-        )  # from the start of a line
+        line_start = text.rfind(b"\n", max(0, cut - _REACH_BYTES), cut) + 1
+        cut = line_start or cut
         tail, lines, size = text[cut:], lines + text.count(b"\n", 0, cut), size + cut

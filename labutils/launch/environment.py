@@ -98,12 +98,16 @@ def get_shell_variables(line: LaunchLine) -> dict[str, str]:
     return {name: v for given in (*line.exports, line.variables) for name, v in given.items()}
 
 
+def get_launcher_variables(launcher: Launcher) -> dict[str, str]:
+    """Return the variables that a launcher sets for its program."""
+    passed = [pair for one in launcher.options for pair in get_forwarded(launcher, one).items()]
+    return {name: value for name, value in passed if value is not None} | launcher.variables
+
+
 def get_rank_variables(line: LaunchLine) -> dict[str, str]:
     seen = get_shell_variables(line)
     for launcher in line.launchers:
-        for option in launcher.options:
-            seen |= {k: v for k, v in get_forwarded(launcher, option).items() if v is not None}
-        seen |= launcher.variables
+        seen |= get_launcher_variables(launcher)
     return seen
 
 

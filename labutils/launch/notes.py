@@ -106,8 +106,4 @@ def _note_unread(line: LaunchLine) -> list[str]:
 
 def make_notes(line: LaunchLine, devices: int | None, target: str) -> list[str]:
     """`devices` is how many the line leaves visible, if it says."""
-    return [
-        *_note_devices(line, devices, target),
-        *_note_options(line, target),
-        *_note_unread(line),
-    ]
+    return _note_devices(line, devices, target) + _note_options(line, target) + _note_unread(line)

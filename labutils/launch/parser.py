@@ -4,15 +4,9 @@ import re
 from dataclasses import dataclass, field
 
 from labutils.errors import BadInput
+from labutils.launch import shell_words
 from labutils.launch.facts import LauncherKind, load_launchers
-from labutils.launch.shell_words import (
-    MARK,
-    find_variables_read,
-    is_dynamic,
-    quote,
-    quote_all,
-    split_commands,
-)
+from labutils.launch.shell_words import MARK, find_variables_read, is_dynamic, quote, quote_all
 from labutils.system import shell
 
 _MODULE_FLAGS = ("-m", "--module")
@@ -189,7 +183,7 @@ def _find_launcher(words: list[str]) -> tuple[Launcher, list[str]] | None:
 
 def _read_last_command(text: str, line: LaunchLine) -> list[str]:
     """Return the launch command. Those before it may only set variables."""
-    *before, last = split_commands(text) or [[]]
+    *before, last = shell_words.split_commands(text) or [[]]
     line.dynamic_words = [word for words in (*before, last) for word in words if is_dynamic(word)]
     for words in before:
         line.exports.append({})
@@ -217,11 +211,8 @@ def parse_line(text: str) -> LaunchLine:
             raise BadInput(f"The line has more than {most} launchers, one inside another.")
         words = _read_options(launcher, words)
         is_last = launcher.unread or launcher.starts_script
-        if (
-            launcher.kind is LauncherKind.UV
-            and launcher.options[-1:]
-            and launcher.options[-1].name in _MODULE_FLAGS
-        ):
+        last_option = launcher.options[-1].name if launcher.options else None
+        if launcher.kind is LauncherKind.UV and last_option in _MODULE_FLAGS:
             words = launcher.options.pop().words + words
         elif not is_last:
             words = _read_variables(words, launcher.variables)

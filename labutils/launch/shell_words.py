@@ -87,7 +87,7 @@ def _clean(text: str) -> str:
 
 
 def split_commands(text: str) -> list[list[str]]:
-    """Return the words of each command. LaunchLine ends, `;` and `&&` separate commands."""
+    """Return the words of each command. Line ends, `;` and `&&` separate commands."""
     text = _clean(text) + "\n"
     found: list[list[str]] = [[]]
     at, in_prefix = 0, True

@@ -9,12 +9,7 @@ from labutils.launch import environment
 from labutils.launch.facts import LauncherKind, load_launch_facts
 from labutils.launch.notes import make_notes
 from labutils.launch.parser import Launcher, LaunchLine, Option, parse_line
-from labutils.launch.shell_words import (
-    find_variables_read,
-    is_dynamic,
-    quote,
-    strip_marks,
-)
+from labutils.launch.shell_words import find_variables_read, is_dynamic, quote, strip_marks
 
 _CUDA_ONLY_OPTIONS = ("--numa-binding", "--virtual-local-rank")
 
@@ -27,7 +22,7 @@ class Launch:
     argv: list[str]
     notes: list[str]
     typed: list[str]
-    """The printed line in pieces, between which it may be wrapped."""
+    """The printed line in pieces."""
 
     def __str__(self) -> str:
         """The line to paste into a shell."""

@@ -41,7 +41,7 @@ class Profile:
     """Operators that a step runs inside the data loader."""
     reads: float
     """Values that a step reads back with `.item()`, `int(tensor)`, `if tensor` and the like."""
-    operators: int = 0
+    operators: int
     """Operators that a step runs outside the data loader."""
 
     def milliseconds(self) -> dict[str, float]:

@@ -116,9 +116,8 @@ def _compute_self_times(group: Events) -> np.ndarray:
 def _find_top_operators(trace: Trace, groups: list[Events]) -> list[OperatorTime]:
     times, counts = np.zeros(len(trace.names)), np.zeros(len(trace.names), int)
     for group in groups:
-        own = (
-            _compute_self_times(group) if group.kind == Kind.OPERATOR else group.ends - group.starts
-        )
+        is_host = group.kind == Kind.OPERATOR
+        own = _compute_self_times(group) if is_host else group.ends - group.starts
         times += np.bincount(group.names, own, len(times))
         counts += np.bincount(group.names, minlength=len(times))
     total: dict[str, float] = defaultdict(float)
@@ -267,11 +266,7 @@ def compare(before: TraceSummary, after: TraceSummary) -> TraceComparison:
 
     def get_figures(summary: TraceSummary) -> dict[str, float | None]:
         count = len(summary.steps) if by_step else 1
-        values = {
-            "span_us": summary.span_us,
-            "kernel_count": summary.kernel_count,
-            **summary.totals,
-        }
+        values = {key: getattr(summary, key) for key in ("span_us", "kernel_count", *TOTALS)}
         step = statistics.fmean(s.duration_us for s in summary.steps) if summary.steps else None
         return {"step_us": step} | {key: value and value / count for key, value in values.items()}
 

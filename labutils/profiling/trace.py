@@ -13,14 +13,13 @@ import numpy as np
 
 from labutils.errors import BadInput
 from labutils.profiling import dialects, stream
-from labutils.profiling.dialects import Dialect, Kind
+from labutils.profiling.dialects import Dialect, Kind, Lane
 from labutils.profiling.intervals import Intervals
 from labutils.system.enums import StrEnum
 
 STEP = "ProfilerStep#"
 MAX_NAMES = 100_000
 """Past this many, names that differ only in their digits count as one, to bound the memory."""
-_FILE_PATTERNS = ("trace_view.json", "*.pt.trace.json", "*.json")
 # The operators whose input shapes decide what a card must compile.
 _SHAPE_SENSITIVE = re.compile(r"aten::(linear|conv\w*|b?mm|addmm|matmul|embedding|scaled_dot\w+)")
 
@@ -96,7 +95,7 @@ class Trace:
 def _find_trace_file(path: Path, notes: list[str]) -> Path:
     if not path.is_dir():
         return path
-    for patterns in (_FILE_PATTERNS[:2], _FILE_PATTERNS[2:]):
+    for patterns in (["trace_view.json", "*.pt.trace.json"], ["*.json"]):
         found = [f for p in patterns for gz in ("", ".gz") for f in path.rglob(p + gz)]
         found = [f for f in found if f.is_file() and not f.name.startswith(("profiler_", "._"))]
         if found:
@@ -169,19 +168,16 @@ class _EventCollector:
                 self._open[event.get("pid"), event.get("tid")].append(event)
             elif phase == "E":
                 begun = self._open[event.get("pid"), event.get("tid")].pop()
-                self._add_timed(
-                    begun, self._parse_time(event["ts"]) - self._parse_time(begun["ts"])
-                )
+                duration = self._parse_time(event["ts"]) - self._parse_time(begun["ts"])
+                self._add_timed(begun, duration)
         except (AttributeError, LookupError, TypeError, ValueError, OverflowError):
             self.unreadable += 1
 
-    def describe_lane(
-        self, pid: object, tid: object, category: object, task: object
-    ) -> dialects.Lane:
+    def describe_lane(self, pid: object, tid: object, category: object, task: object) -> Lane:
         name, labels = (
             self.labels.get((key, str(pid), ""), "") for key in ("process_name", "process_labels")
         )
-        return dialects.Lane(
+        return Lane(
             f"{name or pid} {labels}",
             self.labels.get(("thread_name", str(pid), str(tid)), str(tid)),
             str(category or "").lower(),
@@ -189,7 +185,7 @@ class _EventCollector:
         )
 
 
-def _group_by_kind(lane: dialects.Lane, columns: Iterable[array], names: list[str]) -> list[Events]:
+def _group_by_kind(lane: Lane, columns: Iterable[array], names: list[str]) -> list[Events]:
     starts, ends, ids = (np.asarray(column) for column in columns)
     table = np.zeros(len(names), np.int8)
     present = np.flatnonzero(np.bincount(ids))

@@ -23,7 +23,7 @@ from labutils.course import lessons, opening
 from labutils.course.views import broken_machines
 from labutils.doctor import host, privacy, trial
 from labutils.doctor.diagnosis import diagnose
-from labutils.doctor.facts import VersionPairs, load_doctor_facts
+from labutils.doctor.facts import DoctorFacts, VersionPairs
 from labutils.doctor.layers import Layer
 from labutils.doctor.machine import Machine
 from labutils.doctor.report import format_diagnoses
@@ -34,9 +34,10 @@ from labutils.explain.rules import load_rules
 from labutils.run.spec import RehearsedMachine
 
 HPU, NPU, CUDA, CPU = map(targets.get, ("hpu", "npu", "cuda", "cpu"))
+FACTS = [card.load_facts("doctor", DoctorFacts) for card in (HPU, NPU, CUDA)]
 VERSIONS = {
     **targets.STACKS["mindspore"].load_facts("doctor", dict[str, VersionPairs]),
-    **{k: v for card in (HPU, NPU, CUDA) for k, v in load_doctor_facts(card).versions.items()},
+    **{name: table for facts in FACTS for name, table in facts.versions.items()},
 }
 CANN = "/usr/local/Ascend/cann-9.1.0"
 TORCH = """

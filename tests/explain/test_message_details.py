@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from labutils import targets
 from labutils.explain.explanation import explain_text, format_explanation
 from labutils.explain.operators import describe_operator
-from labutils.explain.rules import CodeTable, load_codes, load_rules
+from labutils.explain.rules import CodeTable, load_code_tables, load_rules
 
 CANN = targets.get("npu").load_facts("codes", dict[str, CodeTable])["cann"]
 CANN_CODES = sorted({number for meanings in CANN.rules.values() for number in meanings})
@@ -28,7 +28,7 @@ def traceback(error, *files):
 
 
 def test_every_code_has_a_rule_and_every_rule_can_match():
-    coded = {code.rule_id for _, known in load_codes() for each in known.values() for code in each}
+    coded = {rule_id for table in load_code_tables() for rule_id in table.rules}
     assert coded <= {rule.id for rule in load_rules().values()}
     assert all(rule.phrases or rule.id in coded for rule in load_rules().values())
 
@@ -40,7 +40,8 @@ def test_every_code_in_huaweis_table_is_known():
     with zipfile.ZipFile(wheel) as archive:
         table = archive.read("torch_npu/include/torch_npu/csrc/core/npu/NPUErrorCodes.h").decode()
     theirs = {int(number) for number in re.findall(r"\{(\d+),", table)}
-    assert len(theirs) > 150 and theirs <= {n for _, known in load_codes() for n in known}
+    ours = {n for codes in load_code_tables() for known in codes.rules.values() for n in known}
+    assert len(theirs) > 150 and theirs <= ours
 
 
 @given(st.sampled_from(CANN_CODES), st.sampled_from([FAILED, "", "open failed, runtime result = "]))

@@ -13,7 +13,7 @@ class AscendChecker(CardChecker):
     def check_plugin(self) -> LayerResult:
         release = (self.torch.version or "").partition("+")[0]
         fix = f"`pip install 'torch-npu=={release or 'X.Y.Z'}.*'`; its .postN must suit your CANN."
-        return self.check_plugin_package(fix)
+        return self.check_package(fix)
 
     @property
     def cann_version(self) -> str | None:
@@ -26,18 +26,17 @@ class AscendChecker(CardChecker):
 
     def check_runtime(self) -> LayerResult:
         machine, facts = self.machine, self.facts.runtime
-        home, operators = map(machine.variables.get, ("ASCEND_HOME_PATH", "ASCEND_OPP_PATH"))
+        home = machine.variables.get("ASCEND_HOME_PATH", "")
+        operators = machine.variables.get("ASCEND_OPP_PATH", "")
         user = machine.variables.get("HOME", "/root")
         scripts = [s for s in facts.set_env if machine.exists(s.replace("~", user))]
         source = f"`source {(scripts or facts.set_env)[0]}`, before Python or Jupyter starts."
-        if not home:
-            if scripts:
-                detail = "CANN is installed, but set_env.sh was not sourced"
-                return LayerResult(self.status_if_missing, detail, f"Run {source}")
+        if not home and not scripts:
             fix = f"Install CANN's toolkit and operator package, then run {source}"
             detail = "CANN was not found: no ASCEND_HOME_PATH"
             return LayerResult(self.status_if_missing, detail, fix)
         for broken, detail in (
+            (not home, "CANN is installed, but set_env.sh was not sourced"),
             (not machine.exists(home), "ASCEND_HOME_PATH names a folder that does not exist"),
             (not operators or not machine.exists(operators), "ASCEND_OPP_PATH names no folder"),
             (not machine.has_library("libascendcl.so"), "CANN is not on LD_LIBRARY_PATH"),
@@ -45,7 +44,7 @@ class AscendChecker(CardChecker):
             if broken:
                 return LayerResult(self.status_if_missing, detail, f"Run {source}")
         cann = f"CANN {self.cann_version or 'of unknown release'}"
-        if not machine.glob(f"{glob.escape(str(operators))}/{facts.kernels}/*"):
+        if not machine.glob(f"{glob.escape(operators)}/{facts.kernels}/*"):
             fix = "Install your chip's: Ascend-cann-910b-ops, say (before 8.5, -kernels-910b)."
             return LayerResult(self.status_if_missing, f"{cann}, without its operator package", fix)
         return LayerResult(Health.OK, f"{cann}, sourced, with an operator package")

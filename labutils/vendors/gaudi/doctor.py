@@ -5,13 +5,14 @@ import re
 from labutils.doctor.host import ask_status_tool
 from labutils.doctor.layers import Health, LayerResult
 from labutils.doctor.stack import CardChecker, check_pair, merge_pairs, parse_version
+from labutils.doctor.status_table import parse_status_table
 
 _USE_IMAGE = "Use Intel's image (vault.habana.ai/gaudi-docker/...), or run habanalabs-installer.sh."
 
 
 class GaudiChecker(CardChecker):
     def check_plugin(self) -> LayerResult:
-        return self.check_plugin_package(f"{_USE_IMAGE} It is not on PyPI.")
+        return self.check_package(f"{_USE_IMAGE} It is not on PyPI.")
 
     def check_runtime(self) -> LayerResult:
         kernels = self.machine.variables.get("GC_KERNEL_PATH", "")
@@ -65,7 +66,8 @@ class GaudiChecker(CardChecker):
         if bad:
             problem = "is not a list of module ids"
         elif answer := ask_status_tool(self.machine, self.card, self.facts.queries["modules"]):
-            devices = answer.table.devices if answer.table else []
+            table = parse_status_table(answer.output)
+            devices = table.devices if table else []
             modules = [str(d.module_id) for d in devices if d.module_id is not None]
             if modules and (bad := [i for i in ids if i not in modules]):
                 problem = f"names a module that is not here; these are {','.join(sorted(modules))}"

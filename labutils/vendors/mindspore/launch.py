@@ -247,11 +247,7 @@ def replace_launcher(line: LaunchLine) -> None:
     job = _READERS[launcher.kind](launcher, environment.get_rank_variables(line))
     _add_notes(line, launcher, job)
     outer = line.launchers[-2].variables if len(line.launchers) > 1 else line.variables
-    for option in launcher.options:
-        outer |= {
-            k: v for k, v in environment.get_forwarded(launcher, option).items() if v is not None
-        }
-    outer |= launcher.variables
+    outer |= environment.get_launcher_variables(launcher)
     if job.devices:
         outer[variables.VISIBLE] = job.devices
     line.program = _adapt_program(line, launcher)

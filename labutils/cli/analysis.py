@@ -1,6 +1,9 @@
-"""The commands that say what is wrong: with this machine, and in a log."""
+"""The commands that only read: a machine, a log, a launch line, and a profiler's trace."""
 
 import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
 
 import click
 
@@ -33,8 +36,6 @@ def _print_json(**content: object) -> None:
 @_as_json
 def doctor(require: str | None, pasted: str | None, timeout: int | None, as_json: bool) -> None:
     """Say which layer fails between each card and PyTorch, and what to type. It only reads."""
-    from dataclasses import asdict
-
     from labutils import targets
     from labutils.doctor import ROOT, diagnosis, machine, report, status_table
     from labutils.system import paste
@@ -82,8 +83,6 @@ def explain(file: str, everything: bool, as_json: bool) -> None:
 
     Exits 1 when nothing matches.
     """
-    from dataclasses import asdict
-
     from labutils.explain.explanation import explain_log, format_explanation
     from labutils.system import paste
 
@@ -96,3 +95,57 @@ def explain(file: str, everything: bool, as_json: bool) -> None:
         click.echo(format_explanation(found, None if everything else 3))
     if not found.matches:
         raise SystemExit(1)
+
+
+@click.command()
+@click.option("--to", "target", required=True, metavar="hpu|npu|mindspore", help="Whose line.")
+@_as_json
+@click.argument("command")
+def launch(target: str, as_json: bool, command: str) -> None:
+    """Print the target's form of a CUDA launch line. It is never run.
+
+    COMMAND is the whole line in quotes, with its variables: torchrun, accelerate launch,
+    deepspeed, mpirun, srun, uv run, or any other program. Use single quotes to keep $VARIABLES.
+    """
+    from labutils.launch.translate import translate
+
+    result = translate(command, target)
+    if as_json:
+        _print_json(env=result.env, argv=result.argv, notes=result.notes)
+        return
+    click.echo(str(result), color=True)  # or click would strip escape codes out of an argument
+    for note in result.notes:
+        click.echo(f"note: {note}", err=True)
+
+
+@click.command()
+@click.argument("path", type=click.Path(exists=True, path_type=Path))
+@click.argument("other", type=click.Path(exists=True, path_type=Path), required=False)
+@_as_json
+def profile(path: Path, other: Path | None, as_json: bool) -> None:
+    """Say where the time went in a trace, and with OTHER, what changed from PATH to it.
+
+    Each is a trace from PyTorch, torch_npu or MindSpore, plain or gzipped, or its folder.
+    """
+    from labutils.profiling import report, summary, trace
+
+    def summarize(file: Path) -> summary.TraceSummary:
+        if not sys.stderr.isatty():
+            return summary.summarize(trace.read(file))
+        from rich import console, markup, progress
+
+        with progress.Progress(console=console.Console(stderr=True), transient=True) as bar:
+            task = bar.add_task(markup.escape(file.name), total=1)
+            recorded = trace.read(file, lambda part: bar.update(task, completed=part))
+            return summary.summarize(recorded)
+
+    summaries = [summarize(file) for file in (path, other) if file]
+    if as_json:
+        _print_json(
+            **asdict(summaries[0]),
+            other=asdict(summaries[1]) if other else None,
+            changes=asdict(summary.compare(*summaries)) if other else None,
+        )
+    else:
+        changed = [report.format_changes(*summaries)] if other else []
+        click.echo("\n\n\n".join([*map(report.format_summary, summaries), *changed]))
