@@ -30,24 +30,16 @@ def _format_findings(findings: Iterable["Finding"]) -> str:
     for (level, rule, silent, message, remedy), group in groups.items():
         label = click.style(f"{level}: {rule}", fg=_COLOURS[level], bold=True)
         lines += [f"{label} (raises no error)" if silent else label]
-        lines += [
-            join_to_one_line(f"  {text}")
-            for text in (message, remedy, f"Source: {group[0].source}")
-        ]
-        lines += [join_to_one_line(f"    {found.place}: {found.code[:100]}") for found in group] + [
-            ""
-        ]
+        texts = [f"  {message}", f"  {remedy}", f"  Source: {group[0].source}"]
+        texts += [f"    {found.place}: {found.code[:100]}" for found in group]
+        lines += [*map(join_to_one_line, texts), ""]
     return "".join(f"{line}\n" for line in lines)
 
 
 def _finish(result: "ScanResult", work_left: bool) -> NoReturn:
-    for link in result.links:
-        click.echo(
-            join_to_one_line(f"{link}: a link out of the project; name it to have it read"),
-            err=True,
-        )
-    for problem in result.problems:
-        click.echo(join_to_one_line(str(problem)), err=True)
+    links = [f"{link}: a link out of the project; name it to have it read" for link in result.links]
+    for remark in [*links, *map(str, result.problems)]:
+        click.echo(join_to_one_line(remark), err=True)
     sys.exit(2 if not result.files else 1 if work_left or result.problems else 0)
 
 

@@ -65,7 +65,7 @@ def _add_changes(
             try:
                 result.changed.append(document.encode_change(originals[path], source))
             except document.UNREADABLE as error:
-                result.problems.append(document.to_problem(path, error))
+                result.problems.append(document.make_problem(path, error))
 
 
 @contextlib.contextmanager

@@ -40,10 +40,6 @@ class CommonRule(RuleText, frozen=True):
     kind: Literal["any"] | None = None
 
 
-class _CommonRules(StrictRecord, frozen=True):
-    rules: dict[str, CommonRule]
-
-
 class CallDifference(StrictRecord, frozen=True):
     """How a name of `torch.cuda` differs on a card, where it is not a plain rename."""
 
@@ -102,7 +98,9 @@ class PluginApi(msgspec.Struct, frozen=True):
     parameters: dict[str, str]
 
 
-RULES = tables.read(Path(__file__).with_name("rules.yaml"), _CommonRules).rules
+RULES = tables.read(Path(__file__).with_name("rules.yaml"), dict[str, dict[str, CommonRule]])[
+    "rules"
+]
 _Record = TypeVar("_Record", bound=StrictRecord)
 
 

@@ -125,22 +125,20 @@ class Collector:
         self.add(span, option.rule, level, [edit], on=option.list_cards(self.to), name=name)
         return True
 
-    def add_device(self, mention: Mention, end: int) -> None:
-        """List a "cuda" or an "nccl" in a script or a setting, as its group's decision says."""
-        start, decision = mention.place[1], self.decisions.get(mention.place)
-        choice = decision and decision.choose_rule(mention.place, self.to)
-        if not decision or not choice:
+    def add_device(self, mention: Mention) -> None:
+        """List a "cuda" or an "nccl" in a script or a setting, as is decided for its group."""
+        start, end, group = mention.place[1], mention.end, self.decisions.groups.get(mention.place)
+        if not group or not (choice := group.choose_rule(mention)):
             return self.clear((start, end))
         rule, level = choice
         if self.portable and level is not MANUAL:
-            if mention.is_setting or decision.scripts_stay:  # the code that reads it translates it
+            if mention.is_setting or group.scripts_stay:  # the code that reads it translates it
                 return self.clear((start, end))
             finding = self.add((start, end), "fixed-device")
-        elif (rule, level) == DROPS_INDEX:
-            edit = Edit(start, end, decision.spell_without_index(self.to))
-            finding = self.add((start, end), rule, level, [edit])
         else:
             edit = Edit(start, start + len(mention.word), self.to.respell(mention.word))
+            if choice == DROPS_INDEX:
+                edit = Edit(start, end, group.spell_without_index())
             finding = self.add(edit[:2], rule, level, [edit])
         finding.silent_override = mention.is_test
 

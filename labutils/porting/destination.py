@@ -1,8 +1,7 @@
 """Where the code is going: to one card, to all of them, or to another framework."""
 
 import re
-from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 
 from labutils import targets
 from labutils.errors import require_choice
@@ -24,31 +23,19 @@ def _compile_name_pattern(*names: str) -> re.Pattern[str]:
 OTHER_DEVICE = _compile_name_pattern(*targets.REHEARSABLE, *_OTHER_DEVICES)
 
 
-@dataclass(frozen=True)
 class Destination:
-    name: str
-
-    @property
-    def portable(self) -> bool:
-        return self.name == ANY
-
-    @property
-    def is_rewrite(self) -> bool:
-        return self.name in targets.REWRITES
-
-    @cached_property
-    def card_names(self) -> list[str]:
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.portable = name == ANY
+        self.is_rewrite = name in targets.REWRITES
+        self.card_names = [*targets.REHEARSABLE] if self.portable else [targets.STACKS[name].card]
         """The cards that the result must run on."""
-        return list(targets.REHEARSABLE) if self.portable else [targets.STACKS[self.name].card]
-
-    @cached_property
-    def cards(self) -> list[targets.Target]:
-        return [targets.get(name) for name in self.card_names]
-
-    @property
-    def card(self) -> targets.Target:
+        self.cards = [targets.get(card) for card in self.card_names]
+        self.card = self.cards[0]
         """The card, where there is only one."""
-        return self.cards[0]
+        self.facts_by_card = {c.name: c.load_facts("porting", CardPortingFacts) for c in self.cards}
+        """How each card differs. The rules ask this, and never which vendor it is."""
+        self.facts = self.facts_by_card[self.card.name]
 
     @property
     def next_step(self) -> str:
@@ -57,15 +44,6 @@ class Destination:
         ways = " and ".join(f"`labutils rehearse --as {card} SCRIPT`" for card in self.card_names)
         first = f"Next: read {ANYDEVICE}.py, which is yours."
         return f"{first} Then run {ways}, and your tests on a GPU."
-
-    @cached_property
-    def facts_by_card(self) -> dict[str, CardPortingFacts]:
-        """How each card differs. The rules ask this, and never which vendor it is."""
-        return {card.name: card.load_facts("porting", CardPortingFacts) for card in self.cards}
-
-    @property
-    def facts(self) -> CardPortingFacts:
-        return self.facts_by_card[self.card.name]
 
     def cards_with(self, feature: Feature) -> list[str]:
         return [card for card, facts in self.facts_by_card.items() if getattr(facts, feature)]
@@ -76,15 +54,10 @@ class Destination:
     def is_named_in(self, code: str) -> bool:
         return all(_compile_name_pattern(card).search(code) for card in self.card_names)
 
-    def respell(self, text: str) -> str:
-        """Put the one card's names for CUDA's, in the same case."""
-        words = {"cuda": self.card.name, "nccl": self.card.backend}
-
-        def replace(found: re.Match[str]) -> str:
-            word = words[found[0].lower()]
-            return word if found[0].islower() else word.upper()
-
-        return re.sub("(?i)cuda|nccl", replace, text)
+    def respell(self, word: str) -> str:
+        """Return the one card's word for "cuda" or for "nccl", in the same case."""
+        new = self.card.name if word.lower() == "cuda" else self.card.backend
+        return new if word.islower() else new.upper()
 
 
 @cache

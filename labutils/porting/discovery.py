@@ -12,7 +12,6 @@ from labutils.errors import BadInput
 from labutils.porting import document, mentions, walk
 from labutils.porting.document import ReadProblem, SourceFile
 
-_SETTINGS = ("yaml", "json", "toml", "ini")
 MAX_SETTINGS_KIB = 256
 """A file in a format for settings is taken for data if it is larger."""
 _DATA_NAME = re.compile(
@@ -115,7 +114,7 @@ class FileDiscovery:
             elif (kind := walk.kind(entry)) is None:
                 self.unread[_get_label(entry)] += 1
                 self._unknown.append(entry)
-            elif kind in _SETTINGS and self._may_be_data(entry, root, kind):
+            elif kind in walk.SETTINGS_KINDS and self._may_be_data(entry, root, kind):
                 self._maybe_data.append((entry, kind))
             else:
                 yield entry, kind
@@ -166,4 +165,4 @@ class FileDiscovery:
         try:
             self.sources.append(document.read(path, kind))
         except document.UNREADABLE as error:
-            self.problems.append(document.to_problem(path, error))
+            self.problems.append(document.make_problem(path, error))

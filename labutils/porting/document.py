@@ -4,16 +4,17 @@ import bisect
 import codecs
 import difflib
 import io
+import itertools
 import re
 import tokenize
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from labutils.porting import notebook
 from labutils.porting.finding import Finding, place
+from labutils.porting.notebook import CellSegment
 from labutils.porting.spans import Edit, apply_edits, find_line_starts
 from labutils.porting.unit import CodeUnit
 
@@ -78,7 +79,7 @@ def decode(content: bytes, kind: str) -> tuple[str, str]:
         raise SyntaxError(message, ("", content.count(b"\n", 0, start) + 1, 0, "")) from None
 
 
-def to_problem(path: Path, error: Exception, cell: int | None = None) -> ReadProblem:
+def make_problem(path: Path, error: Exception, cell: int | None = None) -> ReadProblem:
     message = getattr(error, "msg", None) or getattr(error, "strerror", None) or str(error)
     if isinstance(error, (RecursionError, MemoryError)):
         message = "it is nested more deeply than Python's parser allows"
@@ -88,60 +89,52 @@ def to_problem(path: Path, error: Exception, cell: int | None = None) -> ReadPro
 UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError, OSError)
 
 
-class _Segment(NamedTuple):
-    """Where a piece of a unit's text stands in its file."""
-
-    start: int
-    length: int
-    cell: int | None
-    offset: int
-
-
 class SourceFile:
     """A file's code as it now is. A port makes a new `SourceFile` of it for each round of edits."""
 
     def __init__(self, path: Path, kind: str, sources: Sources) -> None:
         self.path, self.kind, self.sources = path, kind, sources
         self.problems: list[ReadProblem] = []
-        self.units: dict[CodeUnit, list[_Segment]] = {}
+        self.units: dict[CodeUnit, list[tuple[int, CellSegment]]] = {}
+        """Each with its segments, and the offsets in it at which they start."""
         self._line_starts: dict[int | None, list[int]] = {}
         if kind != "notebook":
-            text = sources[None]
-            self.units[CodeUnit(path, kind, text)] = [_Segment(0, len(text), None, 0)]
+            self._add(kind, [CellSegment(kind, None, 0, sources[None])])
             return
-        shared: list[notebook.CellSegment] = []
+        shared: list[CellSegment] = []
         for number, text in sources.items():
             try:
                 pieces = notebook.split_cell(number or 0, text)
             except SyntaxError as error:
-                self.problems.append(to_problem(path, error, number))
+                self.problems.append(make_problem(path, error, number))
                 continue
-            shared += [piece for piece in pieces if piece.is_shared]
             for piece in pieces:
-                if not piece.is_shared:
-                    self._add(piece.kind, [piece], "")
+                if piece.is_shared:
+                    shared.append(piece)
+                else:
+                    self._add(piece.kind, [piece])
         self._add("python", shared, "\n")
 
-    def _add(self, kind: str, pieces: list[notebook.CellSegment], ending: str) -> None:
-        segments, start = [], 0
-        for piece in pieces:
-            segments.append(_Segment(start, len(piece.text), piece.cell, piece.start))
-            start += len(piece.text + ending)
-        text = "".join(piece.text + ending for piece in pieces)
-        self.units[CodeUnit(self.path, kind, text, len(self.units))] = segments
+    def _add(self, kind: str, pieces: list[CellSegment], ending: str = "") -> None:
+        texts = [piece.text + ending for piece in pieces]
+        starts = itertools.accumulate(map(len, texts), initial=0)
+        unit = CodeUnit(self.path, kind, "".join(texts), len(self.units))
+        self.units[unit] = list(zip(starts, pieces, strict=False))
 
-    def _find_segment(self, unit: CodeUnit, offset: int) -> _Segment:
+    def _find_segment(self, unit: CodeUnit, offset: int) -> tuple[CellSegment, int]:
+        """Find the segment at an offset in a unit, and that place's offset in the cell."""
         segments = self.units[unit]
-        return segments[bisect.bisect_right(segments, offset, key=lambda s: s.start) - 1]
+        start, segment = segments[bisect.bisect_right(segments, offset, key=lambda s: s[0]) - 1]
+        return segment, segment.start + offset - start
 
     def locate(self, unit: CodeUnit, offset: int) -> tuple[int | None, int, str]:
         """Return the cell, the line and that line's code, for an offset in a unit."""
-        segment = self._find_segment(unit, offset)
+        segment, at = self._find_segment(unit, offset)
         text = self.sources[segment.cell]
         if segment.cell not in self._line_starts:
             self._line_starts[segment.cell] = [*find_line_starts(text), len(text) + 1]
         starts = self._line_starts[segment.cell]
-        line = bisect.bisect_right(starts, offset - segment.start + segment.offset)
+        line = bisect.bisect_right(starts, at)
         code = text[starts[line - 1] : min(starts[line], starts[line - 1] + 200)].strip()
         return segment.cell, line, code.encode(errors="replace").decode()
 
@@ -159,10 +152,9 @@ class SourceFile:
         by_cell: dict[int | None, list[Edit]] = defaultdict(list)
         for unit, own in edits.items():
             for edit in own:
-                segment = self._find_segment(unit, edit.start)
-                end = min(edit.end, segment.start + segment.length)
-                shift = segment.offset - segment.start
-                by_cell[segment.cell].append(Edit(edit.start + shift, end + shift, edit.text))
+                segment, start = self._find_segment(unit, edit.start)
+                end = min(start + edit.end - edit.start, segment.start + len(segment.text))
+                by_cell[segment.cell].append(Edit(start, end, edit.text))
         sources = {cell: apply_edits(text, by_cell[cell]) for cell, text in self.sources.items()}
         return SourceFile(self.path, self.kind, sources)
 
@@ -181,7 +173,7 @@ def read(path: Path, kind: str) -> SourceFile:
     text = "" if kind == "kernel" else decode(_read_bytes(path, kind), kind)[0]
     if kind == "notebook":
         cells = notebook.read_code_cells(text)
-        return SourceFile(path, kind, {cell.number: cell.source for cell in cells})
+        return SourceFile(path, kind, {number: source for number, (source, _) in cells.items()})
     return SourceFile(path, kind, {None: text})
 
 

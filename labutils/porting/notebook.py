@@ -3,24 +3,23 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from labutils.porting import walk
 from labutils.porting.python.module import parse
-from labutils.porting.spans import Edit, apply_edits, skip
+from labutils.porting.spans import Edit, Span, apply_edits, skip
 
 _DECODER = json.JSONDecoder()
 _MAGIC = re.compile(r"(\s*(?:[\w, ]+=\s*)?)([%!].*|\?.*|.*\?|(?:pip|cd|ls|conda) .*)", re.S)
 _RUNS_PYTHON = re.compile(r"%(time|timeit|prun)\s+(-\w ?\d*\s+)*")
 _PYTHON_CELLS = ("time", "timeit", "capture", "prun")
 _CELL_KINDS = {"bash": "shell", "sh": "shell", "child": "python", "python": "python"}
-_Member = tuple[Any, int, int]
+_JsonMember = tuple[Any, int, int]
 """A JSON value, with its start and its end."""
 
 
-def _read_members(text: str, at: int) -> Iterator[_Member]:
+def _read_members(text: str, at: int) -> Iterator[_JsonMember]:
     """Yield the values in the JSON array or object that opens at `at`. Keys count as values."""
     at += 1
     while text[at := skip(r"[\s,:]*", text, at)] not in "]}":
@@ -29,42 +28,34 @@ def _read_members(text: str, at: int) -> Iterator[_Member]:
         at = end
 
 
-def _read_member(text: str, at: int, key: str) -> _Member:
+def _read_member(text: str, at: int, key: str) -> _JsonMember:
     members = list(_read_members(text, at))
     return {name[0]: value for name, value in zip(members[::2], members[1::2], strict=True)}[key]
 
 
-@dataclass
-class CodeCell:
-    number: int
-    source: str
-    span: tuple[int, int]
-    """Of its source, in the notebook's JSON."""
-
-
 class CellSegment(NamedTuple):
-    """A stretch of a cell that is in one language."""
+    """A stretch of a cell that is in one language. Any other file is one segment, of no cell."""
 
     kind: str
-    cell: int
+    cell: int | None
     start: int
     text: str
     is_shared: bool = False
     """It is Python that the kernel runs, so it shares its names with the other cells."""
 
 
-def read_code_cells(text: str) -> list[CodeCell]:
-    """Raises `ValueError` unless this is a notebook."""
+def read_code_cells(text: str) -> dict[int, tuple[str, Span]]:
+    """Read each source with its place in the JSON, by the cell's number. Raises `ValueError`."""
     try:
         kernel = json.loads(text).get("metadata", {}).get("kernelspec", {})
         if not str(kernel.get("language", "python")).lower().startswith("python"):
-            return []
-        cells = []
+            return {}
+        cells = {}
         _, start, _ = _read_member(text, text.index("{"), "cells")
         for number, (cell, at, _) in enumerate(_read_members(text, start), 1):
             if cell["cell_type"] == "code":
                 source, start, end = _read_member(text, at, "source")
-                cells.append(CodeCell(number, "".join(source), (start, end)))
+                cells[number] = "".join(source), (start, end)
         return cells
     except (KeyError, TypeError, AttributeError, IndexError):
         raise ValueError("it is JSON, but not a notebook of format 4") from None
@@ -120,9 +111,8 @@ def split_cell(number: int, source: str) -> list[CellSegment]:
     return [*found, CellSegment(str(kind), number, start, source[start:])]
 
 
-def _encode_source(text: str, cell: CodeCell, new: str) -> str:
-    """Write the cell's new source as JSON, in the form that the old one had."""
-    old = text[slice(*cell.span)]
+def _encode_source(old: str, new: str) -> str:
+    """Write a cell's new source as JSON, in the form that the old JSON has."""
     if old[0] == '"':
         return json.dumps(new, ensure_ascii=old.isascii())
     old_items = list(_read_members(old, 0))
@@ -136,6 +126,9 @@ def _encode_source(text: str, cell: CodeCell, new: str) -> str:
 
 def replace_sources(text: str, sources: Mapping[int | None, str]) -> str:
     """Return the notebook, with new sources for the cells of these numbers."""
-    changed = [c for c in read_code_cells(text) if sources.get(c.number, c.source) != c.source]
-    edits = [Edit(*c.span, _encode_source(text, c, sources[c.number])) for c in changed]
+    edits = [
+        Edit(start, end, _encode_source(text[start:end], sources[number]))
+        for number, (source, (start, end)) in read_code_cells(text).items()
+        if sources.get(number, source) != source
+    ]
     return apply_edits(text, edits)

@@ -23,19 +23,17 @@ _SUFFIXES = {
     "other": ".c .cc .cpp .cxx .h .hpp .pyx .cmake .bat .cmd .ps1 .j2 .jinja .jsonnet .tf .nix "
     ".bzl .rs .go .lua .jl .r .fish .csh",
 }
+SETTINGS_KINDS = ("yaml", "json", "toml", "ini")
 KINDS = {suffix: name for name, suffixes in _SUFFIXES.items() for suffix in suffixes.split()}
-_NAMES = [
-    (re.compile(pattern, re.I), name)
-    for pattern, name in (
-        (r".*[.-]lock(\.\w+)?|.*shrinkwrap\.json|.*\.(md|rst)", None),
-        (r"(Docker|Container)file([._-](?!.*\.(py|sh|ya?ml|dockerignore)$).*)?", "docker"),
-        (r"(GNU)?Makefile", "make"),
-        (r".*(requirements|constraints).*\.(txt|in|pip)", "requirements"),
-        (r"\.env(\..*)?|\.envrc|\.deepspeed_env", "shell"),
-        (r"Pipfile", "toml"),
-        (r"CMakeLists\.txt|Jenkinsfile", "other"),
-    )
-]
+_NAMES = {
+    r".*[.-]lock(\.\w+)?|.*shrinkwrap\.json|.*\.(md|rst)": None,
+    r"(Docker|Container)file([._-](?!.*\.(py|sh|ya?ml|dockerignore)$).*)?": "docker",
+    r"(GNU)?Makefile": "make",
+    r".*(requirements|constraints).*\.(txt|in|pip)": "requirements",
+    r"\.env(\..*)?|\.envrc|\.deepspeed_env": "shell",
+    r"Pipfile": "toml",
+    r"CMakeLists\.txt|Jenkinsfile": "other",
+}
 _SKIPPED = set(
     ".git .hg .svn .bzr __pycache__ .ipynb_checkpoints node_modules site-packages dist-packages "
     ".venv .tox .nox .mypy_cache .ruff_cache .pytest_cache".split()
@@ -44,8 +42,8 @@ _SKIPPED = set(
 
 def kind(path: Path) -> str | None:
     """None for what a scan does not read: data, documents and lock files."""
-    for pattern, name in _NAMES:
-        if pattern.fullmatch(path.name):
+    for pattern, name in _NAMES.items():
+        if re.fullmatch(pattern, path.name, re.I):
             return name
     if path.suffix == ".txt" and path.parent.name == "requirements":
         return "requirements"

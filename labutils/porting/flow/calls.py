@@ -2,10 +2,10 @@
 
 import ast
 import re
-from collections.abc import Collection, Hashable
+from collections.abc import Hashable
 
 from labutils.porting.flow import literals
-from labutils.porting.flow.builder import CONFIG_NAMES, PARTS_OF_CUDA, GraphBuilder
+from labutils.porting.flow.expressions import CONFIG_NAMES, PARTS_OF_CUDA
 from labutils.porting.flow.graph import (
     ARGUMENTS,
     CallArgument,
@@ -13,10 +13,12 @@ from labutils.porting.flow.graph import (
     Slot,
     Use,
     Vertex,
+    classify_keyword,
     field_vertex,
     get_field_name,
 )
 from labutils.porting.flow.literals import HOLE
+from labutils.porting.flow.statements import StatementTracer
 from labutils.porting.libraries import LIBRARIES
 from labutils.porting.mentions import DEVICE
 from labutils.porting.python.module import Module
@@ -33,9 +35,6 @@ _DEVICE_POSITIONS = {
     "new_group": 2,
 }
 _MOVES = ("to", "to_empty", "cuda", "pin_memory", "to_local")
-_DEVICE_KEYWORD = re.compile(
-    r"(\w+_)?(devices?|device_(type|map|id|name)|map_location)|(dist|ddp|distributed)_backend"
-)
 _MESSAGES = set(
     "print pprint debug info warning warn error exception critical fatal log echo secho "
     "set_description set_postfix add_text add_scalar skip skipIf skipUnless skipif exit dump "
@@ -57,21 +56,6 @@ _RECORDS = re.compile(
 )
 
 
-def classify_keyword(name: str) -> Use:
-    """Tell what a keyword says of its value, in a call whose code we do not have."""
-    if _DEVICE_KEYWORD.fullmatch(name):
-        return Use.DEVICE
-    if re.fullmatch(r"(\w+_)?(dir|path|file|filename|folder|root)|logdir", name):
-        return Use.PATH
-    labels = r"(\w+_)?(name|title|label|tag|note|help|desc|description|reason|msg|comment)s?|id"
-    return Use.MESSAGE if re.fullmatch(labels, name) else Use.UNKNOWN
-
-
-def is_label(name: str) -> bool:
-    """Does a keyword or a key of this name hold a path, or a text for people?"""
-    return classify_keyword(name) in (Use.PATH, Use.MESSAGE)
-
-
 def _resolve_torch_alias(module: Module, function: ast.expr) -> str:
     """As after `scope = torch.autocast if amp else nullcontext`."""
     for value in module.assigned.get(getattr(function, "id", ""), ()):
@@ -81,14 +65,17 @@ def _resolve_torch_alias(module: Module, function: ast.expr) -> str:
     return ""
 
 
-def trace_call(own_modules: Collection[str], builder: GraphBuilder, node: ast.Call) -> list[Vertex]:
-    return _CallTracer(builder, node, own_modules).trace()
+class GraphBuilder(StatementTracer):
+    """Builds the graph of a Python text."""
+
+    def _Call(self, node: ast.Call) -> list[Vertex]:
+        return _CallTracer(self, node).trace()
 
 
 class _CallTracer:
     """Each `_trace` method gives None for a call that is not of its kind."""
 
-    def __init__(self, builder: GraphBuilder, node: ast.Call, own_modules: Collection[str]) -> None:
+    def __init__(self, builder: GraphBuilder, node: ast.Call) -> None:
         self.builder, self.graph, self.node = builder, builder.graph, node
         module = builder.module
         self.dotted = module.resolve(node.func) or _resolve_torch_alias(module, node.func)
@@ -96,7 +83,7 @@ class _CallTracer:
             self.dotted = module.code(node.func)  # from a star import, or an earlier cell
         self.name = self.dotted.rpartition(".")[2] or last_name(node.func)
         package = self.dotted.partition(".")[0]
-        self.library = package if package not in own_modules else ""
+        self.library = package if package not in builder.own_modules else ""
         self.is_method = isinstance(node.func, ast.Attribute) and not self.library
         self.first = node.args[0] if node.args else None
         self.owners: list[Vertex] = []
@@ -238,9 +225,7 @@ class _CallTracer:
                 self.graph.add_origin(field_vertex(variable), Origin.INPUT)
             return builder.get(self.owners, first, node) + default
         if self.is_method and self.name in ("append", "add", "extend", "insert", "put"):
-            vertices = self._trace_arguments()
-            for owner in self.owners:
-                self.graph.connect(vertices, owner)
+            self.graph.connect(self._trace_arguments(), *self.owners)
             return []
         return None
 
@@ -268,8 +253,8 @@ class _CallTracer:
                 self.graph.splats += [(vertex, None) for vertex in vertices]
             if given.arg == DEVICE:
                 builder.add_fixed_key(table, given, "linked-literal")
-        for owner in self.owners if self.name == "update" else ():
-            self.graph.connect([table], owner)
+        if self.name == "update":
+            self.graph.connect([table], *self.owners)
         return [table]
 
     def _trace_string_method(self) -> list[Vertex] | None:
@@ -333,12 +318,13 @@ class _CallTracer:
     def _trace_sink(self) -> list[Vertex] | None:
         """A call that takes its arguments for a path, a command or a message."""
         node = self.node
+        has_device = any(classify_keyword(k.arg or "") is Use.DEVICE for k in node.keywords)
         for matches, use in (
             (_PATHS.match(self.dotted or self.name) and not self.is_method, Use.PATH),
             (_COMMANDS.match(self.dotted or self.name) and not self.is_method, Use.COMMAND),
             (self.name in _MESSAGES or re.search("(Error|Exception)$", self.name), Use.MESSAGE),
         ):
-            if matches and not any(_DEVICE_KEYWORD.fullmatch(k.arg or "") for k in node.keywords):
+            if matches and not has_device:
                 self.graph.add_use(self._trace_arguments(), use)
                 return self._get_result()
         receiver = self.builder.module.code(node.func) if self.name == "write" else ""

@@ -4,7 +4,6 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from functools import cached_property
 
 from labutils.porting.catalogue import MANUAL, REVIEW, SAFE, Level
@@ -14,13 +13,12 @@ from labutils.porting.flow.graph import (
     CardIndex,
     Mention,
     Origin,
-    Place,
     Site,
     Use,
     Vertex,
     is_usual_name,
 )
-from labutils.porting.flow.project_graph import ProjectGraph, reach
+from labutils.porting.flow.project_graph import ProjectGraph, link_both_ways, reach
 from labutils.porting.mentions import BACKEND, DEVICE
 
 NO_DEVICE = {Use.MESSAGE, Use.PATH, Use.TEXT, Use.NAME, Use.KEY, Use.COMPARED}
@@ -32,52 +30,6 @@ _DEVICE = {Use.DEVICE, Use.AUTOCAST}
 _KEEPS_ITS_MEANING = {*_DEVICE, Use.MESSAGE, Use.COMPARED, Use.KEY, Use.TEXT}
 
 
-@dataclass
-class GroupDecision:
-    """What becomes of some literals that must agree."""
-
-    level: Level | None
-    """None if its uses show that it is no device."""
-    rule: str | None = None
-    """For a manual one, the rule that says why."""
-    fails: bool = False
-    """Left as it is, it reaches a call that raises."""
-    keeps_index: bool = False
-    """It is compared with a tensor's device, which always has an index."""
-    has_indices: bool = False
-    scripts_stay: bool = False
-    """In one code base, the programs translate all that the scripts give them."""
-    is_settled: bool = False
-    """Reading more files cannot change it."""
-    members: dict[Place, Mention] = field(default_factory=dict)
-    vertices: set[Vertex] = field(default_factory=set)
-    """All that its values reach."""
-
-    @property
-    def rewrites(self) -> bool:
-        return self.level in (SAFE, REVIEW)
-
-    def choose_rule(self, place: Place, to: Destination) -> tuple[str, Level] | None:
-        """Choose the rule and the level for one of its literals. None if that is right as it is."""
-        mention = self.members[place]
-        if self.level is None or mention.is_served:
-            return None
-        if self.level is MANUAL:
-            is_device = self.rule not in ("unclear", "error-text")
-            return mention.obstacle if is_device and mention.obstacle else str(self.rule), MANUAL
-        if mention.word == BACKEND:
-            return "nccl", self.level
-        if mention.index is CardIndex.OTHER and to.cards_without("indexed"):
-            return DROPS_INDEX
-        if not mention.is_test:
-            return "device-string", self.level
-        tests_index = mention.index is CardIndex.ZERO and to.cards_without("indexed")
-        return "device-test", REVIEW if tests_index else self.level
-
-    def spell_without_index(self, to: Destination) -> str:
-        return f"{to.card.name}:0" if self.keeps_index else to.card.name
-
-
 def _find_groups(flow: ProjectGraph, word: str) -> Iterator[list[Mention]]:
     """Two literals must agree if they can meet in a comparison, or as keys of one table."""
     mentions = {m.vertex: m for m in flow.graph.mentions if m.word == word}
@@ -85,10 +37,7 @@ def _find_groups(flow: ProjectGraph, word: str) -> Iterator[list[Mention]]:
     meetings = [(a, b) for a, b in flow.graph.comparisons if a in carrying and b in carrying]
     on_the_way = carrying & reach(itertools.chain(*meetings), flow.backward)
     steps = [(a, b) for a in on_the_way for b in flow.forward.get(a, ()) if b in on_the_way]
-    links = defaultdict(list)
-    for one, other in meetings + steps:
-        links[one].append(other)
-        links[other].append(one)
+    links = link_both_ways(meetings + steps)
     done: set[Vertex] = set()
     for vertex in mentions:
         if vertex not in done:
@@ -97,27 +46,60 @@ def _find_groups(flow: ProjectGraph, word: str) -> Iterator[list[Mention]]:
             yield [mentions[member] for member in linked if member in mentions]
 
 
-class _Group:
+class LiteralGroup:
+    """Some literals that must agree, and what becomes of them."""
+
     def __init__(self, flow: ProjectGraph, members: list[Mention], to: Destination) -> None:
         self.flow, self.members, self.to = flow, members, to
         own = [member.vertex for member in members]
         self.vertices = reach(own, flow.forward)
+        """All that its values reach."""
         self.uses = flow.find_uses(own)
         self.partners = flow.find_partners(self.vertices)
         self.origins = flow.find_origins(self.partners)
         self.indices = {member.index for member in members}
         self.has_value = any(not member.is_test for member in members)
-
-    def is_device(self) -> bool:
+        has_device_use = bool((self.uses | flow.find_uses(self.partners)) & _DEVICE)
+        self.is_device = has_device_use or Origin.DEVICE in self.origins or Use.FOREIGN in self.uses
         """By its own use, or by that of what it is compared with."""
-        uses = self.uses | self.flow.find_uses(self.partners)
-        return bool(uses & _DEVICE) or Origin.DEVICE in self.origins
+        self.scripts_stay = False
+        """In one code base, the programs translate all that the scripts give them."""
+        self.level, self.rule = self._decide()
 
-    def is_closed(self) -> bool:
+    @property
+    def rewrites(self) -> bool:
+        return self.level in (SAFE, REVIEW)
+
+    @property
+    def keeps_index(self) -> bool:
+        """It is compared with a tensor's device, which always has an index."""
+        meets_others = any(p[0] != "mention" for p in self.partners - self.vertices)
+        return CardIndex.PREFIX in self.indices or meets_others
+
+    def choose_rule(self, mention: Mention) -> tuple[str, Level] | None:
+        """Choose the rule and the level for one of its literals. None if that is right as it is."""
+        if self.level is None or mention.is_served:
+            return None
+        if self.level is MANUAL:
+            is_device = self.rule not in ("unclear", "error-text")
+            return mention.obstacle if is_device and mention.obstacle else str(self.rule), MANUAL
+        if mention.word == BACKEND:
+            return "nccl", self.level
+        if mention.index is CardIndex.OTHER and self.to.cards_without("indexed"):
+            return DROPS_INDEX
+        if not mention.is_test:
+            return "device-string", self.level
+        tests_index = mention.index is CardIndex.ZERO and self.to.cards_without("indexed")
+        return "device-test", REVIEW if tests_index else self.level
+
+    def spell_without_index(self) -> str:
+        return f"{self.to.card.name}:0" if self.keeps_index else self.to.card.name
+
+    def _is_closed(self) -> bool:
         """Do we see all that is done with it, and all that it is compared with?"""
         return bool(self.uses) and self.uses <= NO_DEVICE and not self.origins & UNSEEN
 
-    def looks_like_device(self) -> bool:
+    def _looks_like_device(self) -> bool:
         """By its index, its guard, or the name of what holds it. It counts only if no use tells."""
         if self.uses & {Use.PATH, Use.NAME} or any(m.needs_reader for m in self.members):
             return False
@@ -126,7 +108,7 @@ class _Group:
         if Origin.INPUT in self.origins and not self.has_value:
             return False
         is_guarded = any(member.is_guarded for member in self.members)
-        if (is_guarded or self.indices != {CardIndex.NONE}) and not self.is_closed():
+        if (is_guarded or self.indices != {CardIndex.NONE}) and not self._is_closed():
             return True
         holders = {c for m in self.members for c in self.flow.forward.get(m.vertex, ())}
         holders |= {c for vertex in holders for c in self.flow.forward.get(vertex, ())}
@@ -135,7 +117,7 @@ class _Group:
     def _has_usual_name(self, vertices: set[Vertex]) -> bool:
         return any(is_usual_name(vertex[-1], self.members[0].word) for vertex in vertices)
 
-    def find_obstacle(self) -> str | None:
+    def _find_obstacle(self) -> str | None:
         """Find the rule that keeps a device from being rewritten."""
         if Use.FOREIGN in self.uses:
             return "gpu-option"
@@ -154,31 +136,20 @@ class _Group:
             return "linked-literal"
         return None
 
-    def decide(self) -> GroupDecision:
-        members = {member.place: member for member in self.members}
-        decision = GroupDecision(MANUAL, members=members, vertices=self.vertices)
-        decision.fails = bool(self.uses & {Use.DEVICE, Use.FOREIGN})
-        decision.has_indices = CardIndex.OTHER in self.indices
-        meets_others = any(p[0] != "mention" for p in self.partners - self.vertices)
-        decision.keeps_index = CardIndex.PREFIX in self.indices or meets_others
-        is_device = self.is_device() or Use.FOREIGN in self.uses
-        # In one code base every reader of a setting must translate it, so we need them all.
-        has_readers = any(m.is_setting or m.is_in_script for m in self.members)
-        decision.is_settled = is_device and not (self.to.portable and has_readers)
+    def _decide(self) -> tuple[Level | None, str | None]:
+        """Choose the level, or None for what is no device, and for a manual one the rule."""
         # A word that only selects a branch can stay, and then serves every machine.
-        is_switch = self.to.portable and self.is_closed() and self.has_value and self.partners
-        if is_device or (self.looks_like_device() and not is_switch):
-            decision.rule = self.find_obstacle()
-            is_sure = is_device and self.uses <= _KEEPS_ITS_MEANING
-            if not decision.rule:
-                decision.level = SAFE if is_sure and not self._meets_input() else REVIEW
-        elif Origin.ERROR in self.origins:
-            decision.rule = "error-text"
-        elif self.is_closed() and not self._is_open_switch():
-            decision.level = None
-        else:
-            decision.rule = "unclear"
-        return decision
+        is_switch = self.to.portable and self._is_closed() and self.has_value and self.partners
+        if self.is_device or (self._looks_like_device() and not is_switch):
+            if rule := self._find_obstacle():
+                return MANUAL, rule
+            is_sure = self.is_device and self.uses <= _KEEPS_ITS_MEANING
+            return SAFE if is_sure and not self._meets_input() else REVIEW, None
+        if Origin.ERROR in self.origins:
+            return MANUAL, "error-text"
+        if self._is_closed() and not self._is_open_switch():
+            return None, None
+        return MANUAL, "unclear"
 
     def _meets_input(self) -> bool:
         """Is it compared with what a person types, or with what we could not follow?"""
@@ -198,47 +169,48 @@ class Decisions:
     def __init__(self, flow: ProjectGraph, to: Destination) -> None:
         self.flow = flow
         groups = [*_find_groups(flow, DEVICE), *_find_groups(flow, BACKEND)]
-        self.all = [_Group(flow, members, to).decide() for members in groups]
-        self._by_place = {place: each for each in self.all for place in each.members}
+        self.all = [LiteralGroup(flow, members, to) for members in groups]
+        self.mentions = {mention.place: mention for mention in flow.graph.mentions}
+        self.groups = {mention.place: group for group in self.all for mention in group.members}
         self.sites: dict[str, set[Site]] = defaultdict(set)
         """For each unit of code, the expressions that a rewritten value reaches."""
         self._sites_at: dict[Vertex, list[Site]] = defaultdict(list)
         for site in flow.graph.sites:
             self._sites_at[site.vertex].append(site)
-        for decision in self.all:
-            if decision.rewrites:
-                self._add_sites(decision, to)
+        for group in self.all:
+            if group.rewrites:
+                self._add_sites(group)
         self._mark_unseen_tables()
         for site, pattern in flow.graph.lookups:
             if site.vertex in self.devices and pattern.count(".*") < 4:
                 if any(re.fullmatch(pattern, name) for name in flow.graph.own_names):
                     self.sites[site.place[0]].add(site)
 
-    def _add_sites(self, decision: GroupDecision, to: Destination) -> None:
-        sites = self._sites_at
-        reached = [site for vertex in decision.vertices & sites.keys() for site in sites[vertex]]
+    def _add_sites(self, group: LiteralGroup) -> None:
+        sites, to = self._sites_at, group.to
+        reached = [site for vertex in group.vertices & sites.keys() for site in sites[vertex]]
         chosen = [site for site in reached if site.use is Use.INDEX_ADDED]
-        if decision.has_indices or chosen:
+        if CardIndex.OTHER in group.indices or chosen:
             chosen += [site for site in reached if site.use is Use.INDEX_READ]
         # A file of settings cannot ask which card there is, so its reader has to.
-        for member in decision.members.values() if to.portable else ():
+        for member in group.members if to.portable else ():
             if member.is_setting:
                 keys = self.flow.forward.get(member.vertex, ())
                 readers = [site for key in keys for site in sites[key] if site.use is Use.KEY]
                 chosen += readers
                 if not readers or self.flow.is_handed_on(member):
-                    decision.level, decision.rule = MANUAL, "unread-setting"
+                    group.level, group.rule = MANUAL, "unread-setting"
                     return
-        if to.portable and (parsers := self._find_parsers(decision, sites)):
-            decision.scripts_stay = True
+        if to.portable and (parsers := self._find_parsers(group)):
+            group.scripts_stay = True
             chosen += parsers
         for site in chosen:
             self.sites[site.place[0]].add(site)
 
-    def _find_parsers(self, decision: GroupDecision, sites: dict[Vertex, list[Site]]) -> list[Site]:
+    def _find_parsers(self, group: LiteralGroup) -> list[Site]:
         """Find the calls of argparse that get the scripts' values, unless one goes another way."""
-        options = set(self.flow.graph.options)
-        given = (member.vertex for member in decision.members.values() if member.is_in_script)
+        sites, options = self._sites_at, set(self.flow.graph.options)
+        given = (member.vertex for member in group.members if member.is_in_script)
         vertices = reach(given, self.flow.forward, not_beyond=options)
         parsers = [[s for s in sites[c] if s.use is not Use.KEY] for c in vertices & options]
         is_read_otherwise = ARGUMENTS in vertices or any(sites[v] for v in vertices - options)
@@ -252,13 +224,13 @@ class Decisions:
         is_key = not self.devices.isdisjoint(key for _, key in flow.graph.keys)
         escapes = not self.devices.isdisjoint(flow.find_leading_to(Use.UNKNOWN))
         is_ours = DEVICE in flow.graph.own_attributes
-        decisions = {m.vertex: d for d in self.all for m in d.members.values() if not m.is_flag}
+        groups = {m.vertex: each for each in self.all for m in each.members if not m.is_flag}
         for table, key in flow.graph.keys:
-            if (decision := decisions.get(key)) and decision.level is None:
+            if (group := groups.get(key)) and group.level is None:
                 is_loaded = is_key and table in flow.find_coming_from(Origin.LOADED)
                 may_be_foreign = escapes and not is_ours
                 if is_loaded or (may_be_foreign and table in flow.find_coming_from(Origin.UNKNOWN)):
-                    decision.level, decision.rule = MANUAL, "unclear"
+                    group.level, group.rule = MANUAL, "unclear"
 
     @cached_property
     def rewritten(self) -> set[Vertex]:
@@ -269,9 +241,6 @@ class Decisions:
         """All that held "cuda", and will hold the card's name."""
         return self.rewritten | self.flow.find_coming_from(Origin.DEVICE)
 
-    def get(self, place: Place) -> GroupDecision | None:
-        return self._by_place.get(place)
-
     def list_open_names(self) -> tuple[set[str], set[str]]:
         """List names to look for in the files without a mention, which are not read otherwise.
 
@@ -279,10 +248,12 @@ class Decisions:
         matter only where a file takes them apart.
         """
         undecided: set[Vertex] = set()
-        for decision in self.all:
-            if not decision.is_settled:
-                partners = self.flow.find_partners(decision.vertices)
-                undecided |= decision.vertices | reach(partners, self.flow.backward)
+        for group in self.all:
+            # In one code base every reader of a setting must translate it, so we need them all.
+            has_readers = any(m.is_setting or m.is_in_script for m in group.members)
+            if not group.is_device or (group.to.portable and has_readers):
+                partners = self.flow.find_partners(group.vertices)
+                undecided |= group.vertices | reach(partners, self.flow.backward)
         return self._list_shared_names(undecided), self._list_shared_names(self.rewritten)
 
     def _list_shared_names(self, vertices: set[Vertex]) -> set[str]:

@@ -7,7 +7,7 @@ vertex for each name, in the whole project: that is how `--device`, `device:` in
 """
 
 import re
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
@@ -20,6 +20,9 @@ Slot = int | str
 Place = tuple[str, int]
 """The key of a unit of code, and an offset in its text."""
 ARGUMENTS: Vertex = ("field", "positional arguments")
+_DEVICE_KEYWORD = re.compile(
+    r"(\w+_)?(devices?|device_(type|map|id|name)|map_location)|(dist|ddp|distributed)_backend"
+)
 _HINTS = {
     DEVICE: re.compile(
         r"(?i)(.*[_.])?(dev|devices?|map_location)(_?(type|name|str|id|map)s?|_?\d)?"
@@ -97,6 +100,8 @@ class Mention:
     is_test: bool = False
     """It is a key, or one side of a comparison."""
     index: CardIndex = CardIndex.NONE
+    end: int = 0
+    """Where it ends, with its index. Only a script or a setting needs that."""
     obstacle: str | None = None
     """The rule that says why it cannot be rewritten."""
     is_served: bool = False
@@ -148,6 +153,21 @@ def is_usual_name(name: Hashable, word: str) -> bool:
     return isinstance(name, str) and bool(_HINTS[word].fullmatch(name))
 
 
+def classify_keyword(name: str) -> Use:
+    """Tell what a keyword says of its value, in a call whose code we do not have."""
+    if _DEVICE_KEYWORD.fullmatch(name):
+        return Use.DEVICE
+    if re.fullmatch(r"(\w+_)?(dir|path|file|filename|folder|root)|logdir", name):
+        return Use.PATH
+    labels = r"(\w+_)?(name|title|label|tag|note|help|desc|description|reason|msg|comment)s?|id"
+    return Use.MESSAGE if re.fullmatch(labels, name) else Use.UNKNOWN
+
+
+def is_label(name: str) -> bool:
+    """Does a keyword or a key of this name hold a path, or a text for people?"""
+    return classify_keyword(name) in (Use.PATH, Use.MESSAGE)
+
+
 @dataclass
 class Graph:
     mentions: list[Mention] = field(default_factory=list)
@@ -186,9 +206,9 @@ class Graph:
     receivers: dict[Place, list[Vertex]] = field(default_factory=dict)
     """What stands before each `.cuda` and `.is_cuda`."""
 
-    def connect(self, sources: Iterable[Vertex], target: Vertex) -> None:
-        self.stored.add(target)
-        self.edges += [(source, target) for source in sources]
+    def connect(self, sources: Collection[Vertex], *targets: Vertex) -> None:
+        self.stored.update(targets)
+        self.edges += [(source, target) for target in targets for source in sources]
 
     def add_use(self, vertices: Iterable[Vertex], use: Use) -> None:
         self.uses += [(vertex, use) for vertex in vertices]

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Container, Hashable, Iterable, Mapping
 from functools import cache, cached_property
 
-from labutils.porting.flow.calls import classify_keyword
 from labutils.porting.flow.graph import (
     ARGUMENTS,
     Graph,
@@ -14,6 +13,7 @@ from labutils.porting.flow.graph import (
     Place,
     Use,
     Vertex,
+    classify_keyword,
     field_vertex,
 )
 
@@ -33,6 +33,14 @@ def reach(
                 if vertex not in not_beyond:
                     pending.append(vertex)
     return found
+
+
+def link_both_ways(pairs: Iterable[tuple[Vertex, Vertex]]) -> Edges:
+    links = defaultdict(list)
+    for one, other in pairs:
+        links[one].append(other)
+        links[other].append(one)
+    return links
 
 
 class ProjectGraph:
@@ -60,6 +68,7 @@ class ProjectGraph:
         self.may_reach_unseen_call = cache(self._may_reach_unseen_call)
         self._tables = whole.find_sources(Origin.TABLE)
         self._match_keys()
+        self._partners = link_both_ways(whole.comparisons)
 
     def _connect(self, source: Vertex, target: Vertex) -> None:
         self.forward[source].append(target)
@@ -80,8 +89,7 @@ class ProjectGraph:
             self._called.add(function[1] if isinstance(function, tuple) else function)
             slots = graph.functions.get(function, set())
             if slot == "*" and slots:
-                for each in slots:
-                    graph.connect(vertices, ("parameter", function, each))
+                graph.connect(vertices, *[("parameter", function, each) for each in slots])
             elif slot in slots or (isinstance(slot, int) and "*" in slots):
                 graph.connect(vertices, ("parameter", function, slot if slot in slots else "*"))
             elif isinstance(slot, str) and slot.isidentifier():
@@ -94,11 +102,9 @@ class ProjectGraph:
     def _pass_unseen_arguments(self) -> None:
         """Pass those of unknown programs, of `**table`, and of callers that we do not see."""
         graph = self.graph
-        for option in set(graph.options) - graph.find_sources(
-            Origin.INPUT
-        ):  # we do not have that program
+        for option in set(graph.options) - graph.find_sources(Origin.INPUT):
             graph.uses += [(option, Use.UNKNOWN), (option, classify_keyword(str(option[1])))]
-            graph.connect([option], ARGUMENTS)  # or it reads `sys.argv` itself
+            graph.connect([option], ARGUMENTS)  # the program may read `sys.argv` itself
         for table, key in graph.splats:
             function = self._resolve_function(key)
             if function not in graph.functions:
@@ -165,17 +171,9 @@ class ProjectGraph:
         vertices = set(vertices)
         return {o for o in Origin if vertices and vertices & self.find_coming_from(o)}
 
-    @cached_property
-    def partners(self) -> dict[Vertex, list[Vertex]]:
-        """For each vertex, those that it is compared with."""
-        partners = defaultdict(list)
-        for one, other in self.graph.comparisons:
-            partners[one].append(other)
-            partners[other].append(one)
-        return dict(partners)
-
     def find_partners(self, vertices: Iterable[Vertex]) -> set[Vertex]:
-        return {other for vertex in vertices for other in self.partners.get(vertex, ())}
+        """Find the vertices that these are compared with."""
+        return {other for vertex in vertices for other in self._partners.get(vertex, ())}
 
     # The project's own `cuda` and `is_cuda`
 
@@ -186,9 +184,6 @@ class ProjectGraph:
             for member in members:
                 heirs[member,].append((name,))
         return {str(name) for (name,) in reach([("cuda",)], heirs)} - {"cuda"}
-
-    def find_receiver_origins(self, place: Place) -> set[Origin]:
-        return self.find_origins(self.graph.receivers.get(place, ()))
 
     def receiver_has_own_cuda(self, place: Place) -> bool:
         """Is this sure to be an object of a class that defines `cuda`?"""

@@ -15,6 +15,9 @@ from labutils.porting.python.nodes import Node
 from labutils.porting.spans import Edit, Span
 from labutils.porting.unit import CodeUnit
 
+Edits = list[Edit] | None
+"""None where no edits will do."""
+
 
 class Checker(Collector):
     def __init__(self, module: Module, unit: CodeUnit, context: ProjectContext) -> None:
@@ -38,13 +41,13 @@ class Checker(Collector):
         return finding
 
     def fix(
-        self, node: Node, rule: str, level: Level, edits: list[Edit], on: Cards = (), **fields: str
+        self, node: Node, rule: str, level: Level, edits: Edits, on: Cards = (), **fields: str
     ) -> Finding:
-        """Add a finding with its edits. It is manual if they would lose a comment."""
+        """Add a finding with its edits. It is manual if it has None, or if they lose a comment."""
         finding = self.report(node, rule, level, on=on, **fields)
-        finding.edits = edits
+        finding.edits = edits or []
         loses_comment = any(self.module.has_comment(start, end) for start, end, _ in finding.edits)
-        if loses_comment or not self.module.has_exact_span(node):
+        if edits is None or loses_comment or not self.module.has_exact_span(node):
             finding.make_manual()
         return finding
 

@@ -191,8 +191,3 @@ def insert_above(module: Module, statement: ast.stmt, lines: Sequence[str]) -> E
     """Put lines above a statement at the top level, and above its decorators."""
     at = min(map(module.line_start, [statement, *getattr(statement, "decorator_list", ())]))
     return Edit(at, at, "".join(line + module.newline for line in lines))
-
-
-def find_value_start(module: Module, given: ast.keyword) -> int:
-    """Return the offset past a keyword's name and its `=`."""
-    return module.text.index("=", module.start(given)) + 1

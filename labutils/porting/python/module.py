@@ -72,13 +72,17 @@ class Reference:
 class Module:
     def __init__(self, text: str, tree: ast.Module) -> None:
         self.text, self.tree = text, tree
-        self._is_ascii = text.isascii()
+        self._is_ascii, self._starts = text.isascii(), find_line_starts(text)
+        self.newline = (NEWLINE.search(text) or ["\n"])[0]
+        self._quote = "'" if text.count("'") > text.count('"') else '"'
         self.parent: dict[ast.AST, Any] = {}
         self._nodes: dict[type, list[Any]] = defaultdict(list)
-        self._locals: dict[ast.AST, set[str]] = {}
         self._index_nodes()
+        self.parameters = {argument.arg for argument in self.find(ast.arg)}
+        """The names of all the functions' parameters."""
         self.bindings: dict[str, list[Binding]] = {}
         self._bind_imports()
+        self.all_bindings = [binding for each in self.bindings.values() for binding in each]
 
     def _index_nodes(self) -> None:
         # By hand, since this loop is most of a scan's time and `ast.walk` keeps no parents.
@@ -130,10 +134,6 @@ class Module:
 
     # Places
 
-    @cached_property
-    def _starts(self) -> list[int]:
-        return find_line_starts(self.text)
-
     def _get_offset(self, line: int, column: int) -> int:
         start = self._starts[min(line, len(self._starts)) - 1]
         if self._is_ascii:
@@ -183,14 +183,6 @@ class Module:
         """Of the name after the dot."""
         return self.end(node) - len(node.attr), self.end(node)
 
-    @cached_property
-    def newline(self) -> str:
-        return (NEWLINE.search(self.text) or ["\n"])[0]
-
-    @cached_property
-    def _quote(self) -> str:
-        return "'" if self.text.count("'") > self.text.count('"') else '"'
-
     def quote(self, value: str, at: Node) -> str:
         """Write a string in the file's own style, or in the one that an f-string leaves free."""
         quote = self._quote
@@ -223,28 +215,19 @@ class Module:
                     binding = Binding(target.id, dotted, assignment, None, self.scope(assignment))
                     self.bindings.setdefault(target.id, []).append(binding)
 
-    @cached_property
-    def all_bindings(self) -> list[Binding]:
-        return [binding for bindings in self.bindings.values() for binding in bindings]
-
-    @cached_property
-    def parameters(self) -> set[str]:
-        """The names of all the functions' parameters."""
-        return {argument.arg for argument in self.find(ast.arg)}
-
     def _is_set_once(self, name: str) -> bool:
         stores = (n for n in self.find(ast.Name) if n.id == name and type(n.ctx) is ast.Store)
         return len(list(stores)) == 1 and name not in self.parameters
 
-    def _list_local_names(self, function: ast.AST) -> set[str]:
-        if not self._locals:
-            self._locals = defaultdict(set, {self.tree: set()})
-            for argument in self.find(ast.arg):
-                self._locals[self.scope(argument)].add(argument.arg)
-            for name in self.find(ast.Name):
-                if name.id in self.bindings and type(name.ctx) is ast.Store:
-                    self._locals[self.scope(name)].add(name.id)
-        return self._locals[function]
+    @cached_property
+    def _local_names(self) -> dict[ast.AST, set[str]]:
+        names = defaultdict(set)
+        for argument in self.find(ast.arg):
+            names[self.scope(argument)].add(argument.arg)
+        for name in self.find(ast.Name):
+            if name.id in self.bindings and type(name.ctx) is ast.Store:
+                names[self.scope(name)].add(name.id)
+        return names
 
     def _lookup(self, name: ast.Name) -> tuple[str, Binding | None] | None:
         candidates = self.bindings.get(name.id)
@@ -260,7 +243,7 @@ class Module:
                 binding = before[-1] if before else here[0]
                 return binding.dotted, binding
             may_be_local = name.id != "torch" and scope is not self.tree
-            if may_be_local and name.id in self._list_local_names(scope):
+            if may_be_local and name.id in self._local_names[scope]:
                 return None
         return None
 
@@ -275,9 +258,10 @@ class Module:
 
     def find_references(self, *packages: str) -> list[Reference]:
         """Find every use of a name from these top-level packages."""
-        names = {"torch"} | {b.name for b in self.all_bindings if b.package in packages}
+        names = {b.name for b in self.all_bindings if b.package in packages}
+        names |= {"torch"}.intersection(packages)
         references = []
-        for name in self.find(ast.Name):
+        for name in self.find(ast.Name) if names else ():
             if name.id in names and type(name.ctx) is ast.Load and (found := self._lookup(name)):
                 nodes: list[ast.expr] = [name]
                 dotted = found[0]

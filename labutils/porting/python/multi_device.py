@@ -4,6 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
+from labutils.porting import destination
 from labutils.porting.destination import ANYDEVICE, OTHER_DEVICE, Destination
 from labutils.porting.python.module import Module
 from labutils.porting.python.nodes import Node, get_sides, get_string
@@ -112,7 +113,7 @@ class MultiDeviceCode:
             if _CUDA.search(code):
                 self._served.append(self._get_span([test]))
             is_other = bool(_CUDA.search(code) or OTHER_DEVICE.search(code))
-            is_ours = any(Destination(card).is_named_in(code) for card in self.to.card_names)
+            is_ours = any(destination.get(c).is_named_in(code) for c in self.to.card_names)
             if test is None and not last_is_ours and not _NEGATED.search("".join(tests)):
                 is_other = True
             if is_other and not is_ours and not _NEGATED.search(code):

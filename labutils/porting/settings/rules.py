@@ -3,15 +3,23 @@
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Collection
 
 from labutils import variables
 from labutils.porting import libraries, mentions
 from labutils.porting.collector import Collector, CudaVariable, ProjectContext
 from labutils.porting.destination import OTHER_DEVICE, Destination
 from labutils.porting.flow import literals
-from labutils.porting.flow.calls import classify_keyword, is_label
-from labutils.porting.flow.graph import CardIndex, Graph, Mention, Origin, Use, Vertex, field_vertex
+from labutils.porting.flow.graph import (
+    CardIndex,
+    Graph,
+    Mention,
+    Origin,
+    Use,
+    Vertex,
+    classify_keyword,
+    field_vertex,
+    is_label,
+)
 from labutils.porting.libraries import LIBRARIES, PACKAGES
 from labutils.porting.settings.entries import SettingEntry, read_entries
 from labutils.porting.shell.rules import IMAGE
@@ -22,15 +30,12 @@ _VALUE = re.compile(
     r"(?P<lead>\$\{[\w.:]+[,-] ?)?(?P<word>cuda|nccl)(?P<index>:[\w${}.]+?)?(?(lead)\})"
 )
 _NEEDS = re.compile(r"(?i)dependenc|requires?\b|requirements|^pip$|packages")
-_PATTERNS = [
-    (re.compile(pattern), rule)
-    for pattern, rule in (
-        (r"nvidia\.com/|--gpus\b|--gres[= ]gpu|^gpu:\w+(:\d+)?$", "gpu-request"),
-        (r"\bnvidia-smi\b", "status-tool"),
-        (r"/usr/local/cuda|whl/cu\d+", "cuda-install"),
-        (r"\bnvcc\b|\.cuh?$", "cuda-extension"),
-    )
-]
+_RULES_BY_PATTERN = {
+    r"nvidia\.com/|--gpus\b|--gres[= ]gpu|^gpu:\w+(:\d+)?$": "gpu-request",
+    r"\bnvidia-smi\b": "status-tool",
+    r"/usr/local/cuda|whl/cu\d+": "cuda-install",
+    r"\bnvcc\b|\.cuh?$": "cuda-extension",
+}
 _PACKAGE_NAMES = "|".join({*PACKAGES, *LIBRARIES.distributions}).lower().replace("_", "[-_]")
 _KEYWORDS = re.compile(rf"{_PACKAGE_NAMES}|gpu|torch|cu1\d\d|_alloc_conf|onebit")
 _LINE = re.compile(r"[^\r\n]+")
@@ -42,13 +47,12 @@ def _holds_label(key: str) -> bool:
     return is_label(key) or bool(_LABELS.fullmatch(key))
 
 
-class _SettingsGraphBuilder:
+class SettingsGraphBuilder:
     """Enters each plain device or back end in the graph."""
 
-    def __init__(self, unit: CodeUnit, entries: list[SettingEntry], to: Destination) -> None:
+    def __init__(self, unit: CodeUnit, to: Destination) -> None:
+        self.entries = entries = read_entries(unit.text, unit.kind)
         self.unit, self.to, self.graph = unit, to, Graph()
-        self.ends: dict[Mention, int] = {}
-        """Where each mention ends, with its index."""
         self._siblings: dict[tuple[str, ...], list[str]] = defaultdict(list)
         for entry in entries:
             if len(entry.text) < 10:
@@ -75,7 +79,7 @@ class _SettingsGraphBuilder:
         if entry.text != "cuda" or _NEEDS.search(".".join(entry.path)):
             return
         # It is a flag, or belongs to a table that the code looks a device up in.
-        mention = Mention((self.unit.key, entry.start), "cuda", is_test=True)
+        mention = Mention((self.unit.key, entry.start), "cuda", is_test=True, end=entry.end)
         value = " ".join(self._siblings[entry.path])
         mention.is_flag = value.lower() in ("true", "false", "yes", "no")
         others = " ".join(self._siblings[(*entry.path[:-1], "")])
@@ -85,7 +89,6 @@ class _SettingsGraphBuilder:
         graph.add_origin(graph.add_origin(table, Origin.TABLE), Origin.LOADED)
         graph.add_key([table], [graph.add_mention(mention)])
         graph.own_attributes.add("cuda")
-        self.ends[mention] = entry.end
 
     def _trace_value(self, entry: SettingEntry, before: SettingEntry | None) -> None:
         if value := _VALUE.fullmatch(entry.text):
@@ -102,7 +105,7 @@ class _SettingsGraphBuilder:
     def _add_mention(self, entry: SettingEntry, key: str, start: int, end: int) -> None:
         unit, to, graph = self.unit, self.to, self.graph
         word, index = unit.text[start : start + 4], unit.text[start + 4 : end]
-        mention = Mention((unit.key, start), word, index=CardIndex.from_suffix(index))
+        mention = Mention((unit.key, start), word, index=CardIndex.from_suffix(index), end=end)
         mention.is_setting, mention.is_in_script = key == entry.key, key != entry.key
         mention.needs_reader = unit.kind == "json" and mention.is_setting
         mention.table = self._get_table(entry)
@@ -125,11 +128,6 @@ class _SettingsGraphBuilder:
             graph.add_use([mention.vertex], Use.FOREIGN)
         elif _holds_label(key):
             graph.add_use([mention.vertex], Use.MESSAGE)
-        self.ends[mention] = end
-
-
-def build_graph(unit: CodeUnit, to: Destination, own_modules: Collection[str]) -> Graph:
-    return _SettingsGraphBuilder(unit, read_entries(unit.text, unit.kind), to).graph
 
 
 def _check_variables(collector: Collector, entry: SettingEntry) -> None:
@@ -156,8 +154,8 @@ def _check_requirements(
 
 def _find_rule(entry: SettingEntry) -> tuple[int, str] | None:
     """Find where in this entry something asks for CUDA, and by which rule."""
-    for pattern, rule in _PATTERNS:
-        if found := pattern.search(entry.text):
+    for pattern, rule in _RULES_BY_PATTERN.items():
+        if found := re.search(pattern, entry.text):
             return entry.start + found.start(), rule
     if entry.key in ("runtime", "driver", "runtimeClassName") and entry.text == "nvidia":
         return entry.start, "gpu-request"
@@ -206,12 +204,12 @@ def check(unit: CodeUnit, context: ProjectContext) -> Collector:
     has_words = libraries.may_have_options(lowered) or _KEYWORDS.search(lowered)
     if not mentions.has_mention(unit.text) and not has_words:
         return collector
-    entries = read_entries(unit.text, unit.kind)
-    for mention, end in _SettingsGraphBuilder(unit, entries, context.to).ends.items():
-        collector.add_device(mention, end)
-    for entry, following in itertools.zip_longest(entries, entries[1:]):
+    builder = SettingsGraphBuilder(unit, context.to)
+    for mention in builder.graph.mentions:
+        collector.add_device(mention)
+    for entry, following in itertools.zip_longest(builder.entries, builder.entries[1:]):
         _check_entry(collector, entry, following)
-    inside = Spans(entry.span for entry in entries)
+    inside = Spans(entry.span for entry in builder.entries)
     for offset in collector.find_unaccounted():
         line = unit.text[max(0, offset - 2000) : offset].rpartition("\n")[2]
         if offset in inside or not re.search("#|//|;", line):  # else it is in a comment

@@ -4,7 +4,6 @@ import re
 
 from labutils.porting import libraries
 from labutils.porting.destination import OTHER_DEVICE, Destination
-from labutils.porting.flow.calls import is_label
 from labutils.porting.flow.graph import (
     ARGUMENTS,
     CardIndex,
@@ -16,6 +15,7 @@ from labutils.porting.flow.graph import (
     Vertex,
     field_vertex,
     get_field_name,
+    is_label,
 )
 from labutils.porting.shell.commands import SETTING, ShellCommand
 from labutils.porting.unit import CodeUnit
@@ -35,8 +35,6 @@ class ShellGraphBuilder:
     def __init__(self, unit: CodeUnit, commands: list[ShellCommand], to: Destination) -> None:
         self.unit, self.to = unit, to
         self.graph = Graph()
-        self.ends: dict[Mention, int] = {}
-        """Where each mention ends, with its index."""
         self._patterns = " ".join(w.text for c in commands if _is_test(c) for w in c.words)
         self.serves_several = "cuda" in self._patterns and bool(OTHER_DEVICE.search(self._patterns))
         for command in commands:
@@ -46,7 +44,7 @@ class ShellGraphBuilder:
     def _add_literal(self, found: re.Match[str], word: Token, is_test: bool) -> Vertex:
         at, index = word.start + found.start(), found[2]
         mention = Mention((self.unit.key, at), found[1], is_test, CardIndex.from_suffix(index))
-        mention.is_in_script = True
+        mention.end, mention.is_in_script = word.start + found.end(), True
         if self.serves_several:
             mention.is_served = is_test and self.to.is_named_in(self._patterns)
             mention.obstacle = None if mention.is_served else "several-devices"
@@ -54,7 +52,6 @@ class ShellGraphBuilder:
             mention.obstacle = "device-index"
         elif not is_test:
             mention.obstacle = self.unit.waivers.find_device_waiver(at, found[1])
-        self.ends[mention] = word.start + found.end()
         return self.graph.add_mention(mention)
 
     def _find_vertices(self, word: Token, is_test: bool = False) -> list[tuple[Vertex, int, int]]:
@@ -68,21 +65,21 @@ class ShellGraphBuilder:
             found.append((vertex, *variable.span()))
         return found
 
-    def _trace(self, word: Token, is_test: bool = False) -> list[Vertex]:
-        return [vertex for vertex, _, _ in self._find_vertices(word, is_test)]
+    def _trace(self, words: list[Token], is_test: bool = False) -> list[Vertex]:
+        return [vertex for word in words for vertex, _, _ in self._find_vertices(word, is_test)]
 
     def _trace_command(self, command: ShellCommand) -> None:
         words, graph = command.words, self.graph
         if command.subject:
             subject = [field_vertex(name) for name in _VARIABLE.findall(command.subject.text)]
-            graph.compare([c for word in words for c in self._trace(word, True)], subject)
+            graph.compare(self._trace(words, is_test=True), subject)
         elif _is_test(command):
-            values = [self._trace(word, is_test=True) for word in words]
+            values = [self._trace([word], is_test=True) for word in words]
             for at, word in enumerate(words[1:-1], 1):
                 if word.text in _TESTS:
                     graph.compare(values[at - 1], values[at + 1])
         elif command.is_message:
-            graph.add_use([c for word in words for c in self._trace(word)], Use.MESSAGE)
+            graph.add_use(self._trace(words), Use.MESSAGE)
         elif not _INSTALLS.search(" ".join(word.text for word in words[:6])):
             for before, word in zip([None, *words], words, strict=False):
                 self._trace_word(command, before.text if before else "", word)

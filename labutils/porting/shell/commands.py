@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import dropwhile
 
+from labutils.porting.unit import CodeUnit
 from labutils.system import shell
 from labutils.system.shell import Token
 
@@ -13,6 +14,7 @@ KEYWORDS = {"if", "then", "else", "elif", "do", "while", "until", "!", "{", "tim
 KEYWORDS |= {"RUN", "CMD", "ENTRYPOINT"}
 DECLARATIONS = {"export", "env", "declare", "typeset", "local", "readonly", "ENV", "ARG"}
 SETTING = re.compile(r"""([A-Za-z_]\w*)=(["']?)(.*)\2""", re.S)
+_MAKE_SETTING = re.compile(r"^(?!\w*(?:CUDA|NCCL))(\w+) *[?:+]?= *", re.M)
 _DEPTH_CHANGES = dict.fromkeys(("if", "for", "while", "until", "case", "{", "("), 1)
 _DEPTH_CHANGES |= dict.fromkeys(("fi", "done", "esac", "}", ")"), -1)
 
@@ -48,7 +50,14 @@ class ShellCommand:
         return self.program in ("echo", "printf") and not self.is_captured
 
 
-def split_commands(text: str) -> Iterator[ShellCommand]:
+def _spell_as_shell(makefile: str) -> str:
+    """Spell a Makefile's variables as the shell's, in a text of the same length."""
+    text = re.sub(r"\$\((\w+)\)", r"${\1}", makefile)
+    return _MAKE_SETTING.sub(lambda found: f"{found[1]}=".rjust(len(found[0])), text)
+
+
+def split_commands(unit: CodeUnit) -> Iterator[ShellCommand]:
+    text = _spell_as_shell(unit.text) if unit.kind == "make" else unit.text
     command, depth, subjects = ShellCommand(), 0, list[Token]()
     in_pattern = prints_document = False
     before = ""

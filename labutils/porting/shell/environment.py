@@ -50,24 +50,25 @@ class _NameInWord(NamedTuple):
         return next((word for word in self.before[-1:] if word.text in flags), None)
 
 
-def _respell(use: _NameInWord, counterpart: Counterpart) -> list[Edit] | None:
+def _respell(use: _NameInWord, counterpart: Counterpart) -> list[Edit]:
+    """Return no edits if the name or the value cannot be changed."""
     edits, setting = [Edit(*use.span, counterpart.name)], use.setting
     is_bare = use.word.text == use.name and use.before and use.before[-1].text != "ENV"
     if use.is_read or is_bare:
-        return None if counterpart.must_convert and use.is_read else edits
+        return [] if counterpart.must_convert and use.is_read else edits
     if setting is None:  # within a longer word, where we cannot see where its value ends
-        return None
+        return []
     if re.search(r"[$`]", setting[3]):
-        return None if counterpart.must_convert else edits
+        return [] if counterpart.must_convert else edits
     value = counterpart.convert_value(setting[3])
     if value is None or value == setting[3]:
-        return None if value is None else edits
+        return [] if value is None else edits
     return [*edits, Edit(use.at + setting.start(3), use.at + setting.end(3), value)]
 
 
 def _rename(collector: Collector, variable: CudaVariable, uses: list[_NameInWord]) -> None:
     """All uses of a variable change together, or none does."""
-    changes = [_respell(use, variable.counterparts[0]) or [] for use in uses]
+    changes = [_respell(use, variable.counterparts[0]) for use in uses]
     level = variable.level if all(changes) and not variable.has_conflict() else MANUAL
     for use, edits in zip(uses, changes, strict=True):
         if variable.is_renamed or not (use.is_read or len(edits) == 1):
@@ -81,7 +82,7 @@ def _add_counterparts(
     is_set = any(use.setting for use in uses)
     for use in uses:
         word, flag = use.word, use.find_flag()
-        changes = [_respell(use, counterpart) or [] for counterpart in variable.missing]
+        changes = [_respell(use, counterpart) for counterpart in variable.missing]
         takes_several = collector.unit.kind != "magic" and (flag or use.is_declared())
         if not variable.missing or (is_set and use.is_read):
             collector.clear(use.span)

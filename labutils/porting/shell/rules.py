@@ -2,14 +2,11 @@
 
 import bisect
 import re
-from collections.abc import Collection
 
 from labutils.porting import mentions
-from labutils.porting.catalogue import REVIEW
+from labutils.porting.catalogue import MANUAL, REVIEW
 from labutils.porting.collector import Collector, ProjectContext
-from labutils.porting.destination import Destination
-from labutils.porting.flow.calls import is_label
-from labutils.porting.flow.graph import Graph, get_field_name
+from labutils.porting.flow.graph import get_field_name, is_label
 from labutils.porting.shell import environment
 from labutils.porting.shell.builder import ShellGraphBuilder
 from labutils.porting.shell.commands import SETTING, ShellCommand, split_commands
@@ -29,7 +26,6 @@ _INSTALLED = re.compile(r"\b(module (load|add)|ml) .*\b(?i:cuda|cudnn|nccl|nvhpc
 _INSTALLS = re.compile(
     r"\b(pip3?|conda|mamba|micromamba|uv|poetry|apt|apt-get|yum) (-\S+ )*(install|add)\b"
 )
-_MAKE_SETTING = re.compile(r"^(?!\w*(?:CUDA|NCCL))(\w+) *[?:+]?= *", re.M)
 
 
 def _get_span(words: list[Token]) -> Span:
@@ -53,11 +49,9 @@ def _check_status_tool(collector: Collector, command: ShellCommand) -> None:
     for word in command.words:
         if re.search(pattern, word.text):
             is_bare = word.text == "nvidia-smi" and len(command.rest) == 1
-            if is_bare and not collector.portable:
-                edit = Edit(word.start, word.end, collector.to.card.status_command)
-                collector.add(_get_span([word]), "status-tool", REVIEW, [edit])
-            else:
-                collector.add(_get_span([word]), "status-tool")
+            level = REVIEW if is_bare and not collector.portable else MANUAL
+            edit = Edit(word.start, word.end, collector.to.card.status_command)
+            collector.add(edit[:2], "status-tool", level, [edit])
 
 
 def _check_arguments(collector: Collector, words: list[Token], line: str) -> None:
@@ -134,27 +128,14 @@ def _check_leftovers(collector: Collector, script: list[ShellCommand]) -> None:
             collector.add((offset, offset), "unknown-name", name=name)
 
 
-def _split(unit: CodeUnit) -> list[ShellCommand]:
-    """A Makefile's variables are first spelled as the shell's, in a text of the same length."""
-    text = unit.text
-    if unit.kind == "make":
-        text = re.sub(r"\$\((\w+)\)", r"${\1}", text)
-        text = _MAKE_SETTING.sub(lambda found: f"{found[1]}=".rjust(len(found[0])), text)
-    return list(split_commands(text))
-
-
-def build_graph(unit: CodeUnit, to: Destination, own_modules: Collection[str]) -> Graph:
-    return ShellGraphBuilder(unit, _split(unit), to).graph
-
-
 def check(unit: CodeUnit, context: ProjectContext) -> Collector:
-    collector, script = Collector(unit, context), _split(unit)
+    collector, script = Collector(unit, context), list(split_commands(unit))
     for command in script:
         _check_command(collector, command)
     if mentions.has_mention(unit.text) or "_ALLOC_CONF" in unit.text:
         builder, known = ShellGraphBuilder(unit, script, context.to), len(collector.findings)
-        for mention, end in builder.ends.items():
-            collector.add_device(mention, end)
+        for mention in builder.graph.mentions:
+            collector.add_device(mention)
         environment.check(collector, script)
         _check_leftovers(collector, script)
         if builder.serves_several and not collector.portable:  # so it must go on serving CUDA

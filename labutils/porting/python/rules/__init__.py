@@ -1,16 +1,11 @@
 """Run the rules for Python. Each module has `check(checker)`; their text is in rules.yaml."""
 
 from collections.abc import Collection
-from functools import partial
 
 from labutils import targets
 from labutils.porting import libraries, mentions
 from labutils.porting.catalogue import MANUAL, SAFE
 from labutils.porting.collector import Collector, ProjectContext
-from labutils.porting.destination import Destination
-from labutils.porting.flow.builder import GraphBuilder
-from labutils.porting.flow.calls import trace_call
-from labutils.porting.flow.graph import Graph
 from labutils.porting.libraries import LIBRARIES, PACKAGES
 from labutils.porting.python.checker import Checker
 from labutils.porting.python.module import Module, parse
@@ -39,12 +34,6 @@ _KEYWORDS = [
     *(package.lower().partition(".")[0] for package in PACKAGES),
     *LIBRARIES.lightning,
 ]
-
-
-def build_graph(unit: CodeUnit, to: Destination, own_modules: Collection[str]) -> Graph:
-    """Raises `SyntaxError`."""
-    module = Module(unit.text, parse(unit.text))
-    return GraphBuilder(module, unit, to, partial(trace_call, own_modules)).build()
 
 
 def _plan_rewrite(checker: Checker) -> None:

@@ -94,12 +94,7 @@ def _check_nvtx(checker: Checker, reference: Reference) -> None:
     elif not checker.portable and name in checker.to.facts.marks:
         new = f"{checker.to.facts.marker}.{name}"
         changes = signatures.match(checker, call, "{card}." + new)
-        edits = signatures.make_edits(checker, call, changes) if call else []
-        if edits is None:
-            checker.report(node, "nvtx")
-        else:
-            edits.insert(0, checker.replace(node, checker.spell_runtime(new)))
-            checker.fix(node, "nvtx", REVIEW, edits)
+        checker.fix(node, "nvtx", REVIEW, signatures.make_edits(checker, node, new, changes))
     elif call and name in ("mark", "range_push", "range_pop"):
         checker.remove(call, "nvtx", REVIEW)
     else:
@@ -127,14 +122,13 @@ def _check_name(checker: Checker, node: ast.expr, name: str, is_ported: bool) ->
         return checker.report(node, "cuda-call-differs", on=on, note=note, **names)
 
     changes = signatures.match(checker, call, "{card}." + new, [c for c in rows if rows[c].drops])
-    edits = signatures.make_edits(checker, call, changes) if call else []
+    edits = signatures.make_edits(checker, node, new, changes)
     if edits is None:
         note = f"It does not take {signatures.get_refused(changes) or 'such arguments'}."
         return checker.report(node, "cuda-call-differs", on=on, note=note, **names)
-    if is_ported and not edits:
+    if is_ported and len(edits) == 1:  # its arguments fit
         return None
     rule, level, note = _classify_call(name, row, changes.values())
-    edits.insert(0, checker.replace(node, checker.spell_runtime(new)))
     return checker.fix(node, rule, level, edits, on, note=note, **names)
 
 

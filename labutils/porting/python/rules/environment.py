@@ -3,7 +3,6 @@
 import ast
 import re
 import sys
-from typing import NamedTuple
 
 from labutils import targets, variables
 from labutils.porting.catalogue import REVIEW
@@ -18,27 +17,6 @@ from labutils.variables import Counterpart
 _PARTS_OF_NAMES = ("CUDA_", "NCCL_", "CUDNN_", "CUBLAS_", "NVIDIA_", "_ALLOC_CONF")
 
 
-class _Occurrence(NamedTuple):
-    name: str
-    node: Node
-    setter: Node | None
-    """The subscript or call that sets the variable."""
-    value: ast.expr | None
-
-
-def _read_occurrence(module: Module, name: str, node: ast.Constant | ast.keyword) -> _Occurrence:
-    outer = module.parent[node]
-    if isinstance(node, ast.keyword):
-        return _Occurrence(name, node, None, node.value)
-    if isinstance(outer, ast.Subscript) and isinstance(outer.ctx, ast.Store):
-        return _Occurrence(name, node, outer, getattr(module.parent[outer], "value", None))
-    if called_name(outer) in ("setdefault", "putenv"):
-        return _Occurrence(name, node, outer, outer.args[1] if len(outer.args) == 2 else None)
-    if isinstance(outer, ast.Dict) and node in outer.keys:
-        return _Occurrence(name, node, None, outer.values[outer.keys.index(node)])
-    return _Occurrence(name, node, None, None)
-
-
 def _find_first_library(module: Module) -> ast.stmt | None:
     """Find the first import that may load torch, and with it the plugin."""
     bindings = (binding for binding in module.all_bindings if binding.scope is module.tree)
@@ -49,51 +27,67 @@ def _find_first_library(module: Module) -> ast.stmt | None:
     return first
 
 
-def _is_late(module: Module, use: _Occurrence, counterpart: Counterpart) -> bool:
-    statement, first = module.statement(use.node), _find_first_library(module)
-    is_ours = re.match(r"(\w+\.)?(environ|putenv)\b", module.code(statement))
-    if not counterpart.read_at_import or not use.value or not first or not is_ours:
-        return False
-    return module.scope(statement) is not module.tree or first.lineno < statement.lineno
+class _Occurrence:
+    """A place that names a variable."""
 
+    def __init__(self, module: Module, name: str, node: ast.Constant | ast.keyword) -> None:
+        self.module, self.name, self.node = module, name, node
+        self.statement, outer = module.statement(node), module.parent[node]
+        self.setter: Node | None = None
+        """The subscript or call that sets the variable."""
+        self.value: ast.expr | None = None
+        if isinstance(node, ast.keyword):
+            self.value = node.value
+        elif isinstance(outer, ast.Subscript) and isinstance(outer.ctx, ast.Store):
+            self.setter, self.value = outer, getattr(module.parent[outer], "value", None)
+        elif called_name(outer) in ("setdefault", "putenv"):
+            self.setter, self.value = outer, outer.args[1] if len(outer.args) == 2 else None
+        elif isinstance(outer, ast.Dict) and node in outer.keys:
+            self.value = outer.values[outer.keys.index(node)]
 
-def _respell(module: Module, use: _Occurrence, counterpart: Counterpart) -> list[Edit] | None:
-    text, at = get_string(use.value), module.text.find(use.name, *module.span(use.node))
-    new = None if text is None else counterpart.convert_value(text)
-    if at < 0 or (new is None and (text is not None or (counterpart.must_convert and use.value))):
-        return None
-    edits = [Edit(at, at + len(use.name), counterpart.name)]
-    if use.value and new != text:
-        quote = module.code(use.value)[-1]
-        edits.append(Edit(*module.span(use.value), f"{quote}{new}{quote}"))
-    return edits
+    def is_late(self, counterpart: Counterpart) -> bool:
+        module, statement, first = self.module, self.statement, _find_first_library(self.module)
+        is_ours = re.match(r"(\w+\.)?(environ|putenv)\b", module.code(statement))
+        if not counterpart.read_at_import or not self.value or not first or not is_ours:
+            return False
+        return module.scope(statement) is not module.tree or first.lineno < statement.lineno
 
+    def respell(self, counterpart: Counterpart) -> list[Edit]:
+        """Return no edits if the name or the value cannot be changed."""
+        module, value = self.module, self.value
+        text, at = get_string(value), module.text.find(self.name, *module.span(self.node))
+        new = None if text is None else counterpart.convert_value(text)
+        if at < 0 or (new is None and (text is not None or (counterpart.must_convert and value))):
+            return []
+        edits = [Edit(at, at + len(self.name), counterpart.name)]
+        if value and new != text:
+            quote = module.code(value)[-1]
+            edits.append(Edit(*module.span(value), f"{quote}{new}{quote}"))
+        return edits
 
-def _copy_statement(module: Module, use: _Occurrence, edits: list[Edit]) -> str:
-    """Return the statement, with these edits made."""
-    statement = module.statement(use.node)
-    return apply_edits(module.code(statement), edits, module.start(statement))
-
-
-def _hoist(module: Module, use: _Occurrence, edits: list[Edit]) -> Edit | None:
-    """Copy the statement above the imports, if nothing between them can matter to it."""
-    statement, first = module.statement(use.node), _find_first_library(module)
-    movable = use.setter and get_string(use.value) is not None and statement in module.tree.body
-    if not first or not movable or not module.code(statement).startswith("os."):
-        return None
-    if module.has_comment(*module.span(statement)):
-        return None
-    has_os = any(b.statement.lineno < first.lineno for b in module.bindings.get("os", ()))
-    lines = [_copy_statement(module, use, edits)]
-    return editing.insert_above(module, first, lines if has_os else ["import os", *lines])
+    def add_copy(self, counterpart: Counterpart) -> Edit | None:
+        """Set the counterpart in a copy of the statement. A late one goes above the imports."""
+        module, statement, edits = self.module, self.statement, self.respell(counterpart)
+        if not edits or not self.setter or module.has_comment(*module.span(statement)):
+            return None
+        copy = apply_edits(module.code(statement), edits, module.start(statement))
+        if not self.is_late(counterpart):
+            return editing.insert(module, statement, [copy], after=True)
+        # Nothing between the imports and the statement may matter to it.
+        first, is_constant = _find_first_library(module), get_string(self.value) is not None
+        if not first or not is_constant or statement not in module.tree.body:
+            return None
+        has_os = any(b.statement.lineno < first.lineno for b in module.bindings.get("os", ()))
+        lines = [copy] if has_os else ["import os", copy]
+        return editing.insert_above(module, first, lines) if copy.startswith("os.") else None
 
 
 def _rename(checker: Checker, variable: CudaVariable, uses: list[_Occurrence]) -> None:
     """All uses of a variable change together, or none does."""
-    module, counterpart, fields = checker.module, variable.counterparts[0], variable.fields
-    changes = {use: _respell(module, use, counterpart) or [] for use in uses}
-    late = [use for use in uses if _is_late(module, use, counterpart)]
-    move = _hoist(module, late[0], changes[late[0]]) if len(late) == 1 else None
+    counterpart, fields = variable.counterparts[0], variable.fields
+    changes = {use: use.respell(counterpart) for use in uses}
+    late = [use for use in uses if use.is_late(counterpart)]
+    move = late[0].add_copy(counterpart) if len(late) == 1 else None
     for use, edits in changes.items():
         if not variable.is_renamed and len(edits) == 1:
             continue
@@ -102,34 +96,23 @@ def _rename(checker: Checker, variable: CudaVariable, uses: list[_Occurrence]) -
         elif late and not move:
             checker.report(use.node, "late-variable" if use in late else "variable", **fields)
         elif move and use in late:
-            finding = checker.fix(use.node, "late-variable", REVIEW, [move], **fields)
-            finding.removes = module.statement(use.node)
+            checker.fix(use.node, "late-variable", REVIEW, [move], **fields).removes = use.statement
         else:
             checker.fix(use.node, "variable", variable.level, edits, **fields)
 
 
-def _set_counterpart(module: Module, use: _Occurrence, counterpart: Counterpart) -> Edit | None:
-    """Add a copy of the statement that sets the variable."""
-    statement = module.find_lone_statement(use.setter) if use.setter else None
-    edits = _respell(module, use, counterpart)
-    if not edits or not statement or module.has_comment(*module.span(statement)):
-        return None
-    if _is_late(module, use, counterpart):
-        return _hoist(module, use, edits)
-    return editing.insert(module, statement, [_copy_statement(module, use, edits)], after=True)
-
-
 def _add_counterparts(checker: Checker, variable: CudaVariable, uses: list[_Occurrence]) -> None:
     """One code base sets every card's variable. Each card ignores those of the others."""
-    module, is_set = checker.module, any(use.value for use in uses)
+    is_set = any(use.value for use in uses)
     for use in uses:
-        edits = [edit for each in variable.missing if (edit := _set_counterpart(module, use, each))]
+        is_alone = use.setter and checker.module.find_lone_statement(use.setter)
+        edits = [edit for each in variable.missing if is_alone and (edit := use.add_copy(each))]
         if not variable.missing or (is_set and not use.value):
             checker.clear(use.node)
         elif len(edits) == len(variable.missing):
             checker.fix(use.node, "variable", REVIEW, edits, **variable.fields)
         else:
-            is_late = any(_is_late(module, use, each) for each in variable.missing)
+            is_late = any(use.is_late(each) for each in variable.missing)
             checker.report(use.node, "late-variable" if is_late else "variable", **variable.fields)
 
 
@@ -155,7 +138,7 @@ def check(checker: Checker) -> None:
             is_known = variables.find_counterparts(name, list(targets.REHEARSABLE))
             is_env = re.search("(?i)env", module.code(module.statement(node))[:2000])
             if is_known or (is_env and variables.is_cuda_variable(name)):
-                found.setdefault(name, []).append(_read_occurrence(module, name, node))
+                found.setdefault(name, []).append(_Occurrence(module, name, node))
     for name, uses in found.items():
         variable = CudaVariable(name, module.text, checker.to)
         if not variable.counterparts:

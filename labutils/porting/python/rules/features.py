@@ -6,7 +6,7 @@ import re
 from labutils.porting.catalogue import REVIEW, SAFE
 from labutils.porting.destination import ANYDEVICE
 from labutils.porting.python import editing
-from labutils.porting.python.checker import Checker
+from labutils.porting.python.checker import Checker, Edits
 from labutils.porting.python.module import Reference
 from labutils.porting.python.nodes import (
     get_keyword,
@@ -16,7 +16,6 @@ from labutils.porting.python.nodes import (
     last_name,
 )
 from labutils.porting.python.rules import signatures
-from labutils.porting.spans import Edit
 
 _COMPILE_KEYWORDS = {"fullgraph", "dynamic", "backend", "mode", "options", "disable"}
 _PROFILER = re.compile(
@@ -75,25 +74,30 @@ def _check_distributed(checker: Checker, reference: Reference) -> None:
             _check_card_numbers(checker, node, call, name)
 
 
-def _make_portable_compile(checker: Checker, call: ast.Call) -> list[Edit] | None:
-    """Hand the keywords that are inductor's to the module's `compiler`."""
-    module = checker.module
+def _edit_compile_call(checker: Checker, call: ast.Call, name: str) -> Edits:
+    """Name the card's compiler. One code base hands inductor's keywords to its `compiler`."""
+    module, backend = checker.module, get_keyword(call, "backend")
     own = [given for given in call.keywords if given.arg in ("backend", "mode", "options")]
-    if any(module.has_comment(*module.span(given)) for given in own):
+    if not is_plain_call(call) or has_keyword_splat(call):
         return None
-    given = ", ".join(module.code(each) for each in own)
-    return editing.edit_arguments(module, call, drop=own, add=[f"**{ANYDEVICE}.compiler({given})"])
+    if checker.portable:
+        if any(module.has_comment(*module.span(given)) for given in own):
+            return None
+        keywords = f"**{ANYDEVICE}.compiler({', '.join(map(module.code, own))})"
+        return editing.edit_arguments(module, call, drop=own, add=[keywords])
+    if not backend:
+        return editing.edit_arguments(module, call, drop=own, add=[f"backend={name}"])
+    edits = editing.edit_arguments(module, call, drop=set(own) - {backend})
+    return [*edits, checker.replace(backend.value, name)] if get_string(backend.value) else None
 
 
 def _check_compile(checker: Checker, node: ast.expr, call: ast.Call | None) -> None:
     module = checker.module
     name = module.quote(checker.to.facts.compiler, node)
     if call is None:
-        if node in getattr(module.parent[node], "decorator_list", ()):
-            given = f"**{ANYDEVICE}.compiler()" if checker.portable else f"backend={name}"
-            checker.fix(node, "compile", REVIEW, checker.wrap(node, "", f"({given})"))
-        else:
-            checker.report(node, "compile")
+        decorates = node in getattr(module.parent[node], "decorator_list", ())
+        given = f"(**{ANYDEVICE}.compiler())" if checker.portable else f"(backend={name})"
+        checker.fix(node, "compile", REVIEW, checker.wrap(node, "", given) if decorates else None)
         return
     backend = get_keyword(call, "backend")
     refused = {c for facts in checker.to.facts_by_card.values() for c in facts.refused_compilers}
@@ -102,21 +106,10 @@ def _check_compile(checker: Checker, node: ast.expr, call: ast.Call | None) -> N
     is_ported = checker.to.is_named_in(module.code(backend or node))
     if is_ported or f"{ANYDEVICE}.compiler(" in module.code(call):
         return
-    edits: list[Edit] | None = None
-    if is_plain_call(call) and not has_keyword_splat(call):
-        if checker.portable:
-            edits = _make_portable_compile(checker, call)
-        elif not backend or get_string(backend.value):
-            inductors = [get_keyword(call, "mode"), get_keyword(call, "options")]
-            add = [] if backend else [f"backend={name}"]
-            edits = editing.edit_arguments(module, call, drop=inductors, add=add)
-            edits += [checker.replace(backend.value, name)] if backend else []
-    if edits is None:
-        checker.report(node, "compile")
-    else:
-        checker.fix(node, "compile", REVIEW, edits)
-        if backend:
-            checker.clear(backend)
+    edits = _edit_compile_call(checker, call, name)
+    checker.fix(node, "compile", REVIEW, edits)
+    if backend and edits is not None:
+        checker.clear(backend)
 
 
 def _check_profiler_name(checker: Checker, reference: Reference, name: str) -> None:

@@ -9,7 +9,7 @@ from labutils.porting.catalogue import REVIEW
 from labutils.porting.flow import literals
 from labutils.porting.libraries import LIBRARIES, PACKAGES
 from labutils.porting.python.checker import Checker
-from labutils.porting.python.module import Module, Reference
+from labutils.porting.python.module import Module
 from labutils.porting.python.nodes import called_name, get_imported_name, get_keyword, get_string
 
 _DATA_PARALLEL = re.compile(
@@ -57,13 +57,8 @@ def _check_imports(checker: Checker) -> None:
                 checker.report(call.args[0], rule, name=name)
 
 
-def _find_uses(module: Module, packages: set[str]) -> list[Reference]:
-    imported = packages.intersection(binding.package for binding in module.all_bindings)
-    return module.find_references(*imported) if imported else []
-
-
 def _check_uses(checker: Checker) -> None:
-    references = _find_uses(checker.module, _TOP_LEVEL_PACKAGES)
+    references = checker.module.find_references(*_TOP_LEVEL_PACKAGES)
     for reference in references + (checker.references if "flex_attention" in checker.text else []):
         if rule := _find_rule(checker, reference.name):
             if reference.binding and _find_rule(checker, reference.binding.dotted):
@@ -73,7 +68,7 @@ def _check_uses(checker: Checker) -> None:
 
 
 def _check_lightning(checker: Checker) -> None:
-    for reference in _find_uses(checker.module, LIBRARIES.lightning):
+    for reference in checker.module.find_references(*LIBRARIES.lightning):
         if reference.call and reference.name.endswith((".Trainer", ".Fabric", ".LightningCLI")):
             value = getattr(get_keyword(reference.call, "accelerator"), "value", None)
             if not isinstance(value, ast.Call) and get_string(value) not in ("cpu", "gpu", "cuda"):
@@ -83,7 +78,7 @@ def _check_lightning(checker: Checker) -> None:
 def _check_gpu_names(checker: Checker) -> None:
     """Some libraries say "gpu" and never "cuda", as in `ray.remote(num_gpus=1)`."""
     module = checker.module
-    for reference in _find_uses(module, LIBRARIES.with_gpu_names):
+    for reference in module.find_references(*LIBRARIES.with_gpu_names):
         call = reference.call
         keywords = [k for k in call.keywords if _GPU.search(k.arg or "")] if call else []
         is_asked = any(module.code(k.value) not in ("0", "False", "None") for k in keywords)
@@ -113,11 +108,8 @@ def _check_option(checker: Checker, key: str, value: ast.expr, holder: ast.AST) 
     is_librarys = _TAKES_OPTIONS.fullmatch(called_name(holder))
     if option and (is_librarys or not option.own):
         cards, name = option.list_cards(checker.to), libraries.get_option_name(key)
-        if option.becomes:
-            edits = checker.substitute(value, checker.module.quote(option.becomes, value))
-            checker.fix(value, option.rule, REVIEW, edits, cards, name=name)
-        else:
-            checker.report(value, option.rule, on=cards, name=name)
+        edits = checker.substitute(value, checker.module.quote(option.becomes, value))
+        checker.fix(value, option.rule, REVIEW, edits if option.becomes else None, cards, name=name)
     if (key, text) == ("fp16", "True") and is_librarys and isinstance(holder, ast.Call):
         optimizer = get_keyword(holder, "optim")  # Trainer's default is the fused AdamW
         cards = checker.to.cards_with("scaler")

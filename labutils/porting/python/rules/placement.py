@@ -6,10 +6,10 @@ import re
 from labutils import targets
 from labutils.porting.catalogue import REVIEW, SAFE
 from labutils.porting.destination import ANYDEVICE
-from labutils.porting.flow.builder import CONFIG_NAMES
+from labutils.porting.flow.expressions import CONFIG_NAMES
 from labutils.porting.flow.graph import Origin
 from labutils.porting.python import editing
-from labutils.porting.python.checker import Checker
+from labutils.porting.python.checker import Checker, Edits
 from labutils.porting.python.module import Module
 from labutils.porting.python.nodes import (
     called_name,
@@ -51,9 +51,7 @@ def _check_bare_index(checker: Checker, node: ast.expr) -> None:
     checker.fix(node, "integer-device", REVIEW, edits)
 
 
-def _edit_cuda_argument(
-    checker: Checker, node: ast.Attribute, device: ast.expr
-) -> list[Edit] | None:
+def _edit_cuda_argument(checker: Checker, node: ast.Attribute, device: ast.expr) -> Edits:
     """Edit the argument of `.cuda(device)`. Unlike `to`, that reads None as "the current"."""
     module, to = checker.module, checker.rename(node, "to")
     if is_device(module, device):
@@ -104,22 +102,17 @@ def _check_cuda_method(checker: Checker, node: ast.Attribute, call: ast.Call) ->
         checker.report(node, "own-cuda-method")  # `to` may not exist here
         return
     is_torchs = len(call.args) <= (0 if get_keyword(call, "device") else 2)
-    if not is_plain_call(call) or not is_torchs or has_keyword_splat(call):
-        checker.report(node, "cuda-method")
-        return
     device = get_argument(call, 0, "device")
-    edits: list[Edit] | None
-    if device is None:
-        first = editing.edit_arguments(module, call, first=checker.spell_device(node))
-        edits = [*first, checker.rename(node, "to")]
+    if not is_plain_call(call) or not is_torchs or has_keyword_splat(call):
+        edits = None
+    elif device is None:
+        edits = editing.edit_arguments(module, call, first=checker.spell_device(node))
+        edits.append(checker.rename(node, "to"))
     elif (edits := _edit_cuda_argument(checker, node, device)) and len(call.args) > 1:
         at = editing.find_argument_start(module, call, call.args[1])
         edits.append(Edit(at, at, "non_blocking="))
-    if edits is None:
-        checker.report(node, "cuda-method")
-    else:
-        is_sure = device is None and not flow.classes_with_cuda
-        checker.fix(node, "cuda-method", SAFE if is_sure else REVIEW, edits)
+    is_sure = device is None and not flow.classes_with_cuda
+    checker.fix(node, "cuda-method", SAFE if is_sure else REVIEW, edits)
 
 
 def _find_unseen_cuda_methods(checker: Checker) -> list[ast.FunctionDef]:
@@ -139,8 +132,8 @@ def _has_to(module: Module, method: ast.FunctionDef) -> bool:
 def _check_is_cuda(checker: Checker, node: ast.Attribute) -> None:
     module, flow = checker.module, checker.flow
     is_defined = "is_cuda" in flow.graph.own_attributes
-    place = (checker.unit.key, module.end(node))
-    origins = flow.find_receiver_origins(place) if is_defined else set()
+    receivers = flow.graph.receivers.get((checker.unit.key, module.end(node)), ())
+    origins = flow.find_origins(receivers) if is_defined else set()
     is_own = origins == {Origin.RECORD} or last_name(node.value) in ("self", *CONFIG_NAMES)
     if is_own or module.get_call(node) or not isinstance(node.ctx, ast.Load):
         return checker.clear(module.attribute_span(node))  # the reader's own flag
@@ -175,10 +168,10 @@ def _check_torch_device(checker: Checker, call: ast.Call) -> None:
         return
     if re.match(rf"(0|None)$|{ANYDEVICE}\.", module.code(number)):
         return
-    decision = checker.decisions.get(checker.get_place(kind))
-    if decision and not decision.rewrites:
+    group = checker.decisions.groups.get(checker.get_place(kind))
+    if group and not group.rewrites:
         return
-    if checker.portable or (decision and decision.keeps_index):
+    if checker.portable or (group and group.keeps_index):
         edits = checker.make_index_zero(number)
     else:
         edits = editing.edit_arguments(module, call, drop=[index])

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from labutils.porting.catalogue import load_api
 from labutils.porting.collector import Cards
 from labutils.porting.destination import ANYDEVICE
-from labutils.porting.python import editing
-from labutils.porting.python.checker import Checker
+from labutils.porting.python.checker import Checker, Edits
 from labutils.porting.python.module import Module
 from labutils.porting.python.nodes import (
     Node,
@@ -87,9 +86,11 @@ def get_refused(changes: _ByCard) -> str:
     return next((change.refused for change in changes.values() if change.refused), "")
 
 
-def make_edits(checker: Checker, call: ast.Call, changes: _ByCard) -> list[Edit] | None:
-    """Make the call fit each of these cards. Return None if no edits can."""
-    module, edits = checker.module, []
+def make_edits(checker: Checker, node: ast.expr, new: str, changes: _ByCard) -> Edits:
+    """Put the counterpart `new` in place of a name, and make its call fit each of these cards."""
+    module, edits = checker.module, [checker.replace(node, checker.spell_runtime(new))]
+    if not (call := module.get_call(node)):
+        return edits
     for card, change in changes.items():
         are_keywords = all(isinstance(given, ast.keyword) for given in change.dropped)
         if change.refused or (checker.portable and not are_keywords):
@@ -100,7 +101,7 @@ def make_edits(checker: Checker, call: ast.Call, changes: _ByCard) -> list[Edit]
             if not checker.portable:
                 edits.append(Edit(start, start + len(str(given.arg)), name))
             elif not call.args and given is call.keywords[0]:  # by position, it suits all
-                edits.append(Edit(start, editing.find_value_start(module, given), ""))
+                edits.append(Edit(start, module.text.index("=", start) + 1, ""))
             else:
                 return None
         if change.index:

@@ -8,7 +8,7 @@ from labutils.porting import libraries, mentions
 from labutils.porting.catalogue import MANUAL, REVIEW, SAFE
 from labutils.porting.destination import ANYDEVICE
 from labutils.porting.flow import literals
-from labutils.porting.flow.decisions import DROPS_INDEX, NO_DEVICE, UNSEEN, GroupDecision
+from labutils.porting.flow.decisions import DROPS_INDEX, NO_DEVICE, UNSEEN, LiteralGroup
 from labutils.porting.flow.graph import CardIndex, Mention, Origin, Site, Use
 from labutils.porting.flow.literals import HOLE, DeviceLiteral, StringNode
 from labutils.porting.flow.project_graph import reach
@@ -20,18 +20,15 @@ from labutils.porting.python.nodes import Node, called_name, get_keyword, get_st
 from labutils.porting.spans import Edit, Span, Spans
 
 _COLUMN = re.compile(r"(self_)?cuda_(time|time_total|memory_usage)")
-_PATTERNS = [
-    (re.compile(pattern), rule)
-    for pattern, rule in (
-        (r"(^|[;|&(/]\s*)nvidia-smi(\.exe)?(\s+[-|>\0]|\s*$)", "status-tool"),
-        (r"(^|[;|&(/]\s*)nvcc(\s+[-|>\0]|\s*$)|\.cuh?$|__global__|<cuda_\w+\.h>", "cuda-extension"),
-        (r"/usr/local/cuda|\blib(cuda|cudnn|nccl|cublas)\w*\.so", "cuda-install"),
-        (r"^torch\.cuda\.\w+Tensor$", "tensor-type"),
-        (r"^CUDAExecutionProvider$", "gpu-option"),
-        (rf"^(export )?{variables.CUDA_NAME.pattern}=\S* +(python|torchrun|bash)", "command-line"),
-        (r"nvidia\.com/gpu|nvidia/cuda:", "gpu-request"),
-    )
-]
+_RULES_BY_PATTERN = {
+    r"(^|[;|&(/]\s*)nvidia-smi(\.exe)?(\s+[-|>\0]|\s*$)": "status-tool",
+    r"(^|[;|&(/]\s*)nvcc(\s+[-|>\0]|\s*$)|\.cuh?$|__global__|<cuda_\w+\.h>": "cuda-extension",
+    r"/usr/local/cuda|\blib(cuda|cudnn|nccl|cublas)\w*\.so": "cuda-install",
+    r"^torch\.cuda\.\w+Tensor$": "tensor-type",
+    r"^CUDAExecutionProvider$": "gpu-option",
+    rf"^(export )?{variables.CUDA_NAME.pattern}=\S* +(python|torchrun|bash)": "command-line",
+    r"nvidia\.com/gpu|nvidia/cuda:": "gpu-request",
+}
 
 
 def _make_portable_edits(checker: Checker, literal: DeviceLiteral, mention: Mention) -> list[Edit]:
@@ -67,25 +64,25 @@ def _respell(checker: Checker, node: ast.expr) -> list[Edit]:
     ]
 
 
-def _check_device(checker: Checker, node: StringNode, decision: GroupDecision) -> None:
-    place = checker.get_place(node)
-    literal, mention = literals.read(checker.module, node), decision.members[place]
-    choice = decision.choose_rule(place, checker.to)
+def _check_device(checker: Checker, node: StringNode, group: LiteralGroup) -> None:
+    mention = checker.decisions.mentions[checker.get_place(node)]
+    literal, choice = literals.read(checker.module, node), group.choose_rule(mention)
     if literal is None or choice is None:
         return _clear(checker, node)
-    if choice == DROPS_INDEX and literal.index is not CardIndex.OTHER and decision.level:
+    if choice == DROPS_INDEX and literal.index is not CardIndex.OTHER and group.level:
         # In `torch.device("cuda", n)` the index is placement.py's to change.
-        choice = ("device-string", decision.level)
+        choice = ("device-string", group.level)
     if choice[1] is MANUAL:
         edits = []
     elif checker.portable:
         edits = _make_portable_edits(checker, literal, mention)
     elif choice == DROPS_INDEX and literal.whole:
-        quote, name = checker.module.code(node)[-1], decision.spell_without_index(checker.to)
+        quote, name = checker.module.code(node)[-1], group.spell_without_index()
         edits = [checker.replace(literal.whole, f"{quote}{name}{quote}")]
     else:
         edits = _respell(checker, node)
-    checker.fix(node, *choice, edits).silent_override = mention.is_test or not decision.fails
+    fails = group.uses & {Use.DEVICE, Use.FOREIGN}  # left as it is
+    checker.fix(node, *choice, edits).silent_override = mention.is_test or not fails
 
 
 def find_text_spans(module: Module, node: Node) -> list[Span]:
@@ -101,21 +98,20 @@ def _clear(checker: Checker, node: Node) -> None:
     checker.cleared += find_text_spans(checker.module, node)
 
 
-def _find_text_rule(checker: Checker, node: ast.expr, text: str) -> str | None:
+def _find_text_rule(checker: Checker, node: ast.expr, text: str, uses: set[Use]) -> str | None:
     """Find the rule for a longer string, or None if it is shown to be harmless."""
     flow = checker.flow
-    vertex = ("text", *checker.get_place(node))
-    uses = flow.find_uses([vertex])
     if uses == {Use.MESSAGE}:
         return None
-    if rule := next((rule for pattern, rule in _PATTERNS if pattern.search(text)), None):
-        return rule
+    if matching := [rule for p, rule in _RULES_BY_PATTERN.items() if re.search(p, text)]:
+        return matching[0]
     if flow.is_built_by(checker.decisions.devices, text):
         return "linked-literal"
     if re.fullmatch(r"--?[\w.-]+", text):  # the name of an option
         return None
     if Use.COMPARED in uses and literals.is_test(checker.module, node):
-        origins = flow.find_origins(flow.find_partners(reach([vertex], flow.forward)))
+        reached = reach([("text", *checker.get_place(node))], flow.forward)
+        origins = flow.find_origins(flow.find_partners(reached))
         if Origin.ERROR in origins or "CUDA out of memory" in text:
             return "error-text"
         if origins & UNSEEN and not text.isidentifier():
@@ -146,7 +142,7 @@ def _check_text(checker: Checker, node: ast.expr, text: str) -> None:
         checker.rewrite(node, "profiler-column", SAFE, new)
     elif text == "is_cuda" and called_name(outer) == "getattr":
         _check_getattr_is_cuda(checker, node, outer)
-    elif rule := _find_text_rule(checker, node, text):
+    elif rule := _find_text_rule(checker, node, text, uses):
         checker.report(node, rule)
     else:
         _clear(checker, node)
@@ -187,13 +183,11 @@ def _fix_added_index(checker: Checker, node: ast.expr) -> None:
     module = checker.module
     is_simple = isinstance(node, ast.JoinedStr) and literals.get_template(node) == f"{HOLE}:{HOLE}"
     number = literals.list_fields(node)[1] if is_simple else None
-    if number is None or not module.has_exact_span(number):
-        checker.report(node, "device-index")
-    elif checker.portable:
-        checker.fix(node, "device-index", REVIEW, checker.make_index_zero(number))
-    else:
-        edit = Edit(module.start(number) - 1, module.end(node) - 1, "0")
-        checker.fix(node, "device-index", REVIEW, [edit])
+    edits = None
+    if number and module.has_exact_span(number):
+        zero = Edit(module.start(number) - 1, module.end(node) - 1, "0")
+        edits = checker.make_index_zero(number) if checker.portable else [zero]
+    checker.fix(node, "device-index", REVIEW, edits)
 
 
 def _check_sites(checker: Checker, sites: set[Site]) -> None:
@@ -228,8 +222,8 @@ def _check_mention(checker: Checker, node: StringNode, text: str) -> None:
     is_setup = checker.unit.path.name == "setup.py"
     if isinstance(checker.module.parent[node], ast.Expr):  # a docstring
         _clear(checker, node)
-    elif decision := checker.decisions.get(checker.get_place(node)):
-        _check_device(checker, node, decision)
+    elif group := checker.decisions.groups.get(checker.get_place(node)):
+        _check_device(checker, node, group)
     elif not is_setup or not (need := libraries.find_requirement_rule(text)):
         _check_text(checker, node, text)
     elif mentions.is_prose(text):
@@ -242,9 +236,9 @@ def _check_names_as_strings(checker: Checker) -> None:
     """As in `dict(cuda=8, cpu=1)[device.type]`, or in an enumeration."""
     for node in checker.module.find(ast.keyword, ast.Name):
         if (getattr(node, "arg", None) or last_name(node)).lower() == DEVICE:
-            decision = checker.decisions.get(checker.get_place(node))
-            if decision and decision.level is MANUAL:
-                if isinstance(node, ast.keyword) or decision.rule != "unclear":
+            group = checker.decisions.groups.get(checker.get_place(node))
+            if group and group.level is MANUAL:
+                if isinstance(node, ast.keyword) or group.rule != "unclear":
                     checker.report(node, "device-spelling")
 
 
