@@ -317,8 +317,7 @@ class _CallTracer:
 
     def _trace_sink(self) -> list[Vertex] | None:
         """A call that takes its arguments for a path, a command or a message."""
-        node = self.node
-        has_device = any(classify_keyword(k.arg or "") is Use.DEVICE for k in node.keywords)
+        has_device = any(classify_keyword(k.arg or "") is Use.DEVICE for k in self.node.keywords)
         for matches, use in (
             (_PATHS.match(self.dotted or self.name) and not self.is_method, Use.PATH),
             (_COMMANDS.match(self.dotted or self.name) and not self.is_method, Use.COMMAND),
@@ -327,7 +326,7 @@ class _CallTracer:
             if matches and not has_device:
                 self.graph.add_use(self._trace_arguments(), use)
                 return self._get_result()
-        receiver = self.builder.module.code(node.func) if self.name == "write" else ""
+        receiver = self.builder.module.code(self.node.func) if self.name == "write" else ""
         if re.search("(?i)std(out|err)|tqdm|bar|log", receiver):
             self.graph.add_use(self._trace_arguments(), Use.MESSAGE)
             return []

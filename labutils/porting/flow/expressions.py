@@ -50,7 +50,7 @@ class ExpressionTracer:
         functions = module.find(ast.FunctionDef, ast.AsyncFunctionDef)
         self.defined = {f.name for f in functions} | {c.name for c in module.find(ast.ClassDef)}
 
-    # Vertices
+    # Vertices and assignments
 
     def _find_scope(self, node: ast.AST) -> ast.AST:
         kinds = (*FUNCTIONS, ast.ClassDef, ast.Module)

@@ -1,7 +1,5 @@
 """Run the rules for Python. Each module has `check(checker)`; their text is in rules.yaml."""
 
-from collections.abc import Collection
-
 from labutils import targets
 from labutils.porting import libraries, mentions
 from labutils.porting.catalogue import MANUAL, SAFE

@@ -77,11 +77,10 @@ def _check_lightning(checker: Checker) -> None:
 
 def _check_gpu_names(checker: Checker) -> None:
     """Some libraries say "gpu" and never "cuda", as in `ray.remote(num_gpus=1)`."""
-    module = checker.module
-    for reference in module.find_references(*LIBRARIES.with_gpu_names):
+    for reference in checker.module.find_references(*LIBRARIES.with_gpu_names):
         call = reference.call
         keywords = [k for k in call.keywords if _GPU.search(k.arg or "")] if call else []
-        is_asked = any(module.code(k.value) not in ("0", "False", "None") for k in keywords)
+        is_asked = any(checker.module.code(k.value) not in ("0", "False", "None") for k in keywords)
         if is_asked or _GPU.search(reference.name):
             checker.report(reference.node, "gpu-option").silent_override = True
 

@@ -156,7 +156,6 @@ def _check_is_cuda(checker: Checker, node: ast.Attribute) -> None:
 
 
 def _check_torch_device(checker: Checker, call: ast.Call) -> None:
-    module = checker.module
     index = get_keyword(call, "index") or next(iter(call.args[1:]), None)
     kind = next(iter(call.args), None) or getattr(get_keyword(call, "type"), "value", None)
     if len(call.args) == 1 and not index:
@@ -166,7 +165,7 @@ def _check_torch_device(checker: Checker, call: ast.Call) -> None:
     number = index.value if isinstance(index, ast.keyword) else index
     if get_string(kind) not in (None, "cuda", *checker.to.cards_without("indexed")):
         return
-    if re.match(rf"(0|None)$|{ANYDEVICE}\.", module.code(number)):
+    if re.match(rf"(0|None)$|{ANYDEVICE}\.", checker.module.code(number)):
         return
     group = checker.decisions.groups.get(checker.get_place(kind))
     if group and not group.rewrites:
@@ -174,7 +173,7 @@ def _check_torch_device(checker: Checker, call: ast.Call) -> None:
     if checker.portable or (group and group.keeps_index):
         edits = checker.make_index_zero(number)
     else:
-        edits = editing.edit_arguments(module, call, drop=[index])
+        edits = editing.edit_arguments(checker.module, call, drop=[index])
     checker.fix(call, "device-index", REVIEW, edits).silent_override = get_string(kind) != "cuda"
 
 
@@ -206,8 +205,7 @@ def _check_channels_last(checker: Checker, node: ast.expr, name: str) -> None:
 
 
 def _check_attribute(checker: Checker, node: ast.Attribute) -> None:
-    module = checker.module
-    call, imported = module.get_call(node), module.resolve(node)
+    call, imported = checker.module.get_call(node), checker.module.resolve(node)
     if re.fullmatch(r"torch\.(Tensor|nn\.Module)\.cuda", imported):
         checker.report(node, "cuda-method")
     elif not call or imported.startswith(("torch.", f"{ANYDEVICE}.")):

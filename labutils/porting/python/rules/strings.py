@@ -120,14 +120,13 @@ def _find_text_rule(checker: Checker, node: ast.expr, text: str, uses: set[Use])
 
 
 def _find_rule_by_wording(checker: Checker, text: str, uses: set[Use]) -> str | None:
-    flow = checker.flow
     is_code = re.search(r"torch\.cuda|\.cuda\(|(^|\s)--?\w.*[= ](cuda|nccl)\b", text)
     if Use.COMMAND in uses and (is_code or not mentions.is_path(text)):
         return "command-line" if " " in text and "(" not in text else "unclear"
     if mentions.is_path(text):
-        in_paths = flow.find_leading_to(Use.PATH) & checker.decisions.rewritten
+        in_paths = checker.flow.find_leading_to(Use.PATH) & checker.decisions.rewritten
         return "linked-literal" if in_paths and re.search(r"(^|/)cuda(/|$)", text) else None
-    is_own = text.rpartition(".")[2] in flow.graph.own_names and not is_code
+    is_own = text.rpartition(".")[2] in checker.flow.graph.own_names and not is_code
     names_the_company = {word.lower() for word in mentions.MENTION.findall(text)} == {"nvidia"}
     if (mentions.is_prose(text) and not is_code) or is_own or names_the_company:
         return None
