@@ -45,7 +45,7 @@ def test_what_is_rewritten(before, hpu, npu):
     for to, after in (("hpu", hpu), ("npu", npu)):
         new, findings = porting.example(before, to, "run.sh")
         assert new == (after or before) and bool(findings) == bool(after)
-        assert [finding for finding in findings if finding.fix == "manual"] == []
+        assert [finding for finding in findings if finding.level == "manual"] == []
 
 
 @pytest.mark.parametrize(
@@ -72,7 +72,7 @@ def test_what_is_rewritten(before, hpu, npu):
 )
 def test_what_is_listed_and_left(script, rule):
     new, findings = porting.example(script, "npu", "run.sh")
-    assert new == script and rule in {f.rule for f in findings if f.fix == "manual"}
+    assert new == script and rule in {f.rule for f in findings if f.level == "manual"}
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_the_same_branch_is_taken(script, to):
     new, findings = porting.example(script, to, "run.sh")
     assert subprocess.run(["bash", "-c", new], capture_output=True, text=True).stdout == "fast\n"
     if to == "hpu" and "MODE" not in script:
-        assert "cuda" not in new and "manual" not in {finding.fix for finding in findings}
+        assert "cuda" not in new and "manual" not in {finding.level for finding in findings}
 
 
 def test_one_code_base_sets_every_cards_variable():
