@@ -23,7 +23,7 @@ from parity_cases import copies, faults, models
 from torch import nn
 
 from labutils.parity import compare
-from labutils.parity.result import Comparison, ParityVerdict
+from labutils.parity.result import Comparison
 from labutils.system.enums import StrEnum
 
 _SET_UPS = ("both cast", "candidate cast", "both under autocast", "candidate under autocast")
@@ -92,8 +92,8 @@ def run_case(seed: int, faulty: bool, device: str) -> tuple[CaseOutcome, str, Co
 
     loss = (lambda output: output.loss) if gradients and rng.random() < 0.5 else None
     result = compare(reference, candidate, kwargs=inputs, gradients=gradients, loss=loss)
-    if result.verdict is not ParityVerdict.DIFFER:
-        outcome = CaseOutcome(result.verdict)
+    if result.first_divergence is None:
+        outcome = CaseOutcome.AGREE if result.ok else CaseOutcome.UNKNOWN
     elif result.first_divergence == place:
         outcome = CaseOutcome.RIGHT_MODULE
     else:

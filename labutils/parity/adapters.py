@@ -66,9 +66,6 @@ class ModelAdapter(ABC):
     def apply_loss(self, loss: UserFunction, output: object) -> Any:
         return loss(output)
 
-    def run_forward(self, forward: Callable[[], object]) -> None:
-        forward()
-
     @property
     def trained_weights(self) -> list[Weight]:
         """The order is that of `compute_gradients` and `step`."""
@@ -86,13 +83,6 @@ def make_adapter(model: object, role: str, device: torch.types.Device = None) ->
     raise BadInput(f"The {role} is a {type(model).__name__}, not {' or '.join(accepted)}.")
 
 
-def _classify_weight(module: nn.Module, key: str, tensor: torch.Tensor) -> WeightKind:
-    if key in module._parameters:
-        return WeightKind.TRAINED if tensor.requires_grad else WeightKind.FROZEN
-    derived = {"num_batches_tracked", *getattr(module, "_non_persistent_buffers_set", ())}
-    return WeightKind.DERIVED if key in derived else WeightKind.BUFFER
-
-
 def _inspect_module(name: str, module: nn.Module) -> LayerInfo:
     stock = next(c for c in type(module).__mro__ if c.__module__.startswith("torch.nn.modules."))
     if isinstance(module, nn.Linear):  # attention's projection is of a private subclass
@@ -104,12 +94,16 @@ def _inspect_module(name: str, module: nn.Module) -> LayerInfo:
     elif eps := [vars(module)[key] for key in _EPSILONS if type(vars(module).get(key)) is float]:
         layer.settings = {"eps": eps[0]}
     layer.forward_name = getattr(module.forward, "__qualname__", "")
+    derived = {"num_batches_tracked", *getattr(module, "_non_persistent_buffers_set", ())}
     for key, tensor in {**module._parameters, **module._buffers}.items():
         if tensor is None:
             continue
-        path, kind = join_names(name, key), _classify_weight(module, key, tensor)
+        path = join_names(name, key)
         if nn.parameter.is_lazy(tensor) or tensor.is_meta:
             raise BadInput(f"{path} has no values yet. Load or run the model first.")
+        kind = WeightKind.DERIVED if key in derived else WeightKind.BUFFER
+        if key in module._parameters:
+            kind = WeightKind.TRAINED if tensor.requires_grad else WeightKind.FROZEN
         layer.weights[key] = Weight(path, name, tensor, tuple(tensor.shape), kind)
     return layer
 
@@ -241,10 +235,6 @@ class TorchAdapter(ModelAdapter):
                 yield
         finally:
             self._dtype = before
-
-    def run_forward(self, forward: Callable[[], object]) -> None:
-        with torch.no_grad():
-            forward()
 
     def apply_loss(self, loss: UserFunction, output: object) -> object:
         """Let one `loss` serve both models, wherever the labels that it holds are."""

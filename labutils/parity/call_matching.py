@@ -67,7 +67,7 @@ def has_same_structure(reference: list[ModuleCall], candidate: list[ModuleCall])
     return a == b
 
 
-def _equality_matrix(rows: Sequence[Hashable], columns: Sequence[Hashable]) -> np.ndarray:
+def _find_equal_pairs(rows: Sequence[Hashable], columns: Sequence[Hashable]) -> np.ndarray:
     codes: dict[Hashable, int] = {}
     a, b = (np.array([codes.setdefault(x, len(codes)) for x in axis]) for axis in (rows, columns))
     return a[:, None] == b[None, :]
@@ -108,7 +108,7 @@ def _align(reference: list[ModuleCall], candidate: list[ModuleCall], tolerance: 
         )
 
     def score_equal(key: Callable[[ModuleCall], Hashable]) -> np.ndarray:
-        return _equality_matrix([*map(key, reference)], [*map(key, candidate)])
+        return _find_equal_pairs([*map(key, reference)], [*map(key, candidate)])
 
     def score_close(key: Callable[[ModuleCall], dict[str, TensorRecord]]) -> np.ndarray:
         """Score every pair by a few samples: 0 for unlike, up to 1 for equal."""
@@ -117,7 +117,7 @@ def _align(reference: list[ModuleCall], candidate: list[ModuleCall], tolerance: 
         samples = np.stack(b)
         errors = np.stack([np.abs(samples - x).max(1) / (np.abs(x).max() + 1e-30) for x in a])
         points = (errors <= tolerance) * np.float32(0.7) + (errors <= 0.02) * np.float32(0.3)
-        return _equality_matrix(shapes, other_shapes) * points
+        return _find_equal_pairs(shapes, other_shapes) * points
 
     same_level = score_equal(lambda call: call.is_leaf)
     score = (80 * score_close(lambda call: call.outputs)).astype(np.int32)

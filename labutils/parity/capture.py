@@ -221,7 +221,8 @@ def record_run(
                     if gradient is not None
                 }
             else:
-                adapter.run_forward(run.run_forward)
+                with torch.no_grad():
+                    run.run_forward()
         except BadInput:
             raise
         except Exception as error:

@@ -41,7 +41,7 @@ from labutils.parity.adapters import ModelAdapter, TorchAdapter, make_adapter
 from labutils.parity.capture import record_run
 from labutils.parity.forward import ForwardComparison
 from labutils.parity.records import HALF_PRECISIONS, Arithmetic, PassSpec, Recording, UserFunction
-from labutils.parity.result import CauseKind, Comparison, ComparisonRow, Divergence, format_names
+from labutils.parity.result import CauseKind, Comparison, Divergence, format_names
 from labutils.parity.tensors import flatten, is_tensor, iter_leaves, measure_gap, to_host
 
 _MAX_ROUNDING_EXCESS = 1000
@@ -142,17 +142,6 @@ def _may_be_rounding(forward: ForwardComparison, gradients: bool, arithmetic: Ar
     return is_small or arithmetic in HALF_PRECISIONS or not forward.has_same_structure
 
 
-def _note_half_precision(forward: ForwardComparison, arithmetic: Arithmetic) -> list[str]:
-    notes = [
-        f"Some outputs are {arithmetic}, so each module was given the reference's inputs, and "
-        "allowed its own measured rounding. Without that, the model's output has error "
-        f"{forward.worst[forward.reference.root][0].error:.1e}."
-    ]
-    if forward.reference.has_coarse_noise:
-        notes.append("An older release made this file. Save it again for a finer check.")
-    return notes
-
-
 def _is_another_form(
     forward: ForwardComparison, call: records.ModuleCall, adapter: ModelAdapter, spec: PassSpec
 ) -> bool:
@@ -169,21 +158,6 @@ def _is_another_form(
     return any(forward.agrees(c) and check.excess > 2 for c, (check, _) in again.items())
 
 
-def _is_left_padded(mask: object) -> bool:
-    return is_tensor(mask) and (host := to_host(mask)).ndim == 2 and not host[:, :1].all()
-
-
-def _find_unclear(rows: list[ComparisonRow]) -> Divergence | None:
-    unclear = [row for row in rows if row.unclear]
-    if not unclear:
-        return None
-    text = (
-        f"Rounding alone moves {format_names([row.name for row in unclear])} as far as a fault "
-        "would. Nothing else differs. Compare in a finer dtype, or on other inputs."
-    )
-    return Divergence(None, unclear[0].kind, unclear[0], CauseKind.ROUNDING, text)
-
-
 def _compare_stages(
     forward: ForwardComparison,
     adapter: ModelAdapter,
@@ -193,7 +167,8 @@ def _compare_stages(
 ) -> Comparison:
     """Compare the outputs, then the gradients, then the steps, as far as they agree."""
     rows, found = forward.compare_outputs(notes)
-    if found and _is_left_padded(spec.kwargs.get("attention_mask")):
+    mask = spec.kwargs.get("attention_mask")
+    if found and is_tensor(mask) and (host := to_host(mask)).ndim == 2 and not host[:, :1].all():
         notes.append(
             "`attention_mask` pads on the left. In a causal model such a position attends to "
             "nothing, and right kernels differ in what they give it. Pad on the right to compare."
@@ -205,8 +180,13 @@ def _compare_stages(
     if optimizer and not found:
         more, found = training.compare_steps(forward, adapter, optimizer)
         rows += more
-    labels = forward.reference.label, forward.candidate.label
-    return Comparison(*labels, rows, notes, found or _find_unclear(rows))
+    if not found and (unclear := [row for row in rows if row.unclear]):
+        text = (
+            f"Rounding alone moves {format_names([row.name for row in unclear])} as far as a fault "
+            "would. Nothing else differs. Compare in a finer dtype, or on other inputs."
+        )
+        found = Divergence(None, unclear[0].kind, unclear[0], CauseKind.ROUNDING, text)
+    return Comparison(forward.reference.label, forward.candidate.label, rows, notes, found)
 
 
 def compare(
@@ -256,7 +236,13 @@ def compare(
     del actual  # or two runs' copies would be held at once
     if tolerance is None and _may_be_rounding(forward, spec.gradients, arithmetic):
         if arithmetic in HALF_PRECISIONS:
-            notes += _note_half_precision(forward, arithmetic)
+            notes.append(
+                f"Some outputs are {arithmetic}, so each module was given the reference's inputs, "
+                "and allowed its own measured rounding. Without that, the model's output has error "
+                f"{forward.worst[expected.root][0].error:.1e}."
+            )
+            if expected.has_coarse_noise:
+                notes.append("An older release made this file. Save it again for a finer check.")
         if reference_adapter:
             rounding.measure_noise(reference_adapter, spec, expected, arithmetic)
         allowed = dataclasses.replace(allowed, arithmetic=arithmetic)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import torch
@@ -11,7 +11,7 @@ from labutils.parity import call_matching, capture, causes, records, result, rou
 from labutils.parity.adapters import ModelAdapter
 from labutils.parity.call_matching import TensorPair, pair_inputs, pair_outputs
 from labutils.parity.records import Arithmetic, ModuleCall, PassSpec, Recording, TensorRecord
-from labutils.parity.result import CauseKind, ComparisonRow, Divergence, Shape, Stage
+from labutils.parity.result import CauseKind, ComparisonRow, Divergence, Shape
 from labutils.parity.rounding import MAX_ERROR, ErrorCheck, Tolerance
 from labutils.parity.tensors import INFINITE_GAP, Gap
 from labutils.parity.weights import WeightMatch
@@ -119,16 +119,12 @@ class ForwardComparison:
         return not self.agrees(call) and call not in self.other_forms
 
     def make_row(
-        self, stage: Stage, call: ModuleCall, part: str, shapes: Sequence[Shape], check: ErrorCheck
+        self, call: ModuleCall, part: str, shapes: Sequence[Shape], check: ErrorCheck
     ) -> ComparisonRow:
-        ok = check.ok
-        if stage is Stage.OUTPUT:
-            settings = not self.tolerance.is_explicit and self._pair(call).settings_affecting_output
-            ok = not (self.differs(call) or settings)
         unclear = check.unclear and not self.tolerance.is_explicit
         part += ", on average" if check.is_mean else ""
         names = call.layer.name, call.layer.class_name, part
-        return ComparisonRow(*names, shapes[0], shapes[1], *check[:3], ok, unclear, stage)
+        return ComparisonRow(*names, shapes[0], shapes[1], *check[:3], check.ok, unclear)
 
     def _make_output_row(self, call: ModuleCall) -> ComparisonRow:
         check, (part, *both) = self.worst[call]
@@ -138,7 +134,9 @@ class ForwardComparison:
         if call.index:
             part += f", call {call.index + 1}"
         shapes = [None if value is None else tuple(value.data.shape) for value in both]
-        return self.make_row(Stage.OUTPUT, call, part, shapes, check)
+        settings = not self.tolerance.is_explicit and self._pair(call).settings_affecting_output
+        ok = not (self.differs(call) or settings)
+        return replace(self.make_row(call, part, shapes, check), ok=ok)
 
     def compare_outputs(self, notes: list[str]) -> tuple[list[ComparisonRow], Divergence | None]:
         """Return a row for each pair of calls, and the first divergence. Add to `notes`."""

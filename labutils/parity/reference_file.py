@@ -1,7 +1,7 @@
 """A reference in a file: a NumPy archive of plain arrays, one of which is a JSON header.
 
 The array `labutils_reference` is UTF-8 JSON: `format` (1), `torch`, and `content` and `records`,
-which describe the run and point to the other arrays. Each record is a name from `RECORD_TYPES`,
+which describe the run and point to the other arrays. Each record is a name from `_RECORD_TYPES`,
 with its fields.
 """
 
@@ -23,14 +23,14 @@ from labutils.parity.tensors import is_tensor, max_abs, to_host
 from labutils.system import files
 
 _HEADER = "labutils_reference"
-RECORD_TYPES: dict[str, type[msgspec.Struct]] = {
+_RECORD_TYPES: dict[str, type[msgspec.Struct]] = {
     "Recording": Recording,
     "Layer": LayerInfo,
     "Weight": Weight,
     "Call": ModuleCall,
     "Value": TensorRecord,
 }
-_RECORD_NAMES: dict[type, str] = {kind: name for name, kind in RECORD_TYPES.items()}
+_RECORD_NAMES: dict[type, str] = {kind: name for name, kind in _RECORD_TYPES.items()}
 _Content = tuple[Recording, tuple[object, ...], dict[str, object]]
 _Records = list[tuple[str, dict[str, object]]]
 # What zipfile, NumPy, json, torch and msgspec raise on damaged bytes.
@@ -38,30 +38,28 @@ _ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeErr
 _CONTENT_ERRORS = (msgspec.ValidationError, LookupError, ValueError, TypeError, AttributeError)
 
 
-class _Packer:
-    """Turns records into JSON. One that is met twice is written once, and then referred to."""
+def _pack(content: object) -> dict[str, Any]:
+    """Return the archive's arrays. What is met twice is written once, and then referred to."""
+    arrays: dict[str, np.ndarray] = {}
+    records: _Records = []
+    known: dict[int, tuple[object, object]] = {}
 
-    def __init__(self) -> None:
-        self.arrays: dict[str, Any] = {}
-        self.records: _Records = []
-        self.known: dict[int, tuple[object, object]] = {}
-
-    def pack(self, item: object) -> object:
+    def pack(item: object) -> object:
         if item is None or isinstance(item, (str, int, float)):
             return item
         if isinstance(item, (list, tuple)):
-            return {"list" if isinstance(item, list) else "tuple": [*map(self.pack, item)]}
+            return {"list" if isinstance(item, list) else "tuple": [*map(pack, item)]}
         if isinstance(item, dict):
-            return {"dict": [[self.pack(key), self.pack(value)] for key, value in item.items()]}
-        if id(item) not in self.known:
-            self.known[id(item)] = item, self.store(item)
-        return self.known[id(item)][1]
+            return {"dict": [[pack(key), pack(value)] for key, value in item.items()]}
+        if id(item) not in known:
+            known[id(item)] = item, store(item)
+        return known[id(item)][1]
 
-    def store(self, item: object) -> object:
+    def store(item: object) -> object:
         if is_tensor(item):
-            host, name = to_host(item), str(len(self.arrays))
+            host, name = to_host(item), str(len(arrays))
             wide = host.float() if host.dtype is torch.bfloat16 else host  # NumPy has none
-            self.arrays[name] = wide.resolve_conj().numpy()
+            arrays[name] = wide.resolve_conj().numpy()
             return {"bfloat16" if wide is not host else "array": name}
         if not isinstance(item, msgspec.Struct) or type(item) not in _RECORD_NAMES:
             raise BadInput(
@@ -69,19 +67,19 @@ class _Packer:
                 "numbers and text, in tuples, lists and dicts."
             )
         fields = zip(item.__struct_encode_fields__, msgspec.structs.astuple(item), strict=True)
-        self.records.append((_RECORD_NAMES[type(item)], {k: self.pack(v) for k, v in fields}))
-        return {"record": len(self.records) - 1}
+        records.append((_RECORD_NAMES[type(item)], {key: pack(value) for key, value in fields}))
+        return {"record": len(records) - 1}
+
+    header = {"format": files.FORMAT, "torch": torch.__version__, "content": pack(content)}
+    text = json.dumps({**header, "records": records})
+    return {**arrays, _HEADER: np.frombuffer(text.encode(), np.uint8)}
 
 
 def write(path: Path, recording: Recording, spec: PassSpec) -> None:
-    packer = _Packer()
-    content = packer.pack([recording, spec.args, spec.kwargs])
-    header = {"format": files.FORMAT, "torch": torch.__version__, "content": content}
-    text = json.dumps({**header, "records": packer.records})
-    packer.arrays[_HEADER] = np.frombuffer(text.encode(), np.uint8)
+    arrays = _pack([recording, spec.args, spec.kwargs])
     try:
         with files.open_atomically(path) as file:
-            np.savez(file, **packer.arrays)
+            np.savez(file, **arrays)
     except OSError as error:
         raise BadInput(f"Cannot write {path}: {error.strerror}.") from None
 
@@ -124,7 +122,7 @@ def _unpack(header: dict[str, object], archive: Mapping[str, np.ndarray]) -> _Co
 
     for kind, packed in msgspec.convert(header["records"], _Records):
         fields = _upgrade_fields(kind, {key: unpack(item) for key, item in packed.items()})
-        records.append(msgspec.convert(fields, RECORD_TYPES[kind]))
+        records.append(msgspec.convert(fields, _RECORD_TYPES[kind]))
     return msgspec.convert(unpack(header["content"]), _Content)
 
 

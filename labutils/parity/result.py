@@ -13,19 +13,6 @@ _COLUMNS = ("module", "type", "compared", "shape", "largest gap", "error", "allo
 Shape = tuple[int, ...] | None
 
 
-class Stage(StrEnum):
-    OUTPUT = "output"
-    LOSS = "loss"
-    GRADIENT = "gradient"
-    STEP = "step"
-
-
-class ParityVerdict(StrEnum):
-    AGREE = "agree"
-    DIFFER = "differ"
-    UNKNOWN = "unknown"
-
-
 class CauseKind(StrEnum):
     MODE = "mode"  # training against evaluation
     SETTING = "setting"
@@ -50,7 +37,6 @@ _HEADINGS = {
     CauseKind.ROUNDING: "Unknown: rounding is too large",
 }
 _GREEN, _AMBER, _RED = "rgba(46,160,67,0.2)", "rgba(210,153,34,0.2)", "rgba(248,81,73,0.2)"
-_TINTS = {ParityVerdict.AGREE: _GREEN, ParityVerdict.UNKNOWN: _AMBER, ParityVerdict.DIFFER: _RED}
 
 
 def format_name(name: str | None) -> str:
@@ -84,7 +70,6 @@ class ComparisonRow:
     ok: bool
     unclear: bool
     """Rounding may explain the error, but it is too large to rule out a fault."""
-    stage: Stage
 
     @property
     def shapes(self) -> str:
@@ -111,12 +96,6 @@ class Comparison:
     rows: list[ComparisonRow]
     notes: list[str]
     divergence: Divergence | None
-
-    @property
-    def verdict(self) -> ParityVerdict:
-        if self.divergence is None:
-            return ParityVerdict.AGREE
-        return ParityVerdict.UNKNOWN if self.divergence.name is None else ParityVerdict.DIFFER
 
     @property
     def ok(self) -> bool:
@@ -171,9 +150,10 @@ class Comparison:
         return table
 
     def _repr_html_(self) -> str:
+        tint = _GREEN if self.ok else _AMBER if self.first_divergence is None else _RED
         heading, *rest = map(escape, self._format_lines())
         return (
-            f'<div style="background-color:{_TINTS[self.verdict]};padding:8px 12px">'
+            f'<div style="background-color:{tint};padding:8px 12px">'
             f"<b>{heading}</b><br>{'<br>'.join(rest)}</div>{self._format_table()}"
             '<img alt="error by depth" src="data:image/png;base64,'
             f'{base64.b64encode(self._repr_png_()).decode()}">'

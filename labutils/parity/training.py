@@ -13,7 +13,7 @@ from labutils.parity.capture import summarize_error
 from labutils.parity.causes import describe_numbers, join_sentences
 from labutils.parity.forward import ForwardComparison
 from labutils.parity.records import FrameworkFacts, ModuleCall, TensorRecord, UserFunction, Weight
-from labutils.parity.result import CauseKind, ComparisonRow, Divergence, Stage, format_names
+from labutils.parity.result import CauseKind, ComparisonRow, Divergence, format_names
 from labutils.parity.rounding import ErrorCheck
 from labutils.parity.tensors import flatten, get_dtype_name, max_abs, to_host
 
@@ -63,11 +63,11 @@ def _pair_trained_weights(forward: ForwardComparison) -> list[tuple[Weight, Weig
 
 
 def _make_row(
-    forward: ForwardComparison, stage: Stage, weight: Weight, template: str, check: ErrorCheck
+    forward: ForwardComparison, weight: Weight, template: str, check: ErrorCheck
 ) -> ComparisonRow:
     owner = forward.find_owner(weight)
     part = template.format(weight.name.removeprefix(f"{owner.layer.name}."))
-    return forward.make_row(stage, owner, part, [weight.shape] * 2, check)
+    return forward.make_row(owner, part, [weight.shape] * 2, check)
 
 
 def _list_suspects(
@@ -134,7 +134,7 @@ def compare_gradients(forward: ForwardComparison) -> tuple[list[ComparisonRow], 
     if (a := reference.loss) and (b := candidate.loss):
         check = tolerance.check(a, b, floor=0 if tolerance.is_explicit else 0.1)
         shapes = tuple(a.data.shape), tuple(b.data.shape)
-        rows.append(row := forward.make_row(Stage.LOSS, reference.root, "loss", shapes, check))
+        rows.append(row := forward.make_row(reference.root, "loss", shapes, check))
         if not check.ok:
             text = "The outputs agree, so the loss functions differ. Look at their reduction."
             text = join_sentences(text, describe_numbers(a.data, b.data))
@@ -154,7 +154,7 @@ def compare_gradients(forward: ForwardComparison) -> tuple[list[ComparisonRow], 
             beside = expected.get(records.join_names(weight.layer, "weight"), x)
             floor = max_abs(beside) if weight.name.endswith("bias") else 0
         check = tolerance.check_tensors(x, y, reference.weight_noise.get(weight.name, {}), floor)
-        rows.append(row := _make_row(forward, Stage.GRADIENT, weight, "gradient of {}", check))
+        rows.append(row := _make_row(forward, weight, "gradient of {}", check))
         if not row.ok and not found:
             found = _explain_gradient(forward, weight, other, row, describe_numbers(x, y))
     return rows, found
@@ -233,7 +233,7 @@ def compare_steps(
             # A wrong rule moves most elements. A few are always where Adam's sign is in doubt.
             typical = float(excess.kthvalue(len(excess) * 3 // 4 + 1)[0]) if len(excess) else 0.0
             check = ErrorCheck(typical, typical / (max_abs(reach) or 1), max(tolerance.base, least))
-            row = _make_row(forward, Stage.STEP, weight, f"{{}} after step {step}", check)
+            row = _make_row(forward, weight, f"{{}} after step {step}", check)
             if not row.ok:
                 text = _describe_step(x, y, start, step, other.name, forward.facts)
                 found = Divergence(row.name, row.kind, row, CauseKind.OPTIMIZER, text)

@@ -15,7 +15,7 @@ from torch import nn
 
 from labutils.errors import BadInput
 from labutils.parity import compare, copy_weights, reference_file, save_reference
-from labutils.parity.result import CauseKind, ParityVerdict
+from labutils.parity.result import CauseKind
 
 
 @pytest.fixture(autouse=True)
@@ -81,7 +81,6 @@ def test_a_copy_agrees_and_everything_is_left_as_found(models, x):
     before, batch, state = copy.deepcopy(original.state_dict()), x.clone(), torch.get_rng_state()
     result = compare(original, port, x, optimizer=sgd())
     assert result and result.ok and result.first_divergence is None and result.cause is None
-    assert result.verdict is ParityVerdict.AGREE
     assert {"output, call 2", "gradient of weight", "bias after step 3"} <= {
         row.part for row in result.rows
     }
@@ -216,7 +215,7 @@ def test_it_never_agrees_on_nothing(x):
         with pytest.raises(BadInput, match="nothing to compare"):
             compare(Code(lambda s, _: s.it, it=nothing), Code(lambda s, _: s.it, it=nothing), x)
     result = compare(nn.Tanh(), nn.Tanh(), x * np.nan)
-    assert result.verdict is ParityVerdict.UNKNOWN and blame(result) == (None, CauseKind.NOT_FINITE)
+    assert not result.ok and blame(result) == (None, CauseKind.NOT_FINITE)
     with pytest.raises(BadInput, match="no trainable"):
         compare(nn.Tanh(), nn.Tanh(), x, gradients=True)
 

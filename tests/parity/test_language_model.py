@@ -9,7 +9,6 @@ import copy, os, types, peft, torch, transformers
 import torch.nn.functional as F
 from transformers.masking_utils import AttentionMaskInterface, sdpa_mask
 from labutils.parity import compare, save_reference
-from labutils.parity.result import Stage
 
 device, trap = os.environ["LABUTILS_REHEARSAL"], None
 if device == "npu":
@@ -72,7 +71,7 @@ for dtypes in ((f32, f32), (bf16, bf16), (f32, bf16)):
     trap = None
     result = compare(reference, fused, kwargs=inputs, loss=loss)
     assert result.ok, result
-    assert any("lora_A" in r.name and r.stage is Stage.GRADIENT for r in result.rows)
+    assert any("lora_A" in r.name and r.part.startswith("gradient") for r in result.rows)
     for trap in ("polarity", "mask", "scale", "epsilon"):
         result = compare(reference, fused, kwargs=inputs)
         wanted = "input_layernorm" if trap == "epsilon" else "self_attn"
