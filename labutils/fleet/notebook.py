@@ -6,7 +6,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypedDict
+
+import nbformat
+from nbformat import NotebookNode
 
 from labutils.doctor.privacy import Scrubber
 from labutils.fleet.scrubbing import scrub_value
@@ -19,44 +21,13 @@ _MAX_OUTPUT_CHARACTERS = 8000
 _BETWEEN_TAGS = re.compile(r"(?:^|(?<=>))[^<>]+")
 
 
-class CellOutput(TypedDict, total=False):
-    output_type: str
-    name: str
-    text: str | list[str]
-    ename: str
-    evalue: str
-    traceback: list[str]
-    data: dict[str, str | list[str]]
-    metadata: dict[str, dict[str, str]]
-
-
-class NotebookCell(TypedDict, total=False):
-    cell_type: str
-    execution_count: int | None
-    source: str | list[str]
-    metadata: dict[str, list[str]]
-    outputs: list[CellOutput]
-
-
-class Notebook(TypedDict):
-    """The parts of the format that we read. The others pass through unchanged."""
-
-    cells: list[NotebookCell]
-    metadata: dict[str, Any]
-
-
 @dataclass(frozen=True)
 class ExecutedCell:
     number: int
     """The number that Jupyter shows beside the cell, in square brackets."""
     source: str
     output: str
-
-
-@dataclass(frozen=True)
-class FailedCell(ExecutedCell):
-    error: str
-    before: list[ExecutedCell]
+    error: str | None
 
 
 def _scrub_html(page: str, scrubber: Scrubber) -> str:
@@ -68,11 +39,11 @@ def _scrub_html(page: str, scrubber: Scrubber) -> str:
     return _BETWEEN_TAGS.sub(replace, page)
 
 
-def _scrub_outputs(outputs: list[CellOutput], scrubber: Scrubber) -> Iterator[CellOutput]:
+def _scrub_outputs(outputs: list[NotebookNode], scrubber: Scrubber) -> Iterator[NotebookNode]:
     for stream, group in itertools.groupby(outputs, lambda output: output.get("name")):
         if stream:  # it is cut into outputs at any character, even inside a secret
             text = "".join("".join(output["text"]) for output in group)
-            yield {"output_type": "stream", "name": stream, "text": scrubber.scrub(text)}
+            yield NotebookNode(output_type="stream", name=stream, text=scrubber.scrub(text))
             continue
         for output in group:
             if output["output_type"] == "error":
@@ -86,15 +57,15 @@ def _scrub_outputs(outputs: list[CellOutput], scrubber: Scrubber) -> Iterator[Ce
             yield output
 
 
-def read_scrubbed(path: Path, scrubber: Scrubber) -> Notebook:
-    notebook: Notebook = files.read_json(path)
+def read_scrubbed(path: Path, scrubber: Scrubber) -> NotebookNode:
+    notebook = nbformat.from_dict(files.read_json(path))
     for cell in notebook["cells"]:
         cell["source"] = scrubber.scrub("".join(cell["source"]))
         if "outputs" in cell:
             cell["outputs"] = list(_scrub_outputs(cell["outputs"], scrubber))
     metadata = notebook.get("metadata", {})
     if "papermill" in metadata:
-        metadata["papermill"] = scrub_value(metadata["papermill"], scrubber)
+        metadata["papermill"] = scrub_value(dict(metadata["papermill"]), scrubber)
     for widgets in metadata.get("widgets", {}).values():
         for state in (widget["state"] for widget in widgets["state"].values()):
             if isinstance(state.get("value"), str):
@@ -102,7 +73,7 @@ def read_scrubbed(path: Path, scrubber: Scrubber) -> Notebook:
     return notebook
 
 
-def find_target_and_mode(notebook: Notebook) -> tuple[str, Mode] | None:
+def find_target_and_mode(notebook: NotebookNode) -> tuple[str, Mode] | None:
     """Return what the lesson's last banner stated, if the lesson got that far."""
     for cell in reversed(notebook["cells"]):
         for output in reversed(cell.get("outputs", [])):
@@ -111,7 +82,7 @@ def find_target_and_mode(notebook: Notebook) -> tuple[str, Mode] | None:
     return None
 
 
-def _get_text(output: CellOutput) -> str:
+def _get_text(output: NotebookNode) -> str:
     if output["output_type"] == "stream":
         return "".join(output["text"])
     if output["output_type"] == "error":
@@ -119,19 +90,17 @@ def _get_text(output: CellOutput) -> str:
     return "".join(output.get("data", {}).get("text/plain", "")) + "\n"
 
 
-def find_failed_cell(notebook: Notebook) -> FailedCell | None:
-    """Return the first cell that raised."""
-    before: list[ExecutedCell] = []
+def list_cells_to_failure(notebook: NotebookNode) -> list[ExecutedCell]:
+    """List the code cells up to the first that raised, and that one. If none raised, list none."""
+    cells: list[ExecutedCell] = []
     for cell in notebook["cells"]:
         if cell.get("cell_type", "code") != "code":
             continue
         outputs = cell.get("outputs", [])
-        number = cell.get("execution_count") or len(before) + 1
-        source = "".join(cell["source"])
+        number = cell.get("execution_count") or len(cells) + 1
         text = strip_colours("".join(map(_get_text, outputs)))[-_MAX_OUTPUT_CHARACTERS:].rstrip()
-        for output in outputs:
-            if output["output_type"] == "error":
-                error = f"{output['ename']}: {output['evalue']}"
-                return FailedCell(number, source, text, error, before)
-        before.append(ExecutedCell(number, source, text))
-    return None
+        errors = (f"{o['ename']}: {o['evalue']}" for o in outputs if o["output_type"] == "error")
+        cells.append(ExecutedCell(number, cell["source"], text, next(errors, None)))
+        if cells[-1].error:
+            return cells
+    return []

@@ -10,7 +10,6 @@ import yaml
 from labutils import doctor, targets
 from labutils.course import lessons
 from labutils.errors import BadInput, require_choice
-from labutils.fleet.notebook import NotebookCell
 from labutils.system import files
 
 _PATH_PARAMETERS = ("script", "project", "trace", "log")
@@ -35,7 +34,8 @@ class Plan:
     lessons: list[PlannedLesson]
 
 
-def _read_defaults(cells: list[NotebookCell]) -> dict[str, object]:
+def _read_defaults(lesson: lessons.Lesson) -> dict[str, object]:
+    cells = files.read_json(lesson.path)["cells"]
     cell = next(cell for cell in cells if "parameters" in cell["metadata"].get("tags", ()))
     return {
         ast.unparse(node.targets[0]): ast.literal_eval(node.value)
@@ -79,8 +79,7 @@ def make_plan(
     doctor.check_mode(target, mode)
     chosen = sorted({lessons.get(n) for n in numbers}, key=lambda lesson: lesson.number)
     chosen = chosen or lessons.list_path(target)
-    cells = {lesson: files.read_json(lesson.path)["cells"] for lesson in lessons.LESSONS.values()}
-    defaults = {lesson: _read_defaults(cells[lesson]) for lesson in cells}
+    defaults = {lesson: _read_defaults(lesson) for lesson in lessons.LESSONS.values()}
     known = {key: value for of_lesson in defaults.values() for key, value in of_lesson.items()}
     values = {key: _parse_value(key, text, known) for key, text in given}
     for key in values:
@@ -93,7 +92,7 @@ def make_plan(
             PlannedLesson(
                 lesson,
                 target=lesson.choose_target_and_mode(target, mode)[0],
-                cells=len(cells[lesson]) + 1,  # papermill adds one
+                cells=len(files.read_json(lesson.path)["cells"]) + 1,  # papermill adds one
                 parameters={"target": name, "mode": str(mode), **own},
                 is_optional=lesson.needs_llm and not numbers,
             )

@@ -31,17 +31,10 @@ class RunFolder:
     run: RunResults
     is_running: bool
     lessons: dict[str, LessonResult] = field(default_factory=dict)
-    failures: dict[str, notebook.FailedCell] = field(default_factory=dict)
+    failures: dict[str, list[notebook.ExecutedCell]] = field(default_factory=dict)
 
     def locate_notebook(self, lesson_name: str) -> Path:
         return self.path / f"{Path(lesson_name).name}.ipynb"
-
-
-@dataclass(frozen=True)
-class LossPlot:
-    png_base64: str
-    legend: list[tuple[str, str, str]]
-    """Colour, line style and label. The page draws them: the figure's font has no Chinese."""
 
 
 def read_folder(path: Path) -> RunFolder:
@@ -56,23 +49,26 @@ def read_folder(path: Path) -> RunFolder:
             # If the notebook is damaged, the stored reason still stands.
             with contextlib.suppress(BadInput, KeyError, TypeError, AttributeError):
                 executed = notebook.read_scrubbed(folder.locate_notebook(lesson.name), scrubber)
-                if failure := notebook.find_failed_cell(executed):
-                    folder.failures[lesson.name] = failure
-                    lesson.reason = failure.error  # the page gives the cell's number itself
-        elif lesson.reason == results.UNFINISHED:
-            lesson.status = LessonStatus.PENDING if is_running else lesson.status
+                if cells := notebook.list_cells_to_failure(executed):
+                    folder.failures[lesson.name] = cells
+                    lesson.reason = cells[-1].error  # the page gives the cell's number itself
+        elif lesson.status is LessonStatus.PENDING:
+            lesson.status = lesson.status if is_running else LessonStatus.NOT_RUN
             lesson.reason = "the run is still going" if is_running else _KILLED
     run.parameters = scrubbing.scrub_value(run.parameters, scrubbing.make_scrubber(run.parameters))
     return folder
 
 
-def _plot_losses(name: str, folders: list[RunFolder]) -> LossPlot | None:
-    """Plot a lesson's first training run on each machine."""
+def _plot_losses(name: str, folders: list[RunFolder]) -> tuple[str, list[tuple[str, ...]]] | None:
+    """Plot a lesson's first training run on each machine. Return the PNG in base64, and a legend.
+
+    The page draws the legend, since the figure's font has no Chinese.
+    """
     trained = [folder for folder in folders if name in folder.lessons and folder.lessons[name].runs]
     if not trained:
         return None
     figure, plot = figures.make_figure(2.8)
-    legend = []
+    legend: list[tuple[str, ...]] = []
     for i, folder in enumerate(trained):
         lesson = folder.lessons[name]
         colour = figures.COLOURS[i % len(figures.COLOURS)]
@@ -82,7 +78,7 @@ def _plot_losses(name: str, folders: list[RunFolder]) -> LossPlot | None:
         plot.plot(losses, color=colour, linestyle=style, linewidth=width)
         legend.append((colour, style, f"{folder.name}: {lesson.target} ({lesson.mode})"))
     plot.set(xlabel="step", ylabel="loss")
-    return LossPlot(base64.b64encode(figures.render_png(figure)).decode(), legend)
+    return base64.b64encode(figures.render_png(figure)).decode(), legend
 
 
 def _save_page(page: str, out: Path) -> None:

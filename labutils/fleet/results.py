@@ -13,8 +13,7 @@ from labutils.system.enums import StrEnum
 from labutils.targets import Mode
 
 FILE_NAME = "results.json"
-UNFINISHED = "the run had not finished when this was written"
-"""The stored reason of each lesson that is still to come. Only a killed run leaves it behind."""
+_PENDING_REASON = "the run had not finished when this was written"
 
 
 class LessonStatus(StrEnum):
@@ -22,7 +21,7 @@ class LessonStatus(StrEnum):
     FAILED = "failed"
     NOT_RUN = "not-run"
     PENDING = "pending"
-    """Never stored. A report gives it to the remaining lessons of a run that is still going."""
+    """The file has no such status. It says `not-run`, with `_PENDING_REASON`."""
 
 
 class LessonResult(msgspec.Struct, kw_only=True):
@@ -49,12 +48,18 @@ class RunResults(msgspec.Struct, kw_only=True):
 
 
 def load(folder: Path) -> RunResults:
-    return files.load(folder / FILE_NAME, RunResults)
+    results = files.load(folder / FILE_NAME, RunResults)
+    for lesson in results.lessons:
+        if (lesson.status, lesson.reason) == (LessonStatus.NOT_RUN, _PENDING_REASON):
+            lesson.status = LessonStatus.PENDING
+    return results
 
 
 def save(folder: Path, results: RunResults) -> None:
     content = msgspec.to_builtins(results)
     for lesson in content["lessons"]:
+        if lesson["status"] == LessonStatus.PENDING:
+            lesson.update(status=LessonStatus.NOT_RUN, reason=_PENDING_REASON)
         if lesson["verdict"] is None:  # in the file, null would mean that it is not known
             del lesson["verdict"]
     files.write(folder / FILE_NAME, content)

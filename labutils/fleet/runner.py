@@ -5,10 +5,11 @@ import json
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import yaml
+from msgspec.structs import replace
 from rich import progress
 from rich.text import Text
 
@@ -51,21 +52,9 @@ def _format_result(result: LessonResult) -> Text:
     return line
 
 
-@contextlib.contextmanager
-def _show_progress_bar() -> Iterator[progress.Progress]:
-    columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn()
-    bar = progress.Progress("{task.description}", *columns, transient=True)
-    bar.start()
-    try:
-        yield bar
-    finally:
-        with contextlib.suppress(OSError):  # the terminal may be gone
-            bar.stop()
-
-
-def _make_empty_result(planned: PlannedLesson, reason: str | None = None) -> LessonResult:
+def _make_pending_result(planned: PlannedLesson) -> LessonResult:
     name, target = planned.lesson.name, planned.target.name
-    return LessonResult(name=name, target=target, status=LessonStatus.NOT_RUN, reason=reason)
+    return LessonResult(name=name, target=target, status=LessonStatus.PENDING)
 
 
 def _add_measurements(result: LessonResult, path: Path) -> None:
@@ -81,19 +70,19 @@ def _add_measurements(result: LessonResult, path: Path) -> None:
                 result.verdict = measurement  # the last one stands
 
 
-def _decide_status(
-    result: LessonResult, child: RunRecord, failure: notebook.FailedCell | None
-) -> tuple[LessonStatus, str | None]:
+def _describe_failure(
+    result: LessonResult, child: RunRecord, cells: list[notebook.ExecutedCell]
+) -> str | None:
+    """Say why a lesson failed, if it did. The last of any `cells` raised an error."""
     if child.status == 0:
         if result.verdict and result.verdict.verdict is not Verdict.GO:
-            reason = f"the lesson ran, but {result.verdict.script} did not get a go"
-            return LessonStatus.FAILED, reason
-        return LessonStatus.PASSED, None
-    if failure:
-        return LessonStatus.FAILED, f"cell [{failure.number}]: {failure.error}"
+            return f"the lesson ran, but {result.verdict.script} did not get a go"
+        return None
+    if cells:
+        return f"cell [{cells[-1].number}]: {cells[-1].error}"
     if child.was_stopped:
-        return LessonStatus.FAILED, f"stopped after {LESSON_TIMEOUT_SECONDS} s"
-    return LessonStatus.FAILED, "".join(child.output.strip().splitlines()[-1:])
+        return f"stopped after {LESSON_TIMEOUT_SECONDS} s"
+    return "".join(child.output.strip().splitlines()[-1:])
 
 
 def _execute_lesson(
@@ -119,24 +108,18 @@ def _execute_lesson(
     child = process.run(
         spec, lambda line: on_cell_end() if line.startswith("Ending Cell") else None
     )
-    result, failure = _make_empty_result(planned), None
+    result, cells = _make_pending_result(planned), []
     result.seconds = round(time.monotonic() - started, 1)
     _add_measurements(result, measured)
     with contextlib.suppress(BadInput):  # it may have died before it had saved a whole notebook
         executed = notebook.read_scrubbed(path, scrubber)
         if stated := notebook.find_target_and_mode(executed):
             result.target, result.mode = stated
-        failure = notebook.find_failed_cell(executed)
+        cells = notebook.list_cells_to_failure(executed)
         files.write_text(out / path.name, json.dumps(executed, indent=1) + "\n")
-    result.status, result.reason = _decide_status(result, child, failure)
+    result.reason = _describe_failure(result, child, cells)
+    result.status = LessonStatus.PASSED if result.reason is None else LessonStatus.FAILED
     return result
-
-
-def _decide_mode(plan: Plan) -> doctor.Decision:
-    """Ask the framework that will be used, since a host may have MindSpore and no torch_npu."""
-    frameworks = {one.lesson.framework for one in plan.lessons if one.target is plan.target}
-    framework = frameworks.pop() if len(frameworks) == 1 else "torch"
-    return doctor.decide(plan.target, plan.mode, framework)
 
 
 def _find_skip_reason(plan: Plan, planned: PlannedLesson, decision: doctor.Decision) -> str | None:
@@ -151,7 +134,10 @@ def _find_skip_reason(plan: Plan, planned: PlannedLesson, decision: doctor.Decis
 def _run_and_save(plan: Plan, out: Path, run: RunResults, bar: progress.Progress) -> None:
     task = bar.add_task("checking", total=sum(planned.cells for planned in plan.lessons))
     results.save(out, run)
-    decision = _decide_mode(plan)
+    # Ask the framework that will be used, since a host may have MindSpore and no torch_npu.
+    frameworks = {one.lesson.framework for one in plan.lessons if one.target is plan.target}
+    framework = frameworks.pop() if len(frameworks) == 1 else "torch"
+    decision = doctor.decide(plan.target, plan.mode, framework)
     run.mode, run.device = Mode(decision.mode), decision.why if decision.cards else None
     results.save(out, run)
 
@@ -162,7 +148,7 @@ def _run_and_save(plan: Plan, out: Path, run: RunResults, bar: progress.Progress
             bar.update(task, description=planned.lesson.name, completed=cells_done)
             scrubber = scrubbing.make_scrubber(planned.parameters, planned.lesson.name)
             if reason := _find_skip_reason(plan, planned, decision):
-                result = _make_empty_result(planned, reason)
+                result = replace(run.lessons[index], status=LessonStatus.NOT_RUN, reason=reason)
             else:
                 result = _execute_lesson(
                     planned, out, work, marks, scrubber, lambda: bar.advance(task)
@@ -183,19 +169,25 @@ def run_lessons(plan: Plan, out: Path) -> bool:
         mode=None if plan.mode == "auto" else Mode(plan.mode),
         versions=results.find_versions(),
         parameters=scrubbing.scrub_value(plan.parameters, scrubber),
-        lessons=[_make_empty_result(planned, results.UNFINISHED) for planned in plan.lessons],
+        lessons=[_make_pending_result(planned) for planned in plan.lessons],
     )
     output_folder.move_earlier_run(out, [planned.lesson.path.name for planned in plan.lessons])
+    columns = progress.BarColumn(), progress.TaskProgressColumn(), progress.TimeElapsedColumn()
+    bar = progress.Progress("{task.description}", *columns, transient=True)
     try:
-        with _show_progress_bar() as bar:
-            _run_and_save(plan, out, run, bar)
+        bar.start()
+        _run_and_save(plan, out, run, bar)
     except (KeyboardInterrupt, Unusable, OSError) as error:
         for result in run.lessons:
-            if result.reason == results.UNFINISHED:
+            if result.status is LessonStatus.PENDING:
+                result.status = LessonStatus.NOT_RUN
                 result.reason = scrubber.scrub(str(error)) or "the run was interrupted"
         with contextlib.suppress(OSError):  # the disk may be full
             results.save(out, run)
         raise
+    finally:
+        with contextlib.suppress(OSError):  # the terminal may be gone
+            bar.stop()
     return all(
         result.status is LessonStatus.PASSED
         or (planned.is_optional and result.status is LessonStatus.NOT_RUN)

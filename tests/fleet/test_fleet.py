@@ -156,7 +156,7 @@ def test_a_check_has_its_folder_to_itself(invoke, monkeypatch, tmp_path):
 
 def test_a_check_goes_on_to_the_lessons_and_their_report(invoke, monkeypatch, tmp_path):
     monkeypatch.setattr(card_check, "try_rules", lambda *_: [RuleResult("a", "1", "1", True)])
-    died = SimpleNamespace(status=1, output="no kernel", timed_out=False)
+    died = SimpleNamespace(status=1, output="no kernel", was_stopped=False)
     monkeypatch.setattr(card_check.process, "run", lambda *_, **__: died)
     assert invoke("check-card", "--target=hpu", "--mode=rehearsal", "--out=o").returncode == 1
     first = results.load(tmp_path / "o").lessons[0]
