@@ -13,9 +13,10 @@ import inspect
 import sys
 from collections.abc import Mapping
 from functools import cache
+from importlib.abc import Loader
 from importlib.machinery import ModuleSpec
 from types import ModuleType
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from labutils.rehearsal import errors, events
 from labutils.rehearsal.schemas import ApiFacts
@@ -73,12 +74,9 @@ def _find_model(models: list[ModuleType], module: str, attribute: str) -> object
     return make_placeholder(f"{module}.{attribute}")
 
 
-class _Loader:
+class _StandInLoader(Loader):
     def __init__(self, vendor: ModuleType, api: ApiFacts) -> None:
         self.vendor, self.api = vendor, api
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        return None
 
     def exec_module(self, module: ModuleType) -> None:
         importlib.import_module("torch")  # first, as the real plugins do
@@ -110,5 +108,5 @@ def find_spec(target: Target, name: str) -> ModuleSpec | None:
     api = target.load_unchecked_facts("api", ApiFacts)
     if name not in api["modules"]:
         return None
-    loader: Any = _Loader(importlib.import_module(str(target.stand_in)), api)
+    loader = _StandInLoader(importlib.import_module(str(target.stand_in)), api)
     return ModuleSpec(name, loader, origin="rehearsal", is_package=True)

@@ -1,10 +1,9 @@
 """The state of a process's imagined card. Each vendor's rules are a subclass of `Card`."""
 
-import contextlib
 import os
 import weakref
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, Literal, NoReturn, Protocol
 
 import torch
@@ -110,7 +109,6 @@ class Card:
 
     def init(self) -> None:
         """Acquire the card. It is called before each use, so it must be cheap the second time."""
-        self.initialized = True
 
     def set_device(self, index: int) -> None:
         """Make `index` the current device."""
@@ -138,16 +136,6 @@ class Card:
     def make_out_of_memory_error(self, size: int, in_use: int, index: int) -> Exception:
         raise NotImplementedError
 
-    @contextlib.contextmanager
-    def report_errors(self) -> Iterator[None]:
-        """An error from this block is the device's. A report asks whether the script hid it."""
-        try:
-            yield
-        except Exception as error:
-            if events.listener:
-                events.listener.on_error(error)
-            raise
-
     def resolve_cast(self, dtype: torch.dtype) -> torch.dtype:
         """Return the dtype that a cast on the device really gives."""
         return dtype
@@ -173,10 +161,10 @@ def current() -> Card:
     return _current[0]
 
 
+@events.announce_errors
 def fail(error: Exception) -> NoReturn:
-    """Raise an error as the device's."""
-    with current().report_errors():
-        raise error
+    """Raise an error as the device's. A report asks whether the script hid it."""
+    raise error
 
 
 def require(holds: object, message: str, error: type[Exception] = RuntimeError) -> None:

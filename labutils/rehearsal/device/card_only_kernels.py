@@ -37,7 +37,7 @@ def _gru_cell(
     return (hidden - new_gate) * torch.sigmoid(update_h + update_x) + new_gate, new_gate
 
 
-def _non_channel_axes(x: Tensor) -> list[int]:
+def _list_reduced_axes(x: Tensor) -> list[int]:
     return [0, *range(2, x.dim())]
 
 
@@ -46,7 +46,7 @@ def _broadcast(per_channel: Tensor, x: Tensor) -> Tensor:
 
 
 def _batch_norm_stats(x: Tensor, eps: float) -> tuple[Tensor, Tensor]:
-    axes = _non_channel_axes(x)
+    axes = _list_reduced_axes(x)
     return x.float().mean(axes), (x.float().var(axes, correction=0) + eps).rsqrt()
 
 
@@ -86,8 +86,8 @@ def _batch_norm_elemt(
 def _batch_norm_backward_reduce(
     grad: Tensor, x: Tensor, mean: Tensor, inverse_std: Tensor, *_: object
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-    sum_dy = grad.float().sum(_non_channel_axes(x))
-    sum_dy_xmu = (grad * (x - _broadcast(mean, x))).sum(_non_channel_axes(x))
+    sum_dy = grad.float().sum(_list_reduced_axes(x))
+    sum_dy_xmu = (grad * (x - _broadcast(mean, x))).sum(_list_reduced_axes(x))
     return sum_dy, sum_dy_xmu, sum_dy_xmu * inverse_std, sum_dy.clone()
 
 

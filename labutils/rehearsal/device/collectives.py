@@ -9,7 +9,7 @@ import torch
 import torch.distributed as dist
 
 from labutils import targets
-from labutils.rehearsal import errors
+from labutils.rehearsal import errors, events
 from labutils.rehearsal.device import memory, private
 from labutils.rehearsal.device.card import Card
 
@@ -47,9 +47,9 @@ def _make_kernel(card: Card, operator: str, schema: torch.FunctionSchema) -> pri
 
     @private.hide_from_dynamo
     def kernel(*args: object) -> object:
-        with card.report_errors():
-            return run(*args)
+        return run(*args)
 
+    @events.announce_errors
     def run(*args: Any) -> object:
         given = dict(zip(keys, args, strict=False))
         tensors: list[torch.Tensor] = []
@@ -92,4 +92,4 @@ def install(card: Card) -> None:
     dist.Logger.set_runtime_stats_and_log = lambda self: None  # type: ignore[method-assign]
     for operator, schema in private.list_schemas("c10d"):
         if any(argument.name == "process_group" for argument in schema.arguments):
-            private.replace(operator, _make_kernel(card, operator, schema))
+            private.register(operator, _make_kernel(card, operator, schema))

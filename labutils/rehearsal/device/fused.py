@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from labutils.rehearsal import operator_table, stand_in
+from labutils.rehearsal import events, operator_table, stand_in
 from labutils.rehearsal.device import memory, private
 from labutils.rehearsal.device.card import current, require
 from labutils.rehearsal.schemas import SupportStatus
@@ -104,8 +104,8 @@ def run(
         f"{' and '.join(sorted(map(str, devices)))}.",
     )
     operator = _FusedOperator(name, formula, is_random, has_backward)
-    with current().report_errors(), torch.profiler.record_function(name):
-        return _FusedFunction.apply(operator, *tensors)
+    with torch.profiler.record_function(name):
+        return events.announce_errors(_FusedFunction.apply)(operator, *tensors)
 
 
 def rotate_half(values: Tensor, in_pairs: bool) -> Tensor:

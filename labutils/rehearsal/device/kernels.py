@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from labutils.rehearsal import errors, operator_table
+from labutils.rehearsal import errors, events, operator_table
 from labutils.rehearsal.device import abort_guard, memory, op_support, private, result_sizes
 from labutils.rehearsal.device.card import Card, fail, require
 from labutils.rehearsal.device.memory import CPU, map_tensors
@@ -94,9 +94,10 @@ class _Kernel:
         try:
             with private.disable_cpu_autocast():
                 return self._run(args, kwargs)
-        except Exception:
-            with self.card.report_errors():  # entered only now, since every operator comes this way
-                raise
+        except Exception as error:  # `announce_errors` would slow every operator
+            if events.listener:
+                events.listener.on_error(error)
+            raise
         finally:
             if is_profiling:
                 private.record_operators(True)
@@ -121,7 +122,7 @@ class _Kernel:
         if card.observer:
             waits = host_reads or (device is CPU and not named.get("non_blocking"))
             card.observer.on_operator(self.name, tensors, dtype, waits)
-        if not self.checker.enforce(self.checker.lookup(given, named, tensors), tensors, dtype):
+        if not self.checker.enforce(self.checker.look_up(given, named, tensors), tensors, dtype):
             card.on_operator(self.name, tensors)
         if host_reads or device is CPU:
             card.synchronize()

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, UntypedStorage
 from torch.types import Device
 
-from labutils.rehearsal import errors
+from labutils.rehearsal import errors, events
 from labutils.rehearsal.device import private
 from labutils.rehearsal.device.card import Card, current, is_on_card
 from labutils.rehearsal.patching import patch
@@ -90,6 +90,7 @@ def on_device(host: Tensor, device: torch.device) -> Tensor:
     return tensor
 
 
+@events.announce_errors
 def _resize(storage: Any, size: int) -> None:
     """Give a storage new bytes, which every tensor over it then sees. FSDP frees weights so."""
     host, device = _get_host_storage(storage), storage.device
@@ -142,7 +143,7 @@ def _add_pinning(factory: Callable[..., Tensor]) -> Callable[..., Tensor]:
 def allow_pinning_from_cpp() -> None:
     """Let DDP pin a buffer, as it does to find unused parameters. This slows CPU code a little."""
     create = _add_pinning(private.get_cpu_kernel("aten::empty_strided"))
-    private.replace("aten::empty_strided", private.hide_from_dynamo(create), "CPU")
+    private.register("aten::empty_strided", private.hide_from_dynamo(create), "CPU")
 
 
 def install(card: Card) -> None:
@@ -161,8 +162,7 @@ def install(card: Card) -> None:
     def resize_(storage: UntypedStorage, size: int) -> UntypedStorage:
         if not is_on_card(storage.device):
             return original_resize(storage, size)
-        with card.report_errors():
-            _resize(storage, size)
+        _resize(storage, size)
         return storage
 
     UntypedStorage.__new__ = staticmethod(new)  # type: ignore[assignment]

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from labutils.rehearsal import operator_table
+from labutils.rehearsal import events, operator_table
 from labutils.rehearsal.device import fused, private
 from labutils.rehearsal.device.card import Card
 from labutils.rehearsal.operator_table import Support
@@ -37,7 +37,7 @@ class OpChecker:
         schema, _ = private.unpack_overload(private.get_overload(self._qualified_name))
         return {argument.name: argument.default_value for argument in schema.arguments}
 
-    def lookup(
+    def look_up(
         self, args: Sequence[object], kwargs: dict[str, Any], tensors: Sequence[Tensor]
     ) -> Support:
         """`tensors` are the arguments that are on the device."""
@@ -83,10 +83,9 @@ def add_check(card: Card, operator: str, kernel: private.Kernel) -> private.Kern
     @private.hide_from_dynamo
     def run(*args: object, **kwargs: object) -> object:
         tensors = [a for a in args if isinstance(a, Tensor) and not a.is_cpu]
-        with card.report_errors():
-            support = checker.lookup(args, kwargs, tensors)
-            if support.kind or support.error:
-                checker.enforce(support, tensors)
+        support = checker.look_up(args, kwargs, tensors)
+        if support.kind or support.error:
+            events.announce_errors(checker.enforce)(support, tensors)
         return kernel(*args, **kwargs)
 
     return run

@@ -5,7 +5,6 @@ When a new torch breaks the rehearsal, look here first.
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager
 from functools import cache, partial
 from types import ModuleType
 from typing import Any, NoReturn, TypeVar
@@ -45,6 +44,8 @@ record_operators: Callable[[bool], None] = _C._autograd._enable_record_function
 takes_numbers: Callable[[str], bool] = _C._should_allow_numbers_as_tensors
 get_restore_location = torch.serialization._get_restore_location
 has_kernel: Callable[[str, str], bool] = _C._dispatch_has_kernel_for_dispatch_key
+disable_cpu_autocast = partial(_C._ExcludeDispatchKeyGuard, _CPU_AUTOCAST)
+disable_autocast = partial(_C._ExcludeDispatchKeyGuard, _AUTOCAST)
 
 
 def register_device(name: str, module: ModuleType, prepare: Callable[[object], None]) -> None:
@@ -66,19 +67,14 @@ def _get_library(namespace: str) -> torch.library.Library:
 
 def register(operator: str, kernel: Kernel, key: str = KEY) -> None:
     namespace, name = operator.split("::")
-    _get_library(namespace).m.impl(name, key, kernel)  # type: ignore[union-attr]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # it may replace a kernel of PyTorch's own
+        _get_library(namespace).m.impl(name, key, kernel)  # type: ignore[union-attr]
 
 
 def register_composite(operator: str, kernel: Kernel) -> None:
     """Register at the autograd key too, so that autograd differentiates the kernel's pieces."""
     for key in (KEY, f"Autograd{KEY}"):
-        register(operator, kernel, key)
-
-
-def replace(operator: str, kernel: Kernel, key: str = KEY) -> None:
-    """Register over a kernel that PyTorch itself provides."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
         register(operator, kernel, key)
 
 
@@ -133,14 +129,6 @@ def get_composite_kernel(operator: str) -> Callable[..., torch.Tensor]:
 def is_transforming() -> bool:
     """Say whether `torch.func` or forward-mode differentiation is active."""
     return _C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0
-
-
-def disable_cpu_autocast() -> AbstractContextManager[None]:
-    return _C._ExcludeDispatchKeyGuard(_CPU_AUTOCAST)
-
-
-def disable_autocast() -> AbstractContextManager[None]:
-    return _C._ExcludeDispatchKeyGuard(_AUTOCAST)
 
 
 def make_finished_work(future: torch.futures.Future[object]) -> object:

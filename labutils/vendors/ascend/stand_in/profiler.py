@@ -24,8 +24,6 @@ ProfilerLevel = Enum("ProfilerLevel", "Level0 Level1 Level2 Level_none")
 
 
 class _ExperimentalConfig:
-    """Every option is about device counters, and a rehearsal has none."""
-
     def __init__(
         self,
         profiler_level: object = ProfilerLevel.Level0,
@@ -44,7 +42,7 @@ class _ExperimentalConfig:
         sys_io: bool = False,
         sys_interconnection: bool = False,
     ) -> None:
-        self._level = profiler_level
+        """Every option is about device counters, and a rehearsal has none."""
 
 
 def schedule(

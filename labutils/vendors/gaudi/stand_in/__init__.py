@@ -36,6 +36,8 @@ def autoloads() -> bool:
 def on_import(module: ModuleType) -> None:
     if module.__name__ != _TOP:
         return
+    import torch
+
     from labutils.rehearsal import plugin
     from labutils.vendors.gaudi.stand_in import card, hccl, optimizers, profiling
 
@@ -45,7 +47,7 @@ def on_import(module: ModuleType) -> None:
             importlib.import_module(name)
     sys.modules[f"{_TOP}.core"].hpu = module.hpu  # type: ignore[attr-defined]
     hccl.install()
-    optimizers.install()
-    profiling.install()
+    torch.ops.hpu.optimizer_adamw = optimizers.optimizer_adamw  # type: ignore[attr-defined]
+    torch.profiler.profile = profiling.profile  # type: ignore[misc]
     if card.is_switched_on("PT_HPU_GPU_MIGRATION"):
         importlib.import_module(f"{__name__}.toolkit").install()

@@ -15,6 +15,7 @@ import torch
 from labutils.rehearsal import settings
 from labutils.rehearsal.device import card
 from labutils.rehearsal.schemas import FindingKind
+from labutils.system import files
 
 _INT64_CUT_MESSAGE = (
     "In lazy mode an int64 holds 32 bits, and a value here needs more. Use eager mode, or set "
@@ -153,9 +154,7 @@ class Gaudi(card.Card):
         folder = Path(os.environ[settings.LOCKS])
         folder.mkdir(exist_ok=True)  # a child may outlive the process that tidies it away
         lock = (folder / f"gaudi-{module}.lock").open("w")
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)  # held until the process ends
-        except BlockingIOError:
+        if not files.try_lock(lock.fileno(), fcntl.LOCK_EX):  # held until the process ends
             lock.close()
             return False
         self._lock = lock

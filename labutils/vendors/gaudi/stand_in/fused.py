@@ -46,21 +46,12 @@ def sdp_kernel(enable_recompute: bool = True) -> Iterator[dict[str, object]]:
         _attention.recomputes = before
 
 
-def _assert(holds: object, message: str) -> None:
-    """Check a rule that the bridge asserts in Python."""
-    require(holds, message, AssertionError)
-
-
-def _is_mask_dtype(dtype: torch.dtype) -> bool:
-    return dtype == torch.bool or dtype.is_floating_point
-
-
 def _check_tensors(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None) -> None:
     require(q.dtype == k.dtype == v.dtype, "FusedSDPA's q, k and v must have the same dtype.")
     if mask is not None and mask.dim() == 2:
         lengths = (q.shape[-2], k.shape[-2])
         rule = f"A 2D attention mask is queries by keys, {lengths}, and is {tuple(mask.shape)}."
-        _assert(mask.shape == lengths, rule)
+        require(mask.shape == lengths, rule, AssertionError)
     if q.dim() == 4 and k.shape[1] not in (q.shape[1], 1):
         require(
             q.shape[1] % k.shape[1] == 0,
@@ -95,6 +86,7 @@ class FusedSDPA:
         /,
     ) -> Tensor:
         """The axes are batch, heads, tokens, width. Dropout applies even outside training."""
+        mask_dtype = torch.bool if attn_mask is None else attn_mask.dtype
         unmodelled = {
             "valid_seq_len": valid_seq_len is not None,
             "return_dropout_mask": return_dropout_mask,
@@ -102,16 +94,18 @@ class FusedSDPA:
             "window_size": tuple(window_size) != (-1, -1),
             "sink": sink is not None,
             "both is_causal and attn_mask": is_causal and attn_mask is not None,
-            "a mask of integers": attn_mask is not None and not _is_mask_dtype(attn_mask.dtype),
+            "a mask of integers": mask_dtype != torch.bool and not mask_dtype.is_floating_point,
         }
         stand_in.reject_unmodelled_arguments("FusedSDPA", unmodelled)
         require(isinstance(softmax_mode, str), 'softmax_mode is a string, such as "None".')
         mode = softmax_mode.lower()
         require(mode in ("none", "fast", "fp32"), 'softmax_mode is "None", "fast" or "fp32".')
-        _assert(mode != "fp32" or q.dtype == torch.bfloat16, '"fp32" needs bfloat16 inputs.')
+        if mode == "fp32":  # the bridge asserts this rule and the next in Python
+            require(q.dtype == torch.bfloat16, '"fp32" needs bfloat16 inputs.', AssertionError)
         recomputes = recompute_sdp_enabled() if recompute_mode is None else recompute_mode
         if mode == "fast" and recomputes and any(t.requires_grad for t in (q, k, v)):
-            _assert(is_causal, 'In training with recomputation, "fast" needs is_causal.')
+            rule = 'In training with recomputation, "fast" needs is_causal.'
+            require(is_causal, rule, AssertionError)
         _check_tensors(q, k, v, attn_mask)
         factor = q.shape[-1] ** -0.5 if scale is None else scale
 

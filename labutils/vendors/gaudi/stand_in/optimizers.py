@@ -21,9 +21,7 @@ class FusedAdamW(torch.optim.AdamW):
         if not bias_correction or moments_dtype is not None:
             raise_not_modelled("FusedAdamW's bias_correction or moments_dtype")
         super().__init__(params, lr=lr, betas=betas, eps=eps, weight_decay=weight_decay)
-        self.register_step_post_hook(
-            lambda *_: current().synchronize()
-        )  # it marks a step by itself
+        self.register_step_post_hook(lambda *_: current().synchronize())  # it marks a step itself
 
 
 class FusedSGD(torch.optim.SGD):
@@ -42,7 +40,7 @@ class FusedSGD(torch.optim.SGD):
 
 
 @torch.no_grad()
-def _optimizer_adamw(
+def optimizer_adamw(
     gradients: list[torch.Tensor],
     weights: list[torch.Tensor],
     means: list[torch.Tensor],
@@ -61,7 +59,3 @@ def _optimizer_adamw(
         if has_decay:
             weight.mul_(decay_factor)
         weight.add_(negative_step.squeeze() * mean / (square.sqrt() + epsilon))
-
-
-def install() -> None:
-    torch.ops.hpu.optimizer_adamw = _optimizer_adamw  # type: ignore[attr-defined]

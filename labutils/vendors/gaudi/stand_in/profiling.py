@@ -79,7 +79,3 @@ class profile(torch.profiler.profile):
             raise TypeError("profile() got an unexpected keyword argument 'acc_events'")
         super().__init__(activities=[torch.profiler.ProfilerActivity.CPU], **options)
         self.preset_metadata_json("labutils_rehearsal", '"hpu"')
-
-
-def install() -> None:
-    torch.profiler.profile = profile  # type: ignore[misc]

@@ -53,7 +53,7 @@ def _patch_mixed_precision() -> None:
     scaler: Callable[..., None] = torch.amp.GradScaler.__init__
 
     @patch(torch.autocast, "__init__")
-    def on_hpu(
+    def cast_on_hpu(
         self: object, device_type: str, dtype: object = None, *args: object, **kw: object
     ) -> None:
         if dtype is torch.float16 and is_switched_on("PT_HPU_CONVERT_FP16_TO_BF16_FOR_MIGRATION"):
