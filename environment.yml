@@ -22,6 +22,7 @@ dependencies:
   - jupyterlab>=4.2
   - matplotlib-base>=3.8
   - msgspec>=0.18.6
+  - nbformat>=5.9
   - papermill>=2.6
   - psutil>=6
   - pyyaml>=6

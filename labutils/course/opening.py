@@ -62,7 +62,7 @@ def _show_warning(message: object, category: type, *_: object, **__: object) -> 
 
 def start(number: str, asked: str | None, mode: str) -> Lab:
     lesson = lessons.get(number)
-    store.home()  # refuse a wrong one now, and not in the middle of the lesson
+    store.get_home()  # refuse a wrong one now, and not in the middle of the lesson
     if reason := describe_missing_extra(lesson):
         raise Unusable(reason)
     name = lesson.always if asked is None else asked
@@ -78,7 +78,7 @@ def start(number: str, asked: str | None, mode: str) -> Lab:
     space = workspace.open_workspace(lesson)
     if decision.mode == Mode.REHEARSAL and lesson.framework == "torch":
         machine = RehearsedMachine(target.name, lesson.cards, locks=get_card_locks_folder())
-        session.enter(machine.variables())
+        session.enter(machine.make_variables())
     else:
         session.leave()
     # A vendor's plugin may be broken, or take the card: keep it out of lessons that don't use it.

@@ -94,7 +94,7 @@ def _build_argv(words: list[str]) -> list[str] | None:
         case ["python", *rest]:
             return [sys.executable, *rest]
         case ["torchrun", *rest]:
-            return launch.torchrun(*rest)
+            return launch.make_torchrun_command(*rest)
         case ["accelerate", "launch", *rest]:
             return [sys.executable, "-m", "labutils.launch.loopback_accelerate", *rest]
         case ["msrun", *rest]:
@@ -156,7 +156,7 @@ class Runner:
     def execute(self, spec: RunSpec, write: Callable[[str], object] | None = None) -> RunRecord:
         """Run a child, and show a reader its progress. Without `write`, its lines are printed."""
         self.workspace.require_room()
-        is_live, progress = front_end.is_live(), process.Progress()
+        is_live, progress = front_end.is_live(), process.RunProgress()
         if is_live:
             spec = replace(spec, probes=spec.probes | {Probe.STEPS})
         with StatusLine(progress.count_steps, shown=is_live) as status:
@@ -221,7 +221,7 @@ class Runner:
         spec: RunSpec,
         write: Callable[[str], object],
         stop: threading.Event | None = None,
-        progress: process.Progress | None = None,
+        progress: process.RunProgress | None = None,
     ) -> RunRecord:
         if out := find_out_file(spec):
             self.last_writers[out] = spec.command

@@ -87,7 +87,7 @@ def run_trials(machine: Machine, names: Sequence[str], timeout: float) -> dict[s
     packages = [plugins[name] or targets.STACKS[name].framework for name in targets.DESTINATIONS]
     rewrites = set(names) & set(targets.REWRITES)
     variables = {
-        **RealMachine(loads_plugins=not rewrites).variables(),
+        **RealMachine(loads_plugins=not rewrites).make_variables(),
         "LABUTILS_PLUGINS": " ".join(package.partition(".")[0] for package in packages),
         "PYTHONDONTWRITEBYTECODE": "1",
     }

@@ -68,7 +68,9 @@ def _try_in_one_process(
     target: Target, mode: Mode, batch: dict[str, CardRule]
 ) -> Iterator[RuleResult]:
     first = next(iter(batch.values()))
-    program = launch.torchrun("--nproc-per-node=1") if first.ranks else [sys.executable]
+    program = (
+        launch.make_torchrun_command("--nproc-per-node=1") if first.ranks else [sys.executable]
+    )
     code = json.dumps({name: rule.code for name, rule in batch.items()})
     machine = RehearsedMachine(target.name) if mode is Mode.REHEARSAL else RealMachine()
     with tempfile.TemporaryDirectory() as folder:

@@ -7,6 +7,6 @@ FULL_REPORT = "LABUTILS_TORCHRUN_REPORT"
 """With this variable set, a failed job ends in torchrun's own long report, and not our one line."""
 
 
-def torchrun(*arguments: str) -> list[str]:
+def make_torchrun_command(*arguments: str) -> list[str]:
     """Return the command for `torchrun` on this machine alone, on a free loopback port."""
     return [sys.executable, "-m", "labutils.launch.loopback", *arguments]

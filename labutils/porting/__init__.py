@@ -120,10 +120,10 @@ def port(path: Path, to: str, out: Path | None = None, exclude: Sequence[str] = 
     return _run([path], to, exclude, out, is_port=True)
 
 
-def example(text: str, to: str, name: str = "example.py") -> tuple[str, list[Finding]]:
+def port_example(text: str, to: str, name: str = "example.py") -> tuple[str, list[Finding]]:
     """Port a text as if it were a project's only file. For the tables in the docs and lessons."""
     path = Path("no project") / name
-    source = SourceFile(path, str(walk.kind(path)), {None: text})
+    source = SourceFile(path, str(walk.detect_kind(path)), {None: text})
     project = ProjectAnalysis([source], destination.get(to), lambda _: [f"import {ANYDEVICE}"])
     reports = project.check()
     project.port(reports)

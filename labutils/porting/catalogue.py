@@ -27,7 +27,7 @@ class StrictRecord(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class RuleText(StrictRecord, frozen=True):
-    """docs/porting.md explains the fields."""
+    """CONTRIBUTING.md explains the fields."""
 
     message: str = ""
     remedy: str = ""

@@ -90,7 +90,7 @@ class FileDiscovery:
             yield from self._find_in_folder(path)
         elif any(self._is_excluded(each, each.parent) for each in (path, *path.parents)):
             self.unread["excluded"] += 1
-        elif path.is_file() and (kind := walk.kind(path)):
+        elif path.is_file() and (kind := walk.detect_kind(path)):
             yield path, kind
         else:
             raise BadInput(
@@ -104,14 +104,14 @@ class FileDiscovery:
                 self.unread["excluded folder"] += 1
             return is_excluded or folder.resolve() == self._out
 
-        for entry, problem in walk.entries(root, leave_out):
+        for entry, problem in walk.iter_entries(root, leave_out):
             if self._is_excluded(entry, root):
                 self.unread["excluded"] += 1
             elif problem:
                 self.problems.append(ReadProblem(str(entry), None, problem))
             elif entry.is_symlink():
                 self._note_link(entry, root)
-            elif (kind := walk.kind(entry)) is None:
+            elif (kind := walk.detect_kind(entry)) is None:
                 self.unread[_get_label(entry)] += 1
                 self._unknown.append(entry)
             elif kind in walk.SETTINGS_KINDS and self._may_be_data(entry, root, kind):
@@ -123,7 +123,7 @@ class FileDiscovery:
         if Path(os.path.realpath(link)).is_relative_to(root.resolve()):
             return
         is_folder = os.path.isdir(link)
-        if _holds_code(link) if is_folder else walk.kind(link) not in (None, "json"):
+        if _holds_code(link) if is_folder else walk.detect_kind(link) not in (None, "json"):
             self.problems.append(ReadProblem(str(link), None, _LINK_MESSAGE))
         elif is_folder:
             self.links.append(str(link))

@@ -103,7 +103,7 @@ def split_cell(number: int, source: str) -> list[CellSegment]:
         return [CellSegment("python", number, 0, python, is_shared=True), *found]
     kind: str | None = _CELL_KINDS.get(magic[1], "other")
     if magic[1] in ("writefile", "file") and magic[2].strip():
-        kind = walk.kind(Path(magic[2].split()[-1]))
+        kind = walk.detect_kind(Path(magic[2].split()[-1]))
     if kind == "python":
         parse(source[start:])
     if kind in (None, "notebook") or magic[1] in ("markdown", "html", "latex"):

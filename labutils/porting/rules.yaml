@@ -1,5 +1,5 @@
 # The porting rules' text, as far as it holds for every stack. Each vendor's porting.yaml adds its
-# own. docs/porting.md explains the fields. A rule's name is stable.
+# own. CONTRIBUTING.md explains the fields. A rule's name is stable.
 # `silent` means that the code, left as it is, would raise no error. A rule's code may know better.
 # `for_any` is the remedy in one code base for every card.
 # For a rewrite in another framework only a rule of `kind: any` keeps its text.

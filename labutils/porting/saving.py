@@ -89,8 +89,10 @@ class _ProjectCopy:
         self._ported = {changed.path: changed.ported for changed in result.changed}
         paths, self._folders = [source], []
         if source.is_dir():
-            paths = [path for path, problem in walk.entries(source, self._is_out) if not problem]
-            self._folders = walk.folders(source, self._is_out)
+            paths = [
+                path for path, problem in walk.iter_entries(source, self._is_out) if not problem
+            ]
+            self._folders = walk.list_folders(source, self._is_out)
         self._originals = {out / p.relative_to(self._root): p for p in [*paths, *self._ported]}
 
     def _is_out(self, folder: Path) -> bool:
@@ -105,7 +107,9 @@ class _ProjectCopy:
         if original is None:
             return False
         if copy.is_symlink() or self._is_link(original):
-            return copy.is_symlink() and os.readlink(copy) == walk.link_text(original, self._root)
+            return copy.is_symlink() and os.readlink(copy) == walk.find_link_target(
+                original, self._root
+            )
         if original in self._ported:
             return copy.is_file() and copy.read_bytes() == self._ported[original]
         return filecmp.cmp(copy, original, shallow=False)
@@ -119,7 +123,7 @@ class _ProjectCopy:
             if os.path.lexists(copy):
                 continue
             if self._is_link(original):
-                copy.symlink_to(walk.link_text(original, self._root))
+                copy.symlink_to(walk.find_link_target(original, self._root))
             elif original in self._ported:
                 _replace_file(copy, self._ported[original], original if original.exists() else None)
             else:

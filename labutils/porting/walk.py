@@ -40,7 +40,7 @@ _SKIPPED = set(
 ) | {files.KEPT}
 
 
-def kind(path: Path) -> str | None:
+def detect_kind(path: Path) -> str | None:
     """None for what a scan does not read: data, documents and lock files."""
     for pattern, name in _NAMES.items():
         if re.fullmatch(pattern, path.name, re.I):
@@ -66,7 +66,7 @@ def _is_skipped(folder: Path) -> bool:
     return folder.name in _SKIPPED or any(os.path.exists(folder / mark) for mark in marks)
 
 
-def entries(
+def iter_entries(
     root: Path, leave_out: Callable[[Path], bool] = lambda folder: False
 ) -> Iterator[tuple[Path, str | None]]:
     """Every file and link under `root`, and every folder that cannot be read, with the reason.
@@ -95,8 +95,10 @@ def entries(
         stack += reversed(folders)
 
 
-def folders(root: Path, leave_out: Callable[[Path], bool] = lambda folder: False) -> list[Path]:
-    """Every folder that `entries` goes into, with the empty ones."""
+def list_folders(
+    root: Path, leave_out: Callable[[Path], bool] = lambda folder: False
+) -> list[Path]:
+    """Every folder that `iter_entries` goes into, with the empty ones."""
     entered = []
 
     def note(folder: Path) -> bool:
@@ -105,11 +107,11 @@ def folders(root: Path, leave_out: Callable[[Path], bool] = lambda folder: False
             entered.append(folder)
         return is_left_out
 
-    list(entries(root, note))
+    list(iter_entries(root, note))
     return entered
 
 
-def link_text(link: Path, root: Path) -> str:
+def find_link_target(link: Path, root: Path) -> str:
     """Where the link must point in a copy of `root`."""
     real = Path(os.path.realpath(link))
     is_copied = real.is_relative_to(root.resolve())

@@ -19,14 +19,18 @@ from labutils.targets import Mode
 
 def make_command(script: str, is_module: bool = False, ranks: int | None = None) -> list[str]:
     """The command that runs a script, a module or a notebook, short of its arguments."""
-    python = [sys.executable] if ranks is None else launch.torchrun(f"--nproc-per-node={ranks}")
+    python = (
+        [sys.executable]
+        if ranks is None
+        else launch.make_torchrun_command(f"--nproc-per-node={ranks}")
+    )
     if not is_module and not notebook.is_notebook(script):
         return [*python, "--", script]
     words = [script] if is_module else [notebook.__name__, script]
     return [*python, "-m", *words] if ranks is None else [*python, "-m", "--", *words]
 
 
-class Progress:
+class RunProgress:
     """Tells another thread how far a run with probes has got."""
 
     def __init__(self) -> None:
@@ -44,7 +48,7 @@ def _read_processes(folder: Path) -> list[ProcessRecord]:
 def _make_variables(
     spec: RunSpec, temporary: Path, protected: ProtectedRun | None
 ) -> dict[str, str]:
-    variables = spec.machine.variables() if spec.machine else {}
+    variables = spec.machine.make_variables() if spec.machine else {}
     if isinstance(spec.machine, RehearsedMachine):
         variables.setdefault(settings.LOCKS, str(temporary))
     variables.update(spec.variables)
@@ -53,7 +57,7 @@ def _make_variables(
     )
     variables[probes.VARIABLE] = request.encode() if spec.probes else ""
     if protected:
-        variables.update(protected.variables())
+        variables.update(protected.make_variables())
     needs_hook = spec.probes or protected or {**os.environ, **variables}.get(settings.TARGET)
     return add_startup_hook(variables) if needs_hook else variables
 
@@ -63,14 +67,14 @@ def run(
     on_line: Callable[[str], None] = lambda line: None,
     *,
     stop: threading.Event | None = None,
-    progress: Progress | None = None,
+    progress: RunProgress | None = None,
 ) -> RunRecord:
     """Run the program to its end. Nothing that it started outlives the call.
 
     `on_line` gets each line of its output. Setting `stop`, from another thread, ends it early.
     """
     temporary = Path(tempfile.mkdtemp(prefix="labutils-run-"))
-    progress = progress or Progress()
+    progress = progress or RunProgress()
     with watchdog.guard_job(temporary) as marks:
         protected = None
         if spec.protection:

@@ -27,7 +27,7 @@ class RealMachine:
     loads_plugins: bool = True
     """Without this, `import torch` loads no vendor's plugin, which may fail or take the card."""
 
-    def variables(self) -> dict[str, str]:
+    def make_variables(self) -> dict[str, str]:
         if self.loads_plugins:
             return {settings.TARGET: ""}
         return {settings.TARGET: "", targets.AUTOLOAD: "0"}
@@ -49,7 +49,7 @@ class RehearsedMachine:
     locks: Path | None = None
     """Processes that share this folder share the cards. By default, a run has its own."""
 
-    def variables(self) -> dict[str, str]:
+    def make_variables(self) -> dict[str, str]:
         require_choice("rehearsal target", self.target, targets.REHEARSABLE)
         settings.require_torch()
         variables = {

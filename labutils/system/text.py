@@ -34,7 +34,7 @@ def strip_controls(text: str) -> str:
 
 
 def join_to_one_line(text: str) -> str:
-    """Like `printable`, for a name or a line of code, which must not break its line either."""
+    """Like `strip_controls`, for a name or a line of code, which must not break its line either."""
     return "".join(c if c.isprintable() else " " for c in text)
 
 

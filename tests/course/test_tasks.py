@@ -45,7 +45,7 @@ def open_lab(tmp_path, home, monkeypatch):
         (home / "progress.json").unlink(missing_ok=True)
         target = targets.get(lesson.always or name or "cpu")
         if target.stand_in and lesson.framework == "torch":  # for its children alone
-            variables = RehearsedMachine(target.name, lesson.cards, locks=tmp_path).variables()
+            variables = RehearsedMachine(target.name, lesson.cards, locks=tmp_path).make_variables()
             for variable, value in variables.items():
                 monkeypatch.setenv(variable, value)
         mode = "rehearsal" if target.stand_in else "hardware"

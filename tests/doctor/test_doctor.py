@@ -217,7 +217,7 @@ def test_a_display_gpu_that_torch_cannot_use_is_not_the_default(fit):
 
 def test_a_stand_in_never_passes_for_the_card(fit, monkeypatch, tmp_path):
     fit("npu", "raise ImportError('libhccl.so')")
-    for name, value in RehearsedMachine("npu", 1, locks=tmp_path).variables().items():
+    for name, value in RehearsedMachine("npu", 1, locks=tmp_path).make_variables().items():
         monkeypatch.setenv(name, value)
     with pytest.raises(Unusable, match="libhccl.so"):
         doctor.decide(NPU, "hardware")

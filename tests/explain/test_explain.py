@@ -318,7 +318,7 @@ def test_a_real_job_whose_second_rank_fails(tmp_path):
         "    torch.ones(2, 2) @ torch.ones(2, 2).double()\n"
         "dist.barrier()\n"
     )
-    command = [*launch.torchrun(), "--nproc_per_node=2", "job.py"]
+    command = [*launch.make_torchrun_command(), "--nproc_per_node=2", "job.py"]
     variables = {"GLOO_SOCKET_IFNAME": launch.LOOPBACK}
     job = children.run(command, timeout=300, variables=variables, folder=tmp_path)
     best, *rest = explain_text(job.output).matches

@@ -137,7 +137,7 @@ def test_the_lessons_script_under_the_real_mpirun(lab, local_mpi):
     """Ascend, since Gaudi's bridge would read mpirun's variables even if the script did not."""
     script = [sys.executable, str(lessons.FOLDER / "scripts/train_ranks.py")]
     two = ["mpirun", "--oversubscribe", "-n", "2", *script, "npu", "--rendezvous=meeting"]
-    variables = local_mpi | RehearsedMachine("npu", 2, locks=lab.scratch / "cards").variables()
+    variables = local_mpi | RehearsedMachine("npu", 2, locks=lab.scratch / "cards").make_variables()
     for command in ([*two, "--out=two.json"], [*script, "npu", "--batch=64", "--out=one.json"]):
         done = children.run(command, timeout=300, variables=variables, folder=lab.scratch)
         assert done.status == 0, done.output

@@ -310,7 +310,7 @@ def test_a_shell_runs_the_translated_line(tmp_path, request, launcher, target, r
     # The real launchers, by way of the wrappers that keep them on loopback.
     programs = {
         "python": [sys.executable],
-        "torchrun": launch.torchrun(),
+        "torchrun": launch.make_torchrun_command(),
         "msrun": make_supervised_command(),
     }
     for name, program in programs.items():

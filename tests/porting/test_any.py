@@ -128,7 +128,7 @@ def test_every_file_finds_the_one_module(tmp_path, files, home, commands):
 
 
 def test_an_intersection_with_a_set_is_a_test_for_the_card():
-    new, _ = porting.example('on_gpu = {x.device.type} & {"cuda"}\n', "any")
+    new, _ = porting.port_example('on_gpu = {x.device.type} & {"cuda"}\n', "any")
     assert new.endswith("& {anydevice.CARD}\n")
 
 

@@ -43,7 +43,7 @@ SAME = None
 )
 def test_what_is_rewritten(before, hpu, npu):
     for to, after in (("hpu", hpu), ("npu", npu)):
-        new, findings = porting.example(before, to, "run.sh")
+        new, findings = porting.port_example(before, to, "run.sh")
         assert new == (after or before) and bool(findings) == bool(after)
         assert [finding for finding in findings if finding.level == "manual"] == []
 
@@ -71,7 +71,7 @@ def test_what_is_rewritten(before, hpu, npu):
     ],
 )
 def test_what_is_listed_and_left(script, rule):
-    new, findings = porting.example(script, "npu", "run.sh")
+    new, findings = porting.port_example(script, "npu", "run.sh")
     assert new == script and rule in {f.rule for f in findings if f.level == "manual"}
 
 
@@ -87,14 +87,14 @@ def test_what_is_listed_and_left(script, rule):
 )
 @pytest.mark.parametrize("to", ["hpu", "any"])
 def test_the_same_branch_is_taken(script, to):
-    new, findings = porting.example(script, to, "run.sh")
+    new, findings = porting.port_example(script, to, "run.sh")
     assert subprocess.run(["bash", "-c", new], capture_output=True, text=True).stdout == "fast\n"
     if to == "hpu" and "MODE" not in script:
         assert "cuda" not in new and "manual" not in {finding.level for finding in findings}
 
 
 def test_one_code_base_sets_every_cards_variable():
-    new, _ = porting.example("CUDA_VISIBLE_DEVICES=1,0 NCCL_DEBUG=1 t", "any", "run.sh")
+    new, _ = porting.port_example("CUDA_VISIBLE_DEVICES=1,0 NCCL_DEBUG=1 t", "any", "run.sh")
     twins = "HABANA_VISIBLE_MODULES=1,0 ASCEND_RT_VISIBLE_DEVICES=0,1"
     assert new == f"CUDA_VISIBLE_DEVICES=1,0 {twins} NCCL_DEBUG=1 t"
-    assert porting.example(new, "any", "run.sh")[1] == []
+    assert porting.port_example(new, "any", "run.sh")[1] == []

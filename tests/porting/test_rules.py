@@ -119,7 +119,7 @@ def test_every_call_that_it_emits_fits_the_vendors_signature(port, to):
 @pytest.mark.parametrize("to", [*targets.DESTINATIONS, "any"])
 def test_every_finding_is_explained(to):
     lines = [case[0] for case in CASES] + ["\n".join(cudas_calls())]
-    findings = [f for line in lines for f in porting.example(f"import torch\n{line}\n", to)[1]]
+    findings = [f for line in lines for f in porting.port_example(f"import torch\n{line}\n", to)[1]]
     assert len(findings) > 60
     assert [f for f in findings if not (f.message and f.remedy and f.source and f.line)] == []
 
@@ -163,7 +163,7 @@ def test_silent_is_true_to_what_happens(code):
         raises = False
     except (Exception, SystemExit):
         raises = True
-    findings = porting.example(f"import torch\n{code}\n", "hpu")[1]
+    findings = porting.port_example(f"import torch\n{code}\n", "hpu")[1]
     assert findings and all(finding.silent for finding in findings) != raises
 
 
@@ -180,7 +180,7 @@ def test_silent_is_true_to_what_happens(code):
 )
 def test_reached_is_false_only_where_the_card_never_goes(test, is_cuda_only):
     code = f"import torch\nif {test}:\n    m = torch.nn.DataParallel(m)\n"
-    (finding,) = [f for f in porting.example(code, "npu")[1] if f.rule == "data-parallel"]
+    (finding,) = [f for f in porting.port_example(code, "npu")[1] if f.rule == "data-parallel"]
     assert finding.reached != is_cuda_only
 
 

@@ -40,7 +40,7 @@ def run(tmp_path):
     ],
 )
 def test_the_machine_of_a_rehearsing_parents_child(run, monkeypatch, machine, printed, mode):
-    for name, value in {**RehearsedMachine("npu").variables(), targets.AUTOLOAD: "1"}.items():
+    for name, value in {**RehearsedMachine("npu").make_variables(), targets.AUTOLOAD: "1"}.items():
         monkeypatch.setenv(name, value)
     record = run(WHO_AM_I, machine=machine)
     assert (record.output, record.mode, record.processes) == (printed, mode, [])
@@ -100,7 +100,7 @@ def test_all_probes_fill_one_record_with_no_stand_in(run):
 
 @pytest.mark.slow
 def test_progress_can_be_read_while_it_runs(run):
-    progress, stop, seen = process.Progress(), threading.Event(), []
+    progress, stop, seen = process.RunProgress(), threading.Event(), []
 
     def on_line(line):
         seen.append(progress.count_steps())

@@ -170,7 +170,7 @@ def guard(tmp_path):
         (tmp_path / name).mkdir()
     (tmp_path / "work/best.pt").write_text("old")
     journal, start = str(tmp_path / "run/journal"), str(tmp_path / "work")
-    return hooks._Guard(protection.Settings(journal, start, "now"))
+    return hooks._Guard(protection.ProtectionSettings(journal, start, "now"))
 
 
 def refuse(*args, **kwargs):

@@ -60,6 +60,6 @@ def _mirror(link: Path, mirrors: dict[Path, Path]) -> None:
 def mirror_linked_folders(copy: Path, original: Path) -> None:
     """Replace each link in `copy` that leads out of it to a folder."""
     mirrors = {original.resolve(): copy}
-    for path, _ in list(walk.entries(copy)):
+    for path, _ in list(walk.iter_entries(copy)):
         if path.is_symlink() and path.is_dir() and not path.resolve().is_relative_to(copy):
             _mirror(path, mirrors)

@@ -14,11 +14,11 @@ from labutils.system import files
 
 def read_text(path: Path) -> tuple[str, str]:
     """Return a file's text and its encoding."""
-    return document.decode(path.read_bytes(), str(walk.kind(path)))
+    return document.decode(path.read_bytes(), str(walk.detect_kind(path)))
 
 
 def hash_files(folder: Path) -> dict[str, str]:
-    paths = (path for path, problem in walk.entries(folder) if not problem)
+    paths = (path for path, problem in walk.iter_entries(folder) if not problem)
     return {str(path.relative_to(folder)): found for path in paths if (found := hash_file(path))}
 
 
@@ -66,7 +66,7 @@ class PortedCopy:
         return edited, behind
 
     def _make_folders(self, port: Path) -> None:
-        for inner in (path.relative_to(port) for path in walk.folders(port)):
+        for inner in (path.relative_to(port) for path in walk.list_folders(port)):
             if self._holds(inner) and not os.path.lexists(self.folder / inner):
                 (self.folder / inner).mkdir(parents=True)
 
@@ -76,10 +76,10 @@ class PortedCopy:
             raise BadInput(f"The ported copy has no {name}.")
         if not self._holds(name):
             raise BadInput(f"{name} lies outside the ported copy, so the lesson will not edit it.")
-        paths = [self.folder / name] if name else [p for p, _ in walk.entries(self.folder)]
+        paths = [self.folder / name] if name else [p for p, _ in walk.iter_entries(self.folder)]
         texts = {}
         for path in paths:
-            if name or (walk.kind(path) and path.is_file()):
+            if name or (walk.detect_kind(path) and path.is_file()):
                 with contextlib.suppress(*document.UNREADABLE):  # the scan names it
                     texts[str(path.relative_to(self.folder))] = read_text(path)
         return texts

@@ -19,7 +19,7 @@ class _Progress(msgspec.Struct):
 
 
 def _read() -> dict[str, str]:
-    path = store.home() / "progress.json"
+    path = store.get_home() / "progress.json"
     stored = store.load_or_set_aside(path, lambda path: files.load(path, _Progress))
     return stored.solved if stored else {}
 
@@ -30,11 +30,11 @@ def read_solved_names() -> set[str]:
 
 def add(name: str) -> None:
     try:
-        store.home().mkdir(parents=True, exist_ok=True)
-        with (store.home() / "progress.lock").open("w") as lock:
+        store.get_home().mkdir(parents=True, exist_ok=True)
+        with (store.get_home() / "progress.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # each open lesson has a kernel of its own
             now = datetime.now(timezone.utc).isoformat(timespec="seconds")
-            files.write(store.home() / "progress.json", {"solved": {name: now} | _read()})
+            files.write(store.get_home() / "progress.json", {"solved": {name: now} | _read()})
     except OSError as error:
         print(store.describe_save_error("Progress", error), file=sys.stderr)
     for refresh in on_change:

@@ -17,7 +17,7 @@ RUNNABLE_KINDS = ("python", "notebook")
 
 def _find_imported_names(path: Path) -> Iterator[str]:
     try:
-        units = document.read(path, str(walk.kind(path))).units
+        units = document.read(path, str(walk.detect_kind(path))).units
         trees = [ast.parse(unit.text) for unit in units if unit.kind == "python"]
     except document.UNREADABLE:
         return  # the scan will name it
@@ -33,7 +33,7 @@ def _find_script_and_modules(script: Path) -> list[Path]:
     for path in found:
         for name in _find_imported_names(path):
             top = script.with_name(name.partition(".")[0])
-            inside = [file for file, _ in walk.entries(top)] if top.is_dir() else []
+            inside = [file for file, _ in walk.iter_entries(top)] if top.is_dir() else []
             modules = [top.with_suffix(".py"), *(file for file in inside if file.suffix == ".py")]
             found += [module for module in modules if module.is_file() and module not in found]
     return found
@@ -45,7 +45,7 @@ def copy_file(path: Path, root: Path, copy: Path) -> None:
     if path.is_file():
         shutil.copy2(path, copy)
     elif path.is_symlink():
-        copy.symlink_to(walk.link_text(path, root))
+        copy.symlink_to(walk.find_link_target(path, root))
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Source:
     def __post_init__(self) -> None:
         if not self.script.exists():
             raise BadInput(f"{self.script} does not exist.")
-        if not self.script.is_file() or walk.kind(self.script) not in RUNNABLE_KINDS:
+        if not self.script.is_file() or walk.detect_kind(self.script) not in RUNNABLE_KINDS:
             raise BadInput(f"{self.script} is neither a Python script nor a notebook.")
         if self.project and not self.script.is_relative_to(self.project):
             raise BadInput(f"{self.script} is not inside the project, {self.project}.")
@@ -70,7 +70,7 @@ class Source:
     def _list_files(self, workspace: Path) -> Iterator[Path]:
         paths: Iterable[Path]
         if self.project:
-            entries = walk.entries(self.project, leave_out=lambda folder: folder == workspace)
+            entries = walk.iter_entries(self.project, leave_out=lambda folder: folder == workspace)
             paths = (path for path, _ in entries)
         else:
             paths = _find_script_and_modules(self.script)
@@ -93,7 +93,7 @@ class Source:
                 for path in list(self._list_files(workspace)):
                     copy_file(path, self.root, folder / path.relative_to(self.root))
                 if self.project:  # a script may expect its output folder to be there
-                    for path in walk.folders(self.project, lambda inner: inner == workspace):
+                    for path in walk.list_folders(self.project, lambda inner: inner == workspace):
                         (folder / path.relative_to(self.root)).mkdir(parents=True, exist_ok=True)
             except OSError as error:
                 raise BadInput(f"Cannot copy {error.filename}: {error.strerror}.") from None

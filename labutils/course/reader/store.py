@@ -29,7 +29,7 @@ class _Choice(msgspec.Struct):
     target: str
 
 
-def home() -> Path:
+def get_home() -> Path:
     try:
         return FIRST_FOLDER / files.expand_user(os.environ.get(HOME) or "~/.labutils")
     except BadInput as error:
@@ -37,7 +37,9 @@ def home() -> Path:
 
 
 def describe_save_error(what: str, error: OSError) -> str:
-    return f"{what} not saved in {home()}: {error.strerror}. Set {HOME} to a folder you can write."
+    return (
+        f"{what} not saved in {get_home()}: {error.strerror}. Set {HOME} to a folder you can write."
+    )
 
 
 def load_or_set_aside(path: Path, load: Callable[[Path], T]) -> T | None:
@@ -59,11 +61,11 @@ def read_chosen_target() -> str | None:
     def load(path: Path) -> str:
         return targets.get(files.load(path, _Choice).target).name
 
-    return load_or_set_aside(home() / "choice.json", load)
+    return load_or_set_aside(get_home() / "choice.json", load)
 
 
 def choose_target(name: str) -> None:
-    files.write(home() / "choice.json", {"target": targets.get(name).name})
+    files.write(get_home() / "choice.json", {"target": targets.get(name).name})
 
 
 def _find_reference_path(script: Path, epochs: int) -> Path:
@@ -73,7 +75,7 @@ def _find_reference_path(script: Path, epochs: int) -> Path:
     """
     source = re.sub(rb"(?m)^ *dist\.barrier\(\).*\n", b"", script.read_bytes())
     made_by = f"{source!r} {epochs} {metadata.version('torch')}"
-    return home() / f"reference-{hashlib.sha256(made_by.encode()).hexdigest()[:12]}.json"
+    return get_home() / f"reference-{hashlib.sha256(made_by.encode()).hexdigest()[:12]}.json"
 
 
 def save_reference(run: losses.LossCurve, script: Path, epochs: int) -> bool:

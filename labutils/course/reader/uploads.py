@@ -57,12 +57,14 @@ class Uploads:
         return [inner_name for inner_name, _, _ in added]
 
     def list_files(self) -> list[str]:
-        paths = [path for path, problem in walk.entries(self.folder) if not problem]
+        paths = [path for path, problem in walk.iter_entries(self.folder) if not problem]
         return [str(path.relative_to(self.folder)) for path in paths]
 
     def list_scripts(self) -> list[str]:
         """List the files that can be run, the likeliest first."""
-        names = [n for n in self.list_files() if walk.kind(self.folder / n) in RUNNABLE_KINDS]
+        names = [
+            n for n in self.list_files() if walk.detect_kind(self.folder / n) in RUNNABLE_KINDS
+        ]
         return sorted(names, key=lambda n: ("/" in n, "train" not in n, "main" not in n, n))
 
     def read_choice(self) -> str:

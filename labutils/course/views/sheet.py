@@ -82,7 +82,7 @@ def _read_line(folder: Path, location: Location | None) -> str:
         return ""
     path = folder / location.path
     try:
-        cells = document.read(path, str(walk.kind(path))).sources
+        cells = document.read(path, str(walk.detect_kind(path))).sources
         return shorten(NEWLINE.split(cells[location.cell])[location.line - 1].strip(), 200)
     except (*document.UNREADABLE, LookupError):
         return ""

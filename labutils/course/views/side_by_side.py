@@ -42,7 +42,7 @@ class _MindSporeNames(TypedDict):
 
 
 def _port_line(line: str, to: str) -> str:
-    last = porting.example(f"{_IMPORTS}{line}\n", to)[0].splitlines()[-1]
+    last = porting.port_example(f"{_IMPORTS}{line}\n", to)[0].splitlines()[-1]
     return _NONE if "import " in last else Code(last)
 
 

@@ -58,7 +58,7 @@ def _make_kernel(card: Card, operator: str, schema: torch.FunctionSchema) -> pri
             if tensor.is_cpu:
                 raise RuntimeError(f"Tensors must be {card.name.upper()} and dense")
             tensors.append(tensor)
-            host = memory.on_host(tensor)
+            host = memory.view_on_host(tensor)
             return host.view(-1) if name in _ANY_SHAPE else host
 
         group = dist.ProcessGroup.unbox(given["process_group"])

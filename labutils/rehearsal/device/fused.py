@@ -41,7 +41,7 @@ def _record_call(name: str, tensors: Sequence[Tensor]) -> None:
 
 
 def _on_host(tensors: Sequence[Tensor | None]) -> list[Tensor | None]:
-    return [None if tensor is None else memory.on_host(tensor) for tensor in tensors]
+    return [None if tensor is None else memory.view_on_host(tensor) for tensor in tensors]
 
 
 class _FusedFunction(torch.autograd.Function):
@@ -53,7 +53,7 @@ class _FusedFunction(torch.autograd.Function):
         ctx.save_for_backward(*tensors)
         with private.disable_cpu_autocast():
             on_host = call.formula(*_on_host(tensors))
-        results = tuple(memory.on_device(result, tensors[0].device) for result in on_host)
+        results = tuple(memory.view_on_device(result, tensors[0].device) for result in on_host)
         ctx.mark_non_differentiable(*results[1:])
         return results
 
@@ -69,7 +69,7 @@ class _FusedFunction(torch.autograd.Function):
             # One tensor may be given as two inputs, and each must get only its own share.
             inputs = [None if t is None else t.view_as(t) for t in inputs]
         else:
-            inputs, gradient = _on_host(inputs), memory.on_host(gradient)
+            inputs, gradient = _on_host(inputs), memory.view_on_host(gradient)
         wanted = [t.requires_grad_() for t, need in zip(inputs, needed, strict=True) if need]
         with torch.enable_grad(), private.disable_cpu_autocast(), contextlib.ExitStack() as stack:
             if call.is_random:
@@ -77,7 +77,7 @@ class _FusedFunction(torch.autograd.Function):
                 torch.set_rng_state(ctx.random_state)
             result = call.formula(*inputs)[0]
             grads = torch.autograd.grad(result, wanted, gradient, create_graph=needs_graph)
-        placed = (g if needs_graph else memory.on_device(g.clone(), device) for g in grads)
+        placed = (g if needs_graph else memory.view_on_device(g.clone(), device) for g in grads)
         return None, *(next(placed) if need else None for need in needed)
 
 

@@ -150,7 +150,7 @@ class _Kernel:
             host = value
         else:
             tensors.append(value)
-            host = memory.on_host(value)
+            host = memory.view_on_host(value)
         if parameter.is_written:
             written[id(host)] = value, host
         return host
@@ -168,7 +168,7 @@ class _Kernel:
             if device is CPU:
                 return host
             self.card.enforce_dtype(host)
-            return memory.on_device(host, device)
+            return memory.view_on_device(host, device)
 
         if self.name == "_pack_padded_sequence":  # its batch sizes stay on the CPU
             return move(result[0]), result[1]

@@ -61,7 +61,7 @@ def _get_host_storage(storage: Any) -> UntypedStorage:
         return private.wrap_pointer(storage.data_ptr(), CPU, storage.nbytes())
 
 
-def on_host(tensor: Tensor) -> Tensor:
+def view_on_host(tensor: Tensor) -> Tensor:
     """Return a CPU tensor over the same bytes."""
     host = _empty(0, dtype=tensor.dtype, device=CPU)
     storage = _get_host_storage(tensor.untyped_storage())
@@ -75,10 +75,10 @@ def peek(tensor: Tensor) -> Tensor:
     """Return its values, without running an operator on the device where that is possible."""
     is_plain = type(tensor) is Tensor or isinstance(tensor, torch.nn.Parameter)
     has_bytes = is_plain and not tensor.is_cpu and hasattr(tensor.untyped_storage(), "_host")
-    return on_host(tensor) if has_bytes else tensor.detach()
+    return view_on_host(tensor) if has_bytes else tensor.detach()
 
 
-def on_device(host: Tensor, device: torch.device) -> Tensor:
+def view_on_device(host: Tensor, device: torch.device) -> Tensor:
     """Return a device tensor that takes over the bytes of `host`."""
     if host.layout is not torch.strided or host.is_nested or host.is_quantized:
         raise errors.NotImplementedError(DENSE_ONLY)

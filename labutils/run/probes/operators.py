@@ -148,7 +148,7 @@ class OperatorProbe:
     def _check_read_values(self, name: str, tensor: torch.Tensor) -> None:
         """With no optimizer, what the script reads is the only sign of numbers gone wrong."""
         if tensor.is_floating_point() and tensor.element_size() > 1:
-            values = memory.on_host(tensor)
+            values = memory.view_on_host(tensor)
             # A mask may well hold Inf. A single number should not.
             if values.isnan().any() or (name == "_local_scalar_dense" and values.isinf().any()):
                 message = "This reads NaN or Inf from the device."

@@ -41,7 +41,7 @@ class ProtectedFileError(PermissionError):
 
 
 @dataclass(frozen=True)
-class Settings:
+class ProtectionSettings:
     journal: str
     """The journal's file, in a temporary folder of the run's."""
     start: str

@@ -11,7 +11,7 @@ import stat
 from collections.abc import Callable
 from pathlib import Path
 
-from labutils.run.protection import Change, Settings
+from labutils.run.protection import Change, ProtectionSettings
 from labutils.run.protection.journal import Entry, Journal
 from labutils.system import files
 
@@ -77,7 +77,7 @@ def _copy(path: Path, kept: Path) -> None:
         raise
 
 
-def _keep(path: Path, change: Change, settings: Settings) -> Path:
+def _keep(path: Path, change: Change, settings: ProtectionSettings) -> Path:
     start = Path(settings.start)
     bases = _list_base_folders(path, start)
     attempts: list[tuple[Callable[[Path, Path], None], Path]] = []
@@ -109,7 +109,7 @@ def detach(path: Path, change: Change) -> None:
                 shutil.copyfileobj(old, new)
 
 
-def protect(path: Path, change: Change, journal: Journal, settings: Settings) -> None:
+def protect(path: Path, change: Change, journal: Journal, settings: ProtectionSettings) -> None:
     """Keep what is at `path`, unless the change cannot lose anything of the reader's."""
     if not os.path.lexists(path):
         if change not in (Change.REMOVE, Change.MOVE):

@@ -104,7 +104,7 @@ def _list_changes(event: str, args: tuple[Any, ...]) -> _Changes:
 
 
 class _Guard:
-    def __init__(self, settings: protection.Settings) -> None:
+    def __init__(self, settings: protection.ProtectionSettings) -> None:
         self._settings = settings
         self._journal = Journal(Path(settings.journal))
         self._root = Path(settings.confined_to) if settings.confined_to else None
@@ -174,7 +174,7 @@ class _Guard:
 
 def install() -> None:
     """There is no undo."""
-    guard = _Guard(protection.Settings(**json.loads(os.environ[protection.VARIABLE])))
+    guard = _Guard(protection.ProtectionSettings(**json.loads(os.environ[protection.VARIABLE])))
     watched = {"open", "os.rename", "os.truncate", *_EVENTS}
 
     def audit(event: str, args: tuple[Any, ...]) -> None:

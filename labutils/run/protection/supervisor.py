@@ -41,14 +41,14 @@ class ProtectedRun:
     def __init__(self, temporary: Path, start: Path, confined_to: Path | None = None) -> None:
         """`temporary` is a folder that lasts as long as the run."""
         self._started = time.time_ns()
-        self._settings = protection.Settings(
+        self._settings = protection.ProtectionSettings(
             journal=str(temporary.resolve() / "journal.jsonl"),
             start=str(start.resolve()),
             name=f"{time.strftime('%Y%m%d-%H%M%S')}-{os.urandom(2).hex()}",
             confined_to=str(confined_to.resolve()) if confined_to else None,
         )
 
-    def variables(self) -> dict[str, str]:
+    def make_variables(self) -> dict[str, str]:
         """What makes a new Python process protect the reader's files."""
         return {protection.VARIABLE: json.dumps(asdict(self._settings))}
 

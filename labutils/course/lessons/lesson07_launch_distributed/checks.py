@@ -269,7 +269,9 @@ class FirstFailedRank(Task):
     def _run_failing_job(self) -> str:
         fault = self._fault
         variables = {"FAULT": f"{fault.rank} {fault.step} {fault.cause}", launch.FULL_REPORT: "1"}
-        argv = launch.torchrun("--nproc_per_node=4", str(self.lesson.files / "four_ranks.py"))
+        argv = launch.make_torchrun_command(
+            "--nproc_per_node=4", str(self.lesson.files / "four_ranks.py")
+        )
         lines: list[str] = []
         spec = RunSpec(
             argv, self.workspace.folder, "cpu", PLAIN_CPU, variables, timeout_seconds=300
