@@ -16,7 +16,7 @@ from labutils.porting.spans import Span, Spans
 _DEFINITIONS = re.compile(r"\b(def|class|global|nonlocal|as)\s[\w\s,]*\Z")
 
 
-def _find_spans(module: Module, node: Node) -> list[Span]:
+def _find_covered_spans(module: Module, node: Node) -> list[Span]:
     """Find the text that a finding at this node accounts for."""
     if isinstance(node, (ast.Constant, ast.JoinedStr)):
         return strings.find_text_spans(module, node)
@@ -34,7 +34,7 @@ def _find_spans(module: Module, node: Node) -> list[Span]:
 def clear_findings(checker: Checker) -> None:
     """Take what the findings are about off the list of open mentions."""
     for finding in checker.findings:
-        checker.cleared += _find_spans(checker.module, finding.node) if finding.node else []
+        checker.cleared += _find_covered_spans(checker.module, finding.node) if finding.node else []
         checker.cleared += [edit[:2] for edit in finding.edits]
         if finding.removes:
             checker.clear(finding.removes)
