@@ -69,6 +69,8 @@ def test_a_task_is_in_its_lesson_and_has_a_right_answer_and_a_slip(lesson, task)
     assert re.search("^○", "".join(o.get("text", "") for o in check.outputs), re.M)  # nbval runs it
     assert any(f"{handle}.solution()" in cell.source for cell in cells[at:])
     assert {answer["says"][0] for answer in ANSWERS[task.name]} >= {"✓", "✗"}
+    if task.solution_file:
+        assert any(answer["is"] == "the solution" for answer in ANSWERS[task.name])
 
 
 @pytest.mark.slow

@@ -1,8 +1,12 @@
 # test_lesson10.py tries many more answers to fuse_operators, in one process.
 port_a_trainer:
+  - is: the solution
+    target: hpu
+    settings: &short {options: --steps 4}
+    says: ✓ took every step on hpu
   - is: flash attention kept on an Ascend
     target: npu
-    settings: &short {options: --steps 4}
+    settings: *short
     from: start
     edits:
       "fp16=mixed,\n        tf32=mixed": bf16=mixed
