@@ -308,3 +308,10 @@ def test_without_strict_the_status_is_the_scripts(rehearse):
     assert "Verdict: no-go" in rehearse("hpu", "pass", "--report", "report.json").stderr
     assert "Verdict: no-go" in rehearse("hpu", "pass", "--strict", status=1).stderr
     assert "exit status 7" in rehearse("hpu", "raise SystemExit(7)", "--strict", status=1).stderr
+
+
+def test_an_error_that_overtakes_ctrl_c_is_no_fault(rehearse):
+    """A loader's workers end at once, while the script's own Ctrl-C waits for an operator."""
+    ending = "step(optimizer)\nx.sum()\nsignal.raise_signal(signal.SIGINT)\nopen('no/such/socket')"
+    done = rehearse("hpu", START + SGD + ending, "--strict")
+    assert "Verdict: go" in done.stderr and "KeyboardInterrupt" in done.stderr

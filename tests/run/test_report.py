@@ -117,15 +117,16 @@ def test_ranks_are_added_up(report):
     assert 200 <= report("hpu", code, "--nproc", 2) < 210
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_it_as_it_would_plain_python(report, number):
     code = f"""
         import os, time, torch
-        torch.ones(1, device="hpu")
+        x = torch.ones(1, device="hpu")
+        for _ in range(100): x = x + 1
         os.kill(os.getpid(), {int(number)})
         time.sleep(60)
     """
-    assert report("hpu", code, status=-number) > 0
+    assert report("hpu", code, status=-number) > 100
 
 
 def test_the_report_never_replaces_other_work(rehearse, tmp_path):

@@ -11,9 +11,11 @@ import contextlib
 import ctypes
 import itertools
 import signal
+import sys
 import threading
 import time
 from collections.abc import Iterator
+from types import TracebackType
 from typing import Any
 
 from labutils.rehearsal.device import private
@@ -55,6 +57,24 @@ def _handle_interrupt(number: int, frame: object) -> None:
         raise KeyboardInterrupt
     _interrupt_time = now
     _thread.start_new_thread(_resend_interrupt, (threading.get_ident(), now))
+
+
+def _take_over_interrupts() -> None:
+    show_error = sys.excepthook
+
+    def show_first_cause(
+        kind: type[BaseException], error: BaseException, trace: TracebackType | None
+    ) -> None:
+        """Ctrl-C ends a loader's workers at once, which can fail the script while we wait."""
+        try:
+            raise_pending_interrupt()
+        except KeyboardInterrupt as interrupt:
+            show_error(KeyboardInterrupt, interrupt.with_traceback(trace), trace)
+            sys.exit(128 + signal.SIGINT)
+        show_error(kind, error, trace)
+
+    sys.excepthook = show_first_cause
+    signal.signal(signal.SIGINT, _handle_interrupt)
 
 
 @contextlib.contextmanager
@@ -101,4 +121,4 @@ def install(guard: Any) -> None:
 
     guard.type_ = itertools.repeat(private.DEVICE_TYPE).__next__
     if _is_main_thread() and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
-        signal.signal(signal.SIGINT, _handle_interrupt)
+        _take_over_interrupts()

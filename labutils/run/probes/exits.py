@@ -70,5 +70,6 @@ def install(recorder: Recorder) -> None:
     os._exit = save_and_exit  # type: ignore[assignment]
     sys.excepthook = note_and_show
     _watch_workers(recorder)
-    if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
-        signal.signal(signal.SIGTERM, save_and_die)
+    for number in (signal.SIGHUP, signal.SIGTERM):
+        if signal.getsignal(number) is signal.SIG_DFL:
+            signal.signal(number, save_and_die)
