@@ -25,6 +25,8 @@ check: lint  ## The part of the suite that takes under two minutes
 	$(PYTEST) -m "not slow"
 
 test: lint deepspeed .cache/torch-npu .cache/numpy-2  ## The whole suite
+	@# Where Python may not store bytecode, each of the tests' children would compile the package.
+	$(BIN)/python -m compileall -q -x /files/ labutils
 	$(PYTEST)
 	$(PYTEST) --dist loadfile --nbval --again --nbval-current-env \
 		--nbval-sanitize-with tests/nbval.cfg notebooks

@@ -20,9 +20,10 @@ from labutils.course.reader import progress, store
 from labutils.parity import reference_file
 
 HERE = Path(__file__).parent
+RELEASES = ["format1", "ba300d6"]
 
 
-@pytest.fixture(params=["format1", "ba300d6"])
+@pytest.fixture(params=RELEASES)
 def old(request, tmp_path, monkeypatch):
     """A copy of the files in the commands' working folder, with the reader's home among them."""
     shutil.copytree(HERE / request.param, tmp_path, dirs_exist_ok=True)
@@ -101,8 +102,10 @@ def test_a_new_parity_reference_has_the_released_fields(tmp_path):
 
 
 @pytest.mark.slow
-def test_the_rules_of_a_card_check_keep_their_keys(old, labutils, tmp_path):
+def test_the_rules_of_a_card_check_keep_their_keys(labutils, tmp_path):
     labutils("check-card", "--target=npu", "--mode=rehearsal", "--rules-only", "--out=card")
     new = json.loads((tmp_path / "card/rules.json").read_text())
-    assert old("rules.json").keys() <= new.keys() and new["format"] == 1
-    assert old("rules.json")["rules"][0].keys() <= new["rules"][0].keys()
+    for release in RELEASES:
+        stored = json.loads((HERE / release / "rules.json").read_text())
+        assert stored.keys() <= new.keys() and new["format"] == 1
+        assert stored["rules"][0].keys() <= new["rules"][0].keys()
