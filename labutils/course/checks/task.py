@@ -50,7 +50,7 @@ class TaskTable(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only
     """Hints by a pattern for the error that the file stops with. The first match counts."""
     solution: list[str] = []
     """Paragraphs to go above the worked solution."""
-    variants: dict[int | str, "TaskTable"] = {}
+    variants: "dict[int | str, TaskTable]" = {}  # Python 3.10 resolves no string inside dict[]
     """More hints and paragraphs for one case, by its number, or for one target."""
 
 
