@@ -22,6 +22,8 @@ class Listener(Protocol):
 
 
 listener: Listener | None = None
+held_interrupt_time = 0.0
+"""When a Ctrl-C arrived that is still to be raised, or zero."""
 
 
 def announce_errors(function: Callable[P, R]) -> Callable[P, R]:

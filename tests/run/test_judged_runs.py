@@ -315,3 +315,19 @@ def test_an_error_that_overtakes_ctrl_c_is_no_fault(rehearse):
     ending = "step(optimizer)\nx.sum()\nsignal.raise_signal(signal.SIGINT)\nopen('no/such/socket')"
     done = rehearse("hpu", START + SGD + ending, "--strict")
     assert "Verdict: go" in done.stderr and "KeyboardInterrupt" in done.stderr
+
+
+def test_an_error_that_overtakes_ctrl_c_is_no_fault_in_a_spawned_rank(rehearse):
+    ending = """
+        def train(rank):
+            step(optimizer)
+            x.sum()
+            signal.raise_signal(signal.SIGINT)
+            open("no/such/socket")
+        if __name__ == "__main__":
+            ranks = torch.multiprocessing.spawn(train, join=False)
+            ranks.processes[0].join()
+            raise KeyboardInterrupt
+    """
+    done = rehearse("npu", START + SGD + textwrap.dedent(ending), "--strict")
+    assert "Verdict: go" in done.stderr

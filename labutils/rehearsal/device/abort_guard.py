@@ -18,6 +18,7 @@ from collections.abc import Iterator
 from types import TracebackType
 from typing import Any
 
+from labutils.rehearsal import events
 from labutils.rehearsal.device import private
 from labutils.rehearsal.patching import patch
 
@@ -25,8 +26,6 @@ _MAX_DELAY_SECONDS = 0.1
 # After any call into Python's own library, ctypes raises the pending exception.
 _raise_pending_error = ctypes.pythonapi["Py_IsInitialized"]
 _last_operator_time = 0.0
-_interrupt_time = 0.0
-"""When a Ctrl-C arrived that is still to be raised, or zero."""
 
 
 def _is_main_thread() -> bool:
@@ -35,27 +34,26 @@ def _is_main_thread() -> bool:
 
 def raise_pending_interrupt() -> None:
     """Raise a Ctrl-C that was held back. It is safe to do so as an operator starts."""
-    global _last_operator_time, _interrupt_time
+    global _last_operator_time
     _last_operator_time = time.monotonic()
-    if _interrupt_time and _is_main_thread():
-        _interrupt_time = 0.0
+    if events.held_interrupt_time and _is_main_thread():
+        events.held_interrupt_time = 0.0
         raise KeyboardInterrupt
 
 
 def _resend_interrupt(thread: int, arrived: float) -> None:
     time.sleep(_MAX_DELAY_SECONDS)
-    if _interrupt_time == arrived:  # no operator came to raise it
+    if events.held_interrupt_time == arrived:  # no operator came to raise it
         signal.pthread_kill(thread, signal.SIGINT)
 
 
 def _handle_interrupt(number: int, frame: object) -> None:
     """While operators are running, leave the exception to the next one."""
-    global _interrupt_time
     now = time.monotonic()
-    if _interrupt_time or now - _last_operator_time > _MAX_DELAY_SECONDS:
-        _interrupt_time = 0.0
+    if events.held_interrupt_time or now - _last_operator_time > _MAX_DELAY_SECONDS:
+        events.held_interrupt_time = 0.0
         raise KeyboardInterrupt
-    _interrupt_time = now
+    events.held_interrupt_time = now
     _thread.start_new_thread(_resend_interrupt, (threading.get_ident(), now))
 
 

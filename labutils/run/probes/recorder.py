@@ -9,6 +9,7 @@ from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
+from labutils.rehearsal import events
 from labutils.rehearsal.schemas import FindingKind
 from labutils.run.errors import convert_exception
 from labutils.run.probes import get_request, stack
@@ -84,6 +85,8 @@ class Recorder:
                 self.save()
 
     def note_uncaught(self, error: BaseException) -> None:
+        if events.held_interrupt_time:  # plain Python would have stopped before this error
+            return
         location = stack.locate_error(error)
         raised_at = location or stack.locate_caller_or_script()
         self._observations.pop((FindingKind.SWALLOWED_ERROR, raised_at, ""), None)
