@@ -20,7 +20,7 @@ from labutils.rehearsal import session
 
 _SETTINGS = (
     "kernel_size stride padding dilation groups eps momentum approximate negative_slope p dropout "
-    "reduction"
+    "reduction padding_mode alpha beta min_val max_val"
 ).split()
 _EPSILONS = ("variance_epsilon", "epsilon", "eps")
 _WRAPPERS = (nn.parallel.DistributedDataParallel, nn.DataParallel)
@@ -32,7 +32,7 @@ class ModelAdapter(ABC):
     framework: str
     target: str
     mode: targets.Mode
-    model: Callable[..., object]
+    model: Any
     layers: list[LayerInfo]
     hookable_modules: dict[str, Any]
     notes: list[str]
@@ -146,6 +146,25 @@ class TorchAdapter(ModelAdapter):
         self.target = self.device.type
         is_rehearsal = session.get_target() and self.target in targets.REHEARSABLE
         self.mode = targets.Mode.REHEARSAL if is_rehearsal else targets.Mode.HARDWARE
+
+    @contextlib.contextmanager
+    def find_idle_layers(self, recording: records.Recording) -> Iterator[None]:
+        """Fill in `not_run`. A layer takes part without a call if other code reads its weights."""
+        read: set[int] = set()
+
+        def call_and_watch(func: Callable[..., object], args: tuple, kwargs: dict) -> object:
+            result = func(*args, **kwargs)
+            if type(result) is tuple or isinstance(result, torch.Tensor):  # not a dtype or a shape
+                for given in (*args, *kwargs.values()):
+                    read.update(map(id, given if isinstance(given, (tuple, list)) else [given]))
+            return result
+
+        with InterceptTorch(call_and_watch):
+            yield
+        read -= {id(w.tensor) for call in recording.calls for w in call.layer.weights.values()}
+        used = [w.layer for w in records.list_weights(self.layers) if id(w.tensor) in read]
+        used += [n for n, m in self.model.named_modules() if n not in self.hookable_modules]
+        recording.not_run = recording.list_idle(self.hookable_modules, used)
 
     def to_device(self, host: torch.Tensor) -> torch.Tensor:
         return host.to(self.device, copy=True)

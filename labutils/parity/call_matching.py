@@ -57,10 +57,6 @@ def _identify(call: ModuleCall) -> Hashable:
     return call.key, call.layer.torch_class
 
 
-def _get_type_name(call: ModuleCall) -> str:
-    return call.layer.class_name if call.layer.is_custom else call.layer.torch_class
-
-
 def has_same_structure(reference: list[ModuleCall], candidate: list[ModuleCall]) -> bool:
     """Did both models make the same calls of the same modules, in whatever order?"""
     a, b = ({_identify(call) for call in calls if call.parent} for calls in (reference, candidate))
@@ -121,7 +117,7 @@ def _align(reference: list[ModuleCall], candidate: list[ModuleCall], tolerance: 
 
     same_level = score_equal(lambda call: call.is_leaf)
     score = (80 * score_close(lambda call: call.outputs)).astype(np.int32)
-    score += 20 * score_equal(_get_type_name)
+    score += 20 * score_equal(lambda call: call.layer.type_name)
     score += 15 * score_equal(lambda call: call.layer.torch_name)
     score += 10 * ((score_close(lambda call: call.inputs) > 0.5) & same_level)
     score += same_level & (score > 0)

@@ -14,7 +14,7 @@ import torch
 from labutils import targets
 from labutils.errors import BadInput
 from labutils.parity import tensors
-from labutils.parity.adapters import ModelAdapter
+from labutils.parity.adapters import ModelAdapter, TorchAdapter
 from labutils.parity.records import LayerInfo, ModuleCall, PassSpec, Recording, TensorRecord
 from labutils.parity.tensors import iter_leaves, to_host
 
@@ -179,6 +179,8 @@ class _HookedRun:
             for layer in layers:
                 if layer.name in self.adapter.hookable_modules:
                     self.add_hooks(layer, hooks)
+            if not self.reference and isinstance(self.adapter, TorchAdapter):
+                hooks.enter_context(self.adapter.find_idle_layers(self.recording))
             self.enter_module(root, args, kwargs)
             return self.exit_module(root, self.adapter.model(*args, **kwargs))
 

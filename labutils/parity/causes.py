@@ -1,12 +1,20 @@
 """Why might two module calls differ? The most definite reason comes first."""
 
 import math
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import torch
 
 from labutils.parity.call_matching import TensorPair
-from labutils.parity.records import FrameworkFacts, LayerInfo, ModuleCall, Weight, WeightKind
+from labutils.parity.records import (
+    FrameworkFacts,
+    LayerInfo,
+    ModuleCall,
+    TensorRecord,
+    Weight,
+    WeightKind,
+)
 from labutils.parity.result import CauseKind, format_name, format_shape
 from labutils.parity.tensors import flatten, max_abs, measure_gap, to_host
 
@@ -34,8 +42,20 @@ def _normalize(setting: object) -> object:
     return 0 if setting == "valid" else setting
 
 
-def describe_numbers(expected: torch.Tensor, actual: torch.Tensor) -> str:
-    """Say what the two results themselves reveal, if anything."""
+def describe_types(a: LayerInfo, b: LayerInfo) -> str:
+    return f"The reference has a {a.class_name} here, and the candidate a {b.class_name}."
+
+
+def list_counts(values: Iterable[TensorRecord]) -> set[int]:
+    """List how many numbers a reduction over neighbouring axes of these tensors could take in."""
+    shapes = [value.data.shape for value in values]
+    return {math.prod(s[i:j]) for s in shapes for j in range(len(s) + 1) for i in range(j)} - {0, 1}
+
+
+def describe_numbers(
+    expected: torch.Tensor, actual: torch.Tensor, counts: Collection[int] = ()
+) -> str:
+    """Say what the two results themselves reveal, if anything. `counts` is from `list_counts`."""
     if expected.shape != actual.shape:
         shapes = format_shape(expected.shape), format_shape(actual.shape)
         return f"The shapes differ: {shapes[0]} and {shapes[1]}."
@@ -45,14 +65,18 @@ def describe_numbers(expected: torch.Tensor, actual: torch.Tensor) -> str:
     for word, test in (("NaN", torch.isnan), ("Inf", torch.isinf)):
         for who, own, other in (("candidate", b, a), ("reference", a, b)):
             if (test(own) & ~test(other)).any():
-                return f"The {who} has {word} where the other has not: an overflow, or 0/0."
+                return f"The {who} has {word} where the other has not."
     a, b = a[a.isfinite()], b[a.isfinite()]
     if len(a) > 2 and a.any():
         factor = float(a @ b / (a @ a))
         if max_abs(b - factor * a) < 0.02 * max_abs(b - a):
             count = 1 / (1 - min(factor, 1 / factor) ** 2) if 0 < factor != 1 else math.inf
             why = ""
-            if 1.5 < count < 5000 and abs(count - round(count)) < 1e-3 * count**0.5:
+            if (
+                count < 5000
+                and round(count) in counts
+                and abs(count - round(count)) < 1e-3 * count**0.5
+            ):
                 why = f" A standard deviation of {round(count)} values does that, if one side "
                 why += "divides by n and the other by n - 1."
             return f"The candidate's is {factor:.4g} times the reference's.{why}"
@@ -92,7 +116,7 @@ class CallPair:
     @property
     def dormant_settings(self) -> list[str]:
         """Those that differ, and would act only in training."""
-        key = _TRAINING_SETTINGS.get(self.reference.layer.group, "")
+        key = _TRAINING_SETTINGS.get(self.reference.layer.group, "dropout")
         is_training = all(layer.training for layer in self.layers)
         return [key] if key in self.changed_settings and not is_training else []
 
@@ -153,15 +177,15 @@ class CallPair:
             return CauseKind.EXCEPTION, f"The candidate raised {self.candidate.exception}"
         if all(dropouts):
             return CauseKind.DROPOUT, (
-                "Dropout is active inside this layer, and each side draws its own mask. "
+                "Dropout is active inside this layer, so each side may draw its own mask. "
                 "Compare in evaluation mode, or with a rate of 0."
             )
-        return self._explain_code(worst)
+        return self._explain_code(worst, {weight for weight, _ in weights})
 
-    def _explain_code(self, worst: TensorPair) -> Cause:
+    def _explain_code(self, worst: TensorPair, compared: set[Weight]) -> Cause:
         """Explain a pair whose modes, settings and weights are not to blame."""
         a, b = self.layers
-        types = f"The reference has a {a.class_name} here, and the candidate a {b.class_name}."
+        types = describe_types(a, b)
         if not a.is_comparable(b):
             return CauseKind.LAYER_TYPE, types
         if not worst.expected or not worst.actual:
@@ -170,14 +194,18 @@ class CallPair:
         if worst.expected is self.reference.statistics:
             text = "The outputs agree, but the running mean or variance is updated differently."
             return CauseKind.STATISTICS, text
-        numbers = describe_numbers(worst.expected.data, worst.actual.data)
+        counts = list_counts(self.reference.inputs.values())
+        numbers = describe_numbers(worst.expected.data, worst.actual.data, counts)
+        known = "The inputs and weights agree"
+        if left := [w.name for w in a.weights.values() if w.is_trained and w not in compared]:
+            known = f"The inputs agree, but {left[0]} has no twin to compare with"
         if self.reference.is_leaf and a.class_name != b.class_name:
-            return CauseKind.LAYER_TYPE, f"{types} The inputs and weights agree. {numbers}".strip()
+            return CauseKind.LAYER_TYPE, f"{types} {known}. {numbers}".strip()
         if a.training != b.training and a.is_custom:
             numbers += f" {self.describe_modes()}"
         text = "Its inner modules agree, so look at the plain code around them."
         if self.reference.is_leaf or self.candidate.is_leaf:
-            text = "The inputs and weights agree, so its own code differs."
+            text = f"{known}. Look at its own code and settings."
         return CauseKind.CODE, join_sentences(text, numbers)
 
     def describe_inputs(self, unmatched: list[ModuleCall]) -> str:
@@ -190,4 +218,5 @@ class CallPair:
                 source = f"{call.layer.name!r} ({call.layer.class_name})"
                 return f"{text} The reference's come from {source}, which has no twin."
         pairs = zip(inputs, self.candidate.inputs.values(), strict=False)
-        return join_sentences(text, next((describe_numbers(a.data, b.data) for a, b in pairs), ""))
+        numbers = (describe_numbers(a.data, b.data, list_counts([a])) for a, b in pairs)
+        return join_sentences(text, next(numbers, ""))

@@ -19,8 +19,9 @@ Which module is named:
 - Gradients differ: the last module whose backward pass goes wrong, and any other that shares its
   input.
 
-Each call of a reused module is compared. NaN and Inf agree only with themselves, and with no finite
-output the answer is unknown. Gradients are compared only once the outputs agree, and steps once the
+Each call of a reused module is compared. NaN or +Inf in both outputs, losses, gradients or steps
+makes the answer unknown. What the inputs did not reach is compared by its weights and layers, in
+`idle.py`. Gradients are compared only once all that agrees, and steps once the
 gradients do. Both optimizers get the reference's gradient times 1, 0.5 and -0.75 in turn, so that
 only their own rules can differ. The first module whose weight moves differently is named. No
 scheduler is stepped.
@@ -40,6 +41,7 @@ from labutils.parity import records, reference_file, rounding, training
 from labutils.parity.adapters import ModelAdapter, TorchAdapter, make_adapter
 from labutils.parity.capture import record_run
 from labutils.parity.forward import ForwardComparison
+from labutils.parity.idle import IdleComparison
 from labutils.parity.records import HALF_PRECISIONS, Arithmetic, PassSpec, Recording, UserFunction
 from labutils.parity.result import CauseKind, Comparison, Divergence, format_names
 from labutils.parity.tensors import flatten, is_tensor, iter_leaves, measure_gap, to_host
@@ -137,7 +139,8 @@ def _may_be_rounding(forward: ForwardComparison, gradients: bool, arithmetic: Ar
     """Is there a gap beyond the tolerance that rounding might explain?"""
     first = next((check for check, _ in forward.worst.values() if not check.ok), None)
     if first is None:
-        return gradients and training.compare_gradients(forward)[1] is not None
+        found = training.compare_gradients(forward)[1] if gradients else None
+        return found is not None and found.name is not None
     is_small = first.excess < _MAX_ROUNDING_EXCESS
     return is_small or arithmetic in HALF_PRECISIONS or not forward.has_same_structure
 
@@ -173,6 +176,11 @@ def _compare_stages(
             "`attention_mask` pads on the left. In a causal model such a position attends to "
             "nothing, and right kernels differ in what they give it. Pad on the right to compare."
         )
+    if not found:
+        idle = IdleComparison(forward)
+        notes += idle.note_unmatched_weights()
+        if found := idle.find_divergence():
+            rows.append(found.row)
     if spec.gradients and not found:
         more, found = training.compare_gradients(forward)
         rows += more
@@ -186,7 +194,8 @@ def _compare_stages(
             "would. Nothing else differs. Compare in a finer dtype, or on other inputs."
         )
         found = Divergence(None, unclear[0].kind, unclear[0], CauseKind.ROUNDING, text)
-    return Comparison(forward.reference.label, forward.candidate.label, rows, notes, found)
+    labels = forward.reference.label, forward.candidate.label
+    return Comparison(*labels, rows, notes, found, forward.not_run)
 
 
 def compare(

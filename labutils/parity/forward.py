@@ -1,7 +1,7 @@
 """Compare two forward passes, and find the module to blame."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import msgspec
@@ -13,7 +13,7 @@ from labutils.parity.call_matching import TensorPair, pair_inputs, pair_outputs
 from labutils.parity.records import Arithmetic, ModuleCall, PassSpec, Recording, TensorRecord
 from labutils.parity.result import CauseKind, ComparisonRow, Divergence, Shape
 from labutils.parity.rounding import MAX_ERROR, ErrorCheck, Tolerance
-from labutils.parity.tensors import INFINITE_GAP, Gap
+from labutils.parity.tensors import INFINITE_GAP, Gap, is_undefined
 from labutils.parity.weights import WeightMatch
 
 
@@ -103,6 +103,18 @@ class ForwardComparison:
         again = capture.record_run(adapter, spec, self.reference, substitution)
         return ForwardComparison(self.reference, again, tolerance, self.names)
 
+    @property
+    def not_run(self) -> list[str]:
+        """The reference's outermost idle modules, of those that could compute something."""
+        inert = (*records.CONTAINERS, "Identity", "Dropout")  # attention may just read a rate
+        layers = {layer.name for layer in self.reference.layers if layer.group not in inert}
+        idle = [name for name in self.reference.not_run if name in layers]
+        outermost: list[str] = []
+        for name in idle:  # each comes just before what is inside it
+            if not (outermost and name.startswith(f"{outermost[-1]}.")):
+                outermost.append(name)
+        return outermost
+
     def agrees(self, call: ModuleCall) -> bool:
         return call in self.worst and self.worst[call][0].ok
 
@@ -143,7 +155,8 @@ class ForwardComparison:
         rows = {call: self._make_output_row(call) for call in self.matches}
         first = next((call for call, row in rows.items() if not row.ok), None)
         if first is None:
-            found = self._check_finite(rows[self.reference.root], notes)
+            if found := self._check_finite(rows[self.reference.root], notes):
+                rows[self.reference.root] = found.row
         else:
             culprit, cause = self._find_culprit(first)
             found = Divergence(culprit.layer.name, culprit.layer.class_name, rows[first], *cause)
@@ -151,21 +164,27 @@ class ForwardComparison:
         return list(rows.values()), found
 
     def _check_finite(self, row: ComparisonRow, notes: list[str]) -> Divergence | None:
-        """NaN agrees with NaN, but that proves nothing."""
+        """NaN on both sides proves nothing, and nor does an overflow. -Inf may be a mask."""
 
-        def is_finite(call: ModuleCall) -> bool:
-            return all(value.data.isfinite().all() for value in call.outputs.values())
+        def find_first(test: Callable[[torch.Tensor], object]) -> str:
+            found = (
+                c for c in self.reference.calls if any(test(v.data) for v in c.outputs.values())
+            )
+            return next((result.format_name(call.layer.name) for call in found), "")
 
-        if is_finite(self.reference.root):
-            return None
-        first = next(call for call in self.reference.calls if not is_finite(call))
-        name = result.format_name(first.layer.name)
-        text = f"Both models give NaN or Inf in the same places, first in {name}."
-        if any(value.data.isfinite().any() for value in self.reference.root.outputs.values()):
-            notes.append(text)
-            return None
-        text += " No output is a finite number."
-        return Divergence(None, row.kind, row, CauseKind.NOT_FINITE, text)
+        root = self.reference.root
+        outputs = [value.data for value in (*root.outputs.values(), *root.cache.values())]
+        if any(map(is_undefined, outputs)) or not any(x.isfinite().any() for x in outputs):
+            name = find_first(is_undefined) or result.format_name("")
+            text = f"Both outputs have NaN or Inf in the same places, first in {name}. That could "
+            text += "hide any fault. Compare on inputs, or in a dtype, that give finite numbers."
+            row = replace(row, ok=False, unclear=True)
+            return Divergence(None, row.kind, row, CauseKind.NOT_FINITE, text)
+        if name := find_first(is_undefined):
+            notes.append(f"NaN or Inf arises in {name}, and the model removes it from its output.")
+        if not all(x.isfinite().all() for x in outputs):
+            notes.append("Both outputs have -Inf in the same places, which was taken for a mask.")
+        return None
 
     def _has_different_inputs(self, call: ModuleCall) -> bool:
         both = pair_inputs(call, self.matches[call])
@@ -225,6 +244,8 @@ class ForwardComparison:
             yield f"In another form, though what follows agrees: {names}."
         if self.reference.root.cache.keys() - self.candidate.root.cache.keys():
             yield "The candidate's output lacks some of the reference's cache."
+        if names := result.format_names(self.not_run):
+            yield f"Not run on these inputs, so their results were never compared: {names}."
         if self.unmatched and not self.candidate.root.exception:
             names = result.format_names([call.layer.name for call in self.unmatched])
             yield f"No twin, so checked only through what follows: {names}."

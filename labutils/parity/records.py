@@ -4,7 +4,7 @@ A saved reference stores these records. To rename an attribute, keep its key wit
 """
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -15,6 +15,7 @@ from labutils.parity.tensors import Gap, measure_gap
 from labutils.system.enums import StrEnum
 
 CUSTOM = "custom"
+CONTAINERS = ("ModuleList", "ModuleDict", "ParameterList", "ParameterDict")
 UserFunction = Callable[[Any], Any]
 """A `loss`, from a model's output; or an `optimizer`, from a list of parameters."""
 
@@ -133,6 +134,10 @@ class LayerInfo(Struct, eq=False, forbid_unknown_fields=True):
     def is_custom(self) -> bool:
         return self.torch_class == CUSTOM
 
+    @property
+    def type_name(self) -> str:
+        return self.class_name if self.is_custom else self.torch_class
+
     def is_comparable(self, other: "LayerInfo") -> bool:
         return self.is_custom or other.is_custom or self.group == other.group
 
@@ -158,6 +163,12 @@ class ModuleCall(Struct, eq=False, forbid_unknown_fields=True):
         return self.layer.torch_name, self.index
 
     @property
+    def is_empty(self) -> bool:
+        """Did it work on no rows, as an expert does that no token was sent to?"""
+        sizes = [value.data.numel() for value in self.outputs.values()]
+        return bool(self.parent and sizes) and not any(sizes)
+
+    @property
     def ancestors(self) -> list["ModuleCall"]:
         return [self.parent, *self.parent.ancestors] if self.parent else []
 
@@ -178,6 +189,17 @@ class Recording(Struct, eq=False, forbid_unknown_fields=True):
     steps: list[dict[str, torch.Tensor]] = []
     """How far each weight had moved after each step of the optimizer."""
     notes: list[str] = []
+    not_run: list[str] = []
+    """The reference's layers that took no part in the pass. A file has them in its header."""
+
+    def list_idle(self, names: Iterable[str], used: Iterable[str]) -> list[str]:
+        """List those of `names` in which nothing was called, and nothing is among `used`."""
+        paths = [
+            name.split(".")
+            for name in (*used, *(c.layer.name for c in self.calls if not c.is_empty))
+        ]
+        active = {".".join(path[:end]) for path in paths for end in range(len(path) + 1)}
+        return [name for name in names if name not in active]
 
     @property
     def root(self) -> ModuleCall:

@@ -2,7 +2,8 @@
 
 The array `labutils_reference` is UTF-8 JSON: `format` (1), `torch`, and `content` and `records`,
 which describe the run and point to the other arrays. Each record is a name from `_RECORD_TYPES`,
-with its fields.
+with its fields. `not_run` names the idle layers. It is in no record, so that older releases, which
+refuse an unknown field, can open the file.
 """
 
 import json
@@ -38,7 +39,7 @@ _ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, OSError, RuntimeErr
 _CONTENT_ERRORS = (msgspec.ValidationError, LookupError, ValueError, TypeError, AttributeError)
 
 
-def _pack(content: object) -> dict[str, Any]:
+def _pack(content: object, not_run: list[str]) -> dict[str, Any]:
     """Return the archive's arrays. What is met twice is written once, and then referred to."""
     arrays: dict[str, np.ndarray] = {}
     records: _Records = []
@@ -67,16 +68,17 @@ def _pack(content: object) -> dict[str, Any]:
                 "numbers and text, in tuples, lists and dicts."
             )
         fields = zip(item.__struct_encode_fields__, msgspec.structs.astuple(item), strict=True)
-        records.append((_RECORD_NAMES[type(item)], {key: pack(value) for key, value in fields}))
+        packed = {key: pack(value) for key, value in fields if key != "not_run"}
+        records.append((_RECORD_NAMES[type(item)], packed))
         return {"record": len(records) - 1}
 
     header = {"format": files.FORMAT, "torch": torch.__version__, "content": pack(content)}
-    text = json.dumps({**header, "records": records})
+    text = json.dumps({**header, "records": records, "not_run": not_run})
     return {**arrays, _HEADER: np.frombuffer(text.encode(), np.uint8)}
 
 
 def write(path: Path, recording: Recording, spec: PassSpec) -> None:
-    arrays = _pack([recording, spec.args, spec.kwargs])
+    arrays = _pack([recording, spec.args, spec.kwargs], recording.not_run)
     try:
         with files.open_atomically(path) as file:
             np.savez(file, **arrays)
@@ -147,6 +149,11 @@ def read(path: Path) -> tuple[Recording, PassSpec]:
                 recording, args, kwargs = _unpack(header, archive)
             if not recording.calls:
                 raise ValueError("it holds no outputs")
+            names = [layer.name for layer in recording.layers]  # an older file lists none
+            guess = recording.list_idle(
+                names, [f"{c.layer.name}.out_proj".lstrip(".") for c in recording.calls]
+            )
+            recording.not_run = msgspec.convert(header.get("not_run", guess), list[str])
         except _ARCHIVE_ERRORS + _CONTENT_ERRORS as error:
             raise BadInput(f"{path} is cut short or damaged ({error}). Copy it again.") from None
     return recording, PassSpec(args, kwargs, recording.gradients is not None)

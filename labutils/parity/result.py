@@ -3,7 +3,7 @@
 import base64
 import io
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from html import escape
 
 from labutils.system.enums import StrEnum
@@ -28,12 +28,14 @@ class CauseKind(StrEnum):
     BACKWARD = "backward"
     OPTIMIZER = "optimizer"
     NOT_FINITE = "not finite"
+    NOT_RUN = "not run"
     ROUNDING = "rounding"
 
 
 _HEADINGS = {
     CauseKind.OPTIMIZER: "The optimizers differ",
-    CauseKind.NOT_FINITE: "Nothing could be compared",
+    CauseKind.NOT_FINITE: "Unknown: both give NaN or Inf",
+    CauseKind.NOT_RUN: "Unknown: they are built differently where they did not run",
     CauseKind.ROUNDING: "Unknown: rounding is too large",
 }
 _GREEN, _AMBER, _RED = "rgba(46,160,67,0.2)", "rgba(210,153,34,0.2)", "rgba(248,81,73,0.2)"
@@ -69,7 +71,7 @@ class ComparisonRow:
     allowed: float
     ok: bool
     unclear: bool
-    """Rounding may explain the error, but it is too large to rule out a fault."""
+    """It shows neither agreement nor a fault, as when rounding is too large or both give NaN."""
 
     @property
     def shapes(self) -> str:
@@ -96,6 +98,8 @@ class Comparison:
     rows: list[ComparisonRow]
     notes: list[str]
     divergence: Divergence | None
+    not_run: list[str] = field(default_factory=list)
+    """The reference's outermost modules that these inputs did not reach."""
 
     @property
     def ok(self) -> bool:
@@ -119,14 +123,15 @@ class Comparison:
             row = found.row
             blame = f"First divergence: {format_name(found.name)} ({found.class_name})"
             lines = [_HEADINGS.get(found.cause_kind, blame), found.cause]
-            lines.append(
-                f"Seen in {format_name(row.name)}, {row.part}: shape {row.shapes}, "
-                f"error {row.error:.1e}, allowed {row.allowed:.0e}. {sides}."
-            )
+            numbers = f": shape {row.shapes}, error {row.error:.1e}, allowed {row.allowed:.0e}"
+            if row.shapes == "none" or found.cause_kind is CauseKind.NOT_FINITE:
+                numbers = ""
+            lines.append(f"Seen in {format_name(row.name)}, {row.part}{numbers}. {sides}.")
         else:
             largest = max(row.error for row in self.rows if row.error <= row.allowed)
             count = f"{len(self.rows)} comparisons" if len(self.rows) > 1 else "1 comparison"
-            lines = ["The models agree", f"{count}, largest error {largest:.1e}. {sides}."]
+            heading = "The models agree" + (" where they ran" if self.not_run else "")
+            lines = [heading, f"{count}, largest error {largest:.1e}. {sides}."]
         return lines + [f"Note: {note}" for note in self.notes]
 
     def __repr__(self) -> str:

@@ -111,6 +111,11 @@ def max_abs(tensor: torch.Tensor) -> float:
     return max(-low, high) if math.isfinite(high - low) else max_abs(tensor[tensor.isfinite()])
 
 
+def is_undefined(tensor: torch.Tensor) -> bool:
+    """Does it hold NaN or +Inf? -Inf is how a mask is written."""
+    return bool(tensor.numel()) and not float(flatten(tensor).max()) < math.inf
+
+
 def mean_abs(tensor: torch.Tensor) -> float:
     """Return the mean magnitude, with NaN and Inf as zero."""
     return float(flatten(tensor).abs().nan_to_num_(0, 0, 0).mean())

@@ -1,7 +1,9 @@
 """Compare two backward passes, and two optimizers."""
 
 import itertools
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import torch
 
@@ -10,12 +12,12 @@ from labutils.parity import records
 from labutils.parity.adapters import ModelAdapter
 from labutils.parity.call_matching import pair_inputs, pair_outputs
 from labutils.parity.capture import summarize_error
-from labutils.parity.causes import describe_numbers, join_sentences
+from labutils.parity.causes import describe_numbers, join_sentences, list_counts
 from labutils.parity.forward import ForwardComparison
 from labutils.parity.records import FrameworkFacts, ModuleCall, TensorRecord, UserFunction, Weight
 from labutils.parity.result import CauseKind, ComparisonRow, Divergence, format_names
 from labutils.parity.rounding import ErrorCheck
-from labutils.parity.tensors import flatten, get_dtype_name, max_abs, to_host
+from labutils.parity.tensors import INFINITE_GAP, flatten, get_dtype_name, max_abs, to_host
 
 _GRADIENT_FACTORS = (1.0, 0.5, -0.75)
 """Each step's gradient is the first one times this, so that momentum and the betas all show."""
@@ -68,6 +70,13 @@ def _make_row(
     owner = forward.find_owner(weight)
     part = template.format(weight.name.removeprefix(f"{owner.layer.name}."))
     return forward.make_row(owner, part, [weight.shape] * 2, check)
+
+
+def _report_not_finite(row: ComparisonRow) -> Divergence:
+    text = f"Both sides give NaN or Inf for the {row.part}. That could hide any fault. Find "
+    text += "where it arises, and compare again once it is gone."
+    row = replace(row, ok=False, unclear=True)
+    return Divergence(None, row.kind, row, CauseKind.NOT_FINITE, text)
 
 
 def _list_suspects(
@@ -128,22 +137,33 @@ def _explain_gradient(
     return Divergence(culprit.name, culprit.class_name, row, CauseKind.BACKWARD, text)
 
 
+def _explain_loss(a: torch.Tensor, b: torch.Tensor, root: ModuleCall) -> str:
+    text = join_sentences("The outputs agree, but the losses do not.", describe_numbers(a, b))
+    low, high = sorted((max_abs(a), max_abs(b)))
+    for count in list_counts(root.outputs.values()):
+        if low and math.isclose(low * count, high, rel_tol=1e-3):
+            return f"{text} One is {count} times the other, so look at their reduction."
+    return text
+
+
 def compare_gradients(forward: ForwardComparison) -> tuple[list[ComparisonRow], Divergence | None]:
     reference, candidate, tolerance = forward.reference, forward.candidate, forward.tolerance
-    rows, found = [], None
+    rows, found, unknown = [], None, None
     if (a := reference.loss) and (b := candidate.loss):
         check = tolerance.check(a, b, floor=0 if tolerance.is_explicit else 0.1)
         shapes = tuple(a.data.shape), tuple(b.data.shape)
         rows.append(row := forward.make_row(reference.root, "loss", shapes, check))
+        if not (a.data.isfinite().all() or b.data.isfinite().all()):
+            unknown = _report_not_finite(row)
+            return [unknown.row], unknown
         if not check.ok:
-            text = "The outputs agree, so the loss functions differ. Look at their reduction."
-            text = join_sentences(text, describe_numbers(a.data, b.data))
+            text = _explain_loss(a.data, b.data, reference.root)
             return rows, Divergence("", row.kind, row, CauseKind.LOSS, text)
 
     expected, actual = reference.gradients or {}, candidate.gradients or {}
     # A gradient that should be zero, like that of a bias before BatchNorm, is all rounding.
     floor = 1e-2 * max(map(max_abs, expected.values()), default=0.0)
-    if not floor and not any(map(max_abs, actual.values())):
+    if not any(gradient.any() for gradient in (*expected.values(), *actual.values())):
         raise BadInput("No weight has a gradient other than zero, so none can be compared.")
     if not (pairs := _pair_trained_weights(forward)):
         raise BadInput("No weight has a twin, so no gradient can be compared. Give `names`.")
@@ -155,9 +175,12 @@ def compare_gradients(forward: ForwardComparison) -> tuple[list[ComparisonRow], 
             floor = max_abs(beside) if weight.name.endswith("bias") else 0
         check = tolerance.check_tensors(x, y, reference.weight_noise.get(weight.name, {}), floor)
         rows.append(row := _make_row(forward, weight, "gradient of {}", check))
-        if not row.ok and not found:
+        if not (x.isfinite().all() or y.isfinite().all()):
+            rows[-1] = replace(row, ok=False, unclear=True)
+            unknown = unknown or _report_not_finite(row)
+        elif not row.ok and not found:
             found = _explain_gradient(forward, weight, other, row, describe_numbers(x, y))
-    return rows, found
+    return rows, found or unknown
 
 
 def note_unmatched_weights(forward: ForwardComparison) -> list[str]:
@@ -168,40 +191,66 @@ def note_unmatched_weights(forward: ForwardComparison) -> list[str]:
     return [f"No twin, so no gradient or step was compared: {names}."] if names else []
 
 
+def _lacks_bias_correction(moves: torch.Tensor, corrected: torch.Tensor) -> bool:
+    """Are the first two steps Adam's, without the correction and with it? Another learning rate
+    can make the first step as long, but not the second too."""
+    if len(moves) < 2:
+        return False
+    steps = torch.stack([corrected[0], corrected[1] - corrected[0], moves[0], moves[1] - moves[0]])
+    lengths, factor = steps.abs().median(1).values, _GRADIENT_FACTORS[1]
+    for b1, b2 in itertools.product((0.9, 0.8, 0.5), (0.999, 0.99, 0.98, 0.95)):
+        first = (1 - b1) / (1 - b2) ** 0.5
+        second = first * (b1 + factor) / (b2 + factor**2) ** 0.5
+        wanted = [1, second * (1 - b2**2) ** 0.5 / (1 - b1**2), first, second]
+        if torch.allclose(lengths / lengths[0], lengths.new_tensor(wanted), rtol=0.04):
+            return True
+    return False
+
+
+def _describe_overflow(who: str, weight: Weight, move: torch.Tensor, gradient: torch.Tensor) -> str:
+    text = f"The {who}'s step gives NaN or Inf."
+    if get_dtype_name(weight.tensor) == "float16" and max_abs(gradient[~move.isfinite()]) < 1e-2:
+        text += " It does so only where the gradient is small, as Adam does in float16, where its "
+        text += "epsilon is zero. Keep the weights in float32."
+    return text
+
+
 def _describe_step(
-    x: torch.Tensor,
-    y: torch.Tensor,
-    start: torch.Tensor,
-    step: int,
-    name: str,
-    facts: FrameworkFacts,
+    moves: list[torch.Tensor], start: torch.Tensor, step: int, name: str, facts: FrameworkFacts
 ) -> str:
-    """`x` and `y` are the moves of one weight, whose values were `start`."""
-    if x.isfinite().all() != y.isfinite().all():
-        return (
-            f"The {'candidate' if x.isfinite().all() else 'reference'}'s step gives NaN or Inf. "
-            "Adam does that to float16 weights, where its epsilon is zero. Keep them in float32."
-        )
-    extra, start = (y - x).double(), start.double()
-    decay = float(extra @ start / (start @ start)) if start.any() else 0.0
-    if (extra - decay * start).norm() < 0.2 * extra.norm():
+    """`moves` holds each side's moves of one weight, a row a step. Its values were `start`."""
+    x, y = (side[step - 1].double() for side in moves)
+    extra = y - x
+
+    def fit(along: torch.Tensor) -> tuple[float, float]:
+        """Return the multiple of `along` that is nearest to `extra`, and the share left over."""
+        factor = float(extra @ along / (along @ along)) if along.any() else 0.0
+        return factor, float((extra - factor * along).norm() / extra.norm())
+
+    # Decay moves a weight along itself. That is no evidence if a longer step would do the same.
+    decay, misfit = fit(start.double())
+    if misfit < 0.2 and fit(x)[1] > 2 * misfit + 0.01:
         text = f"The candidate's weight decay is {'weaker' if decay > 0 else 'stronger'} here."
         if decay > 0 and name.endswith(facts.undecayed):
             return f"{text} {facts.undecayed_note}"
         return f"{text} Check `weight_decay`, and whether one side exempts some weights from it."
-    ratio = float((y / x)[x != 0].median()) if x.any() else 0.0
     if not y.any():
         return "The candidate's optimizer does not change this weight at all."
-    if step == 1 and 2.8 < max(ratio, 1 / (ratio or 1)) < 3.3:
-        return (
-            f"The candidate's first step is {ratio:.2f} times as long, which is Adam with and "
-            f"without bias correction. {facts.no_bias_correction}"
-        ).strip()
+    if not x.any():
+        return "The reference's optimizer does not change this weight at all."
     if step > 1:
         return "The first step agrees, so look at the momentum, the betas or the schedule."
+    ratio = float((y / x)[x != 0].median())
+    a, b = (side[:, x != 0] for side in moves)
+    for plain, corrected, advice in ((b, a, facts.no_bias_correction), (a, b, "")):
+        if _lacks_bias_correction(plain, corrected):
+            return (
+                f"The candidate's first step is {ratio:.2f} times as long, which is Adam with and "
+                f"without bias correction. {advice}"
+            ).strip()
     return (
         f"The candidate's step is typically {ratio:.3g} times the reference's. "
-        "Look at the learning rate, the weight decay and epsilon."
+        "Look at the kind of optimizer, its learning rate, its weight decay and its epsilon."
     )
 
 
@@ -216,26 +265,39 @@ def compare_steps(
     if not any(move.any() for move in expected[-1].values()):
         raise BadInput("The reference's optimizer moved no weight, so there is no step to compare.")
     rows = []
-    failures: dict[int, Divergence] = {}  # the first at each step
+    failures: dict[float, Divergence] = {}  # the first at each step, and then an unknown one
     for weight, other in (pair for pair in pairs if all(w.is_trained for w in pair)):
         start = flatten(to_host(weight.tensor))
         gradient = flatten(gradients.get(weight.name, start * 0)).abs()
+        movable = start != -math.inf  # a mask may be a weight
+        start, gradient = start[movable], gradient[movable]
+        sides = (expected, weight.name), (actual, other.name)
+        moves = [torch.stack([step[name] for step in steps])[:, movable] for steps, name in sides]
         loose = torch.where(gradient > 0, (_NEGLIGIBLE_GRADIENT / gradient).clamp(max=1), 0)
         dtypes = (getattr(torch, get_dtype_name(w.tensor)) for w in (weight, other))
         eps = max(torch.finfo(dtype).eps for dtype in dtypes)
         least = 0 if tolerance.is_explicit else max(_MIN_STEP_TOLERANCE, 3 * eps)
         reach = torch.zeros_like(start)
-        for step, (a, b) in enumerate(zip(expected, actual, strict=True), 1):
-            x, y = a[weight.name], b[other.name]
+        for step, (x, y) in enumerate(zip(*moves, strict=True), 1):
             reach = torch.maximum(reach, torch.maximum(x.abs(), y.abs()))
             slack = reach * loose + 2 * step * eps * (start.abs() + reach)
-            excess = ((x - y).abs() - slack).clamp(min=0)[reach != 0].nan_to_num(torch.inf)
+            excess = ((x - y).abs() - slack).clamp(min=0)[reach != 0]
             # A wrong rule moves most elements. A few are always where Adam's sign is in doubt.
             typical = float(excess.kthvalue(len(excess) * 3 // 4 + 1)[0]) if len(excess) else 0.0
             check = ErrorCheck(typical, typical / (max_abs(reach) or 1), max(tolerance.base, least))
+            both = ("reference", weight, x), ("candidate", other, y)
+            if broken := [side for side in both if not side[2].isfinite().all()]:
+                check = ErrorCheck(*INFINITE_GAP, check.allowed)
             row = _make_row(forward, weight, f"{{}} after step {step}", check)
+            if len(broken) == 2:
+                failures.setdefault(math.inf, found := _report_not_finite(row))
+                row = found.row
+                break
             if not row.ok:
-                text = _describe_step(x, y, start, step, other.name, forward.facts)
+                if broken:
+                    text = _describe_overflow(*broken[0], gradient)
+                else:
+                    text = _describe_step(moves, start, step, other.name, forward.facts)
                 found = Divergence(row.name, row.kind, row, CauseKind.OPTIMIZER, text)
                 failures.setdefault(step, found)
                 break

@@ -199,14 +199,14 @@ def test_tuple_and_dict_outputs(x, returns, cause):
 
 @pytest.mark.parametrize("original", [1.0, np.nan, np.inf, -np.inf])
 @pytest.mark.parametrize("port", [1.0, np.nan, np.inf, -np.inf])
-def test_nan_and_inf_agree_only_with_themselves(original, port):
+def test_only_numbers_and_masks_agree(original, port):
     def giving(number, beside=2.0):
         return nn.Sequential(Code(lambda _: torch.tensor([number, beside])))
 
     def run(a, b):
         return compare(Code(lambda s: s.m[0](), m=a), Code(lambda s: s.m[0](), m=b))
 
-    assert run(giving(original), giving(port)).ok == (str(original) == str(port))
+    assert run(giving(original), giving(port)).ok == (original == port != np.inf)
     assert run(giving(original), giving(original, 2.1)).first_divergence == "m.0"
 
 
