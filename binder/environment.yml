@@ -10,6 +10,7 @@ dependencies:
   - numpy=1.26  # for MindSpore
   - charset-normalizer>=3.4
   - click>=8.1
+  - coverage>=7.4
   - ipykernel>=6.29
   - ipywidgets>=8.1
   - jinja2>=3.1

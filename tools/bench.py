@@ -41,14 +41,35 @@ def start_up() -> list[bool]:
     return [report("labutils --help / import torch", statistics.median(ratios), 0.25, "x")]
 
 
+def start_stepper(launcher: list[str], device: str, model: str) -> subprocess.Popen[str]:
+    command = [*launcher, str(Path(__file__).with_name("bench_steps.py")), device, model]
+    pipe, quiet = subprocess.PIPE, subprocess.DEVNULL
+    return subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=quiet, text=True)
+
+
+def take_steps(stepper: subprocess.Popen[str], steps: int) -> float:
+    assert stepper.stdin and stepper.stdout
+    print(steps, file=stepper.stdin, flush=True)
+    return float(stepper.stdout.readline())
+
+
+def measure_overhead(target: str, model: str, steps: int) -> float:
+    """The rehearsal measures everything, at every step. The CPU's side is plain Python."""
+    rehearse = [*LABUTILS, "rehearse", "--as", target, "--steps", "1000"]
+    with (
+        start_stepper(rehearse, target, model) as rehearsed,
+        start_stepper([sys.executable], "cpu", model) as plain,
+    ):
+        rounds = [take_steps(rehearsed, steps) / take_steps(plain, steps) for _ in range(12)]
+    return statistics.median(rounds[1:])  # the first is a warm-up
+
+
 def overhead() -> list[bool]:
     results = []
     for target in targets.REHEARSABLE:
-        script = Path(__file__).with_name("bench_steps.py")
-        command = [*LABUTILS, "rehearse", "--as", target, str(script), target]
-        ratios = json.loads(subprocess.run(command, check=True, capture_output=True).stdout)
-        for model, limit in (("the course's model", 3), ("ResNet-18", 1.3)):
-            results.append(report(f"{target} rehearsal / CPU, {model}", ratios[model], limit, "x"))
+        for model, steps, limit in (("the course's model", 30, 3), ("ResNet-18", 1, 1.3)):
+            ratio = measure_overhead(target, model, steps)
+            results.append(report(f"{target} rehearsal / CPU, {model}", ratio, limit, "x"))
     return results
 
 

@@ -1,8 +1,6 @@
-"""Take the CPU time of steps on the rehearsal device and on the CPU, in turns. Run by bench.py."""
+"""For each number that it reads, take that many steps and print their CPU time. Run by bench.py."""
 
-import json
 import runpy
-import statistics
 import sys
 import time
 from collections.abc import Callable
@@ -54,19 +52,15 @@ def stepper(model: nn.Module, shape: tuple[int, ...], device: str) -> Callable[[
     return step
 
 
-def ratio(make: Callable[[], nn.Module], shape: tuple[int, ...], steps: int) -> float:
-    rehearsed, plain = (stepper(make(), shape, device) for device in (sys.argv[1], "cpu"))
-    rounds = [
-        sum(rehearsed() for _ in range(steps)) / sum(plain() for _ in range(steps))
-        for _ in range(12)
-    ]
-    return statistics.median(rounds[1:])  # the first is a warm-up
+def make_course_model() -> nn.Module:
+    return runpy.run_path(str(lessons.FOLDER / "scripts/train_cpu.py"))["make_model"]()
 
 
 if __name__ == "__main__":
-    course_model = runpy.run_path(str(lessons.FOLDER / "scripts/train_cpu.py"))["make_model"]
-    ratios = {
-        "the course's model": ratio(course_model, (64, 1, 8, 8), 30),
-        "ResNet-18": ratio(resnet18, (8, 3, 224, 224), 1),
-    }
-    print(json.dumps({"format": 1, **ratios}))
+    device, name = sys.argv[1:]
+    if name == "ResNet-18":
+        step = stepper(resnet18(), (8, 3, 224, 224), device)
+    else:
+        step = stepper(make_course_model(), (64, 1, 8, 8), device)
+    for line in sys.stdin:
+        print(sum(step() for _ in range(int(line))), flush=True)

@@ -7,7 +7,7 @@ from typing import get_args
 import msgspec
 
 from labutils.run.losses import LossComparison
-from labutils.run.verdict import Verdict
+from labutils.run.reasons import Verdict
 
 FILE_VARIABLE = "LABUTILS_RECORD"
 """Names the file to which a lesson appends its measurements. Only `labutils run` sets it."""

@@ -8,9 +8,14 @@ from labutils import targets
 from labutils.course import measurements
 from labutils.course.reader import store
 from labutils.course.runner import Runner, StepFailed
-from labutils.run import losses
+from labutils.run import comparison, losses
 from labutils.run.losses import LossCurve
+from labutils.run.probes import Probe
+from labutils.run.record import RunRecord
+from labutils.run.trace import Recording
 from labutils.targets import Mode
+
+_OUT = "reference.json"
 
 
 def _is_experiment(command: Sequence[str], script: str, epochs: int) -> bool:
@@ -35,6 +40,7 @@ class References:
         self._origins: list[tuple[LossCurve, Sequence[str]]] = []
         self._unshared: dict[int, LossCurve] = {}
         """By epochs: runs that are this lesson's reference, and no other's."""
+        self._recordings: dict[tuple[bytes, int], Recording] = {}
 
     def read_result(self, name: str) -> LossCurve:
         """Read an `--out` file, and remember which command wrote it."""
@@ -62,15 +68,27 @@ class References:
             script = self._workspace.require_path(targets.get(name).script)
             if stored := store.load_reference(name, script, epochs):
                 return stored
-        out = "reference.json"
-        arguments = [script.name, "--fp32", f"--epochs={epochs}", f"--out={out}"]
-        done = self._runner.execute_on_plain_cpu(*arguments)
+        self._train(script, epochs)
+        run = losses.load(self._workspace.require_path(_OUT), device, Mode.HARDWARE)
+        self._save(run, script, epochs)
+        return run
+
+    def record(self, epochs: int) -> Recording:
+        """Return the CPU's run as `labutils record` would store it, for a task's check."""
+        script = self._workspace.require_path(targets.get("cpu").script)
+        key = script.read_bytes(), epochs
+        if key not in self._recordings:
+            done = self._train(script, epochs, [Probe.VERDICT])
+            self._recordings[key] = comparison.make_recording(done)
+        return self._recordings[key]
+
+    def _train(self, script: Path, epochs: int, probes: Sequence[Probe] = ()) -> RunRecord:
+        arguments = [script.name, "--fp32", f"--epochs={epochs}", f"--out={_OUT}"]
+        done = self._runner.execute_on_plain_cpu(*arguments, probes=probes)
         if done.status != 0:
             edits = self._workspace.describe_edits(script.name)
             raise StepFailed(f"The reference run failed.{edits}\n{done.output}")
-        run = losses.load(self._workspace.require_path(out), device, Mode.HARDWARE)
-        self._save(run, script, epochs)
-        return run
+        return done
 
     def _save(self, run: LossCurve, script: Path, epochs: int) -> None:
         if not store.save_reference(run, script, epochs):

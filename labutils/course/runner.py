@@ -162,12 +162,13 @@ class Runner:
         with StatusLine(progress.count_steps, shown=is_live) as status:
             return self._start(spec, write or status.write, progress=progress)
 
-    def execute_on_plain_cpu(self, *arguments: str) -> RunRecord:
+    def execute_on_plain_cpu(self, *arguments: str, probes: Sequence[Probe] = ()) -> RunRecord:
         """Run Python with no vendor's plugin and no stand-in, and print nothing."""
         spec = RunSpec(
             [sys.executable, *arguments],
             self.workspace.folder,
             machine=PLAIN_CPU,
+            probes=frozenset(probes),
             timeout_seconds=TIME_LIMIT_SECONDS,
         )
         return self.execute(spec, lambda line: None)

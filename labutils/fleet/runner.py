@@ -22,9 +22,9 @@ from labutils.fleet import notebook, output_folder, results, scrubbing
 from labutils.fleet.plan import Plan, PlannedLesson
 from labutils.fleet.results import LessonResult, LessonStatus, RunResults
 from labutils.run import process
+from labutils.run.reasons import Verdict
 from labutils.run.record import RunRecord
 from labutils.run.spec import RunSpec
-from labutils.run.verdict import Verdict
 from labutils.system import files, watchdog
 from labutils.system.text import strip_controls
 from labutils.targets import Mode

@@ -22,8 +22,10 @@ class FindingKind(StrEnum):
     """docs/rehearsal.md explains each kind. The values appear in reports."""
 
     CHANGING_SHAPES = "changing-shapes"
+    CHILD_FAILED = "child-failed"
     CPU_FALLBACK = "cpu-fallback"
     CPU_TRAINING = "cpu-training"
+    CPU_WORK = "cpu-work"
     CUDA_CALL = "cuda-call"
     DEVICE_UNUSED = "device-unused"
     FLOAT64 = "float64"

@@ -2,6 +2,6 @@
 
 `process.run` takes a `spec.RunSpec`, and starts the program. In each of its Python processes, the
 hook in `boot/` installs the rehearsal, the `protection/` of files, and the `probes/` that were
-asked for. The run leaves a `record.RunRecord`. The `verdict` and the comparison of `losses` are
-pure functions of what a run left, and `report` puts a verdict into words.
+asked for. The run leaves a `record.RunRecord`. The `verdict` and the `comparison` with an original
+are pure functions of that record and of the `code` that ran. `wording` and `report` come last.
 """

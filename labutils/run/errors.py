@@ -1,7 +1,9 @@
-"""Turn an exception, or the traceback that a program printed, into a `RunError`."""
+"""Turn an exception into a `RunError`, and tell whose fault it is."""
 
+import dis
 import re
 import time
+from pathlib import Path
 
 from labutils.rehearsal.errors import NotModelled
 from labutils.run.protection import ProtectedFileError
@@ -11,10 +13,18 @@ from labutils.system.text import shorten
 _MOST_CHARACTERS = 500
 _ERROR_LINE = re.compile(r"^([\w.]*(?:Error|Exception))\b(?:: )?(.*)", re.M)
 _OWN_TYPES = {NotModelled: ErrorCause.NOT_MODELLED, ProtectedFileError: ErrorCause.PROTECTED_FILE}
-# PyTorch gives these errors no types of their own, so they are known by its words.
-_PYTORCH_WORDS = {
-    # The host's memory is full, or the CPU's kernel lacks a dtype that the card's may have.
-    ErrorCause.NOT_MODELLED: re.compile(r"DefaultCPUAllocator|\" not implemented for '"),
+_OUR_FOLDER = str(Path(__file__).parents[1])
+_RAISES_OR_CALLS = ("RAISE", "RERAISE", "CALL", "PRECALL", "CACHE", "WITH")
+# A worker's error arrives as text, and PyTorch's have no types of their own. So words must do.
+_WORDS = {
+    # The host's memory is full, or the CPU lacks a kernel or a dtype that the card may have.
+    ErrorCause.NOT_MODELLED: re.compile(
+        r"DefaultCPUAllocator|\" not implemented for '|arguments from the '\w*CPU' backend"
+    ),
+    ErrorCause.MISSING: re.compile(
+        r"No module named '\w+'|PackageNotFound|FileNotFoundError|URLError|\bConnectionError"
+        r"|EntryNotFound|exit status 127|requires the \S+ library"
+    ),
     ErrorCause.OTHER_PROCESS: re.compile(
         r"by peer|DataLoader worker|signal|BrokenPipe|EOFError|Connection\w+Error|DistNetworkError"
     ),
@@ -28,19 +38,32 @@ def _find_own_cause(error: BaseException | None) -> ErrorCause | None:
         for error_type, cause in _OWN_TYPES.items():
             if isinstance(error, error_type):
                 return cause
+        if _is_our_crash(error):
+            return ErrorCause.NOT_MODELLED
         seen.add(id(error))
         error = error.__cause__ or error.__context__
     return None
 
 
+def _is_our_crash(error: BaseException) -> bool:
+    """Our own code failed, and neither raised the error on purpose nor passed on PyTorch's."""
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    if not trace or not trace.tb_frame.f_code.co_filename.startswith(_OUR_FOLDER):
+        return False
+    instruction = dis.opname[trace.tb_frame.f_code.co_code[trace.tb_lasti]]
+    return not instruction.startswith(_RAISES_OR_CALLS)
+
+
 def _find_cause_by_words(type_name: str, message: str) -> ErrorCause:
-    for cause, words in _PYTORCH_WORDS.items():
+    for cause, words in _WORDS.items():
         if words.search(f"{type_name}: {message}"):
             return cause
     return ErrorCause.SCRIPT
 
 
-def parse_last_error(output: str) -> RunError | None:
+def _parse_last_error(output: str) -> RunError | None:
     """Return the last error in Python's tracebacks."""
     lines = _ERROR_LINE.findall(output)
     if not lines:
@@ -54,7 +77,7 @@ def convert_exception(error: BaseException, location: Location | None = None) ->
     text = str(error).strip()
     type_name, message = type(error).__name__, text.partition("\n")[0]
     # A worker's or a spawned rank's error arrives as the text of its traceback.
-    if "Traceback (most recent call last)" in text and (inner := parse_last_error(text)):
+    if "Traceback (most recent call last)" in text and (inner := _parse_last_error(text)):
         type_name, message = inner.type_name, inner.message
     cause = _find_own_cause(error) or _find_cause_by_words(type_name, message)
     return RunError(type_name, shorten(message, _MOST_CHARACTERS), cause, location, time.time())

@@ -1,11 +1,23 @@
-"""Merge the observations of a run's processes into one finding for each kind and line."""
+"""Turn what a run's processes measured into findings, each at a line of the reader's."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from labutils.rehearsal.schemas import FindingKind
-from labutils.run.record import Detail, ErrorCause, Location, Observation, RunError, RunRecord
+from labutils.run.record import (
+    Detail,
+    ErrorCause,
+    Location,
+    NanSource,
+    Observation,
+    RunError,
+    RunRecord,
+)
 from labutils.targets import Mode
+
+_ENOUGH_SHARE = 0.9
+"""Of the model's work, on the device. A script may try its model on the CPU, to learn a shape."""
 
 
 @dataclass(frozen=True)
@@ -16,6 +28,7 @@ class RunFinding:
     details: frozenset[Detail | None] = frozenset()
     """The detail of each observation that it joins."""
     error: RunError | None = None
+    nan: NanSource | None = None
 
 
 def _merge_lines(record: RunRecord) -> list[RunFinding]:
@@ -54,16 +67,63 @@ def _was_swallowed(error: RunError, record: RunRecord) -> bool:
     """The error may have reached another process, or its rank may have been ended meanwhile."""
     if any(str(process.error) == str(error) for process in record.processes):
         return False
-    ended_badly = record.status != 0 or record.was_stopped
+    ended_badly = record.status != 0 or record.was_cut_short
     return not (ended_badly and error.cause is ErrorCause.OTHER_PROCESS)
+
+
+def _describe_nan(source: NanSource) -> str:
+    value, place = "NaN" if source.is_nan else "Inf", "a model's output or the loss"
+    if source.spoilt_weights:
+        place = "the weights"
+    elif not source.reached_output:
+        place = (
+            "a value that the script reads" if source.was_used else "a value that has a gradient"
+        )
+    if not source.operator:
+        return f"There is {value} in {place}. A rehearsal names the operator that makes it."
+    origin = f"{source.operator} made {value} from finite inputs"
+    if source.operator in ("_to_copy", "copy_"):
+        origin = f"A cast, or a copy from the host, gave {value}"
+    if source.overflow:
+        origin = "{} made NaN from an Inf, which {} made at {}".format(
+            source.operator, *source.overflow
+        )
+    during = " in the backward pass" if source.is_in_backward else ""
+    after = f", after step {source.first_step}" if source.first_step else ""
+    return f"{origin}{during}{after}. It reached {place}."
+
+
+def _list_nans(record: RunRecord) -> Iterator[RunFinding]:
+    """Leave out those that went nowhere: a mask's Inf, and an overflow that a scaler found."""
+    for source in (source for process in record.processes for source in process.nans):
+        is_left = source.is_nan and source.is_in_training and not source.was_removed
+        has_mattered = source.reached_output or source.was_used or is_left
+        if source.spoilt_weights or (has_mattered and not source.is_in_backward):
+            kind = FindingKind.NOT_FINITE
+            yield RunFinding(kind, source.location, _describe_nan(source), nan=source)
+
+
+def _check_placement(record: RunRecord, findings: list[RunFinding]) -> Iterator[RunFinding]:
+    share, start = record.device_share, Location(record.script, 1)
+    busiest = max(record.processes, key=lambda one: one.largest_cpu_work, default=None)
+    on_cpu = busiest.cpu_work_location if busiest else None
+    has_used_device = record.device_ops or record.steps or share or record.target == "cpu"
+    if not has_used_device and (record.mode is Mode.REHEARSAL or on_cpu):
+        cuda_calls = [f.location for f in findings if f.kind is FindingKind.CUDA_CALL]
+        message = f"Nothing ran on {record.target}. The script chose the CPU, or ended too soon."
+        yield RunFinding(FindingKind.DEVICE_UNUSED, [*cuda_calls, on_cpu or start][0], message)
+    elif share is not None and share < _ENOUGH_SHARE:
+        message = (
+            f"Only {share:.0%} of the model's work was on {record.target}. Move the rest there or, "
+            "if this is meant, waive it with `# labutils: ignore[cpu-work]`."
+        )
+        yield RunFinding(FindingKind.CPU_WORK, on_cpu or start, message)
 
 
 def list_findings(record: RunRecord) -> list[RunFinding]:
     findings = [f for f in _merge_lines(record) if not f.error or _was_swallowed(f.error, record)]
-    if record.mode is Mode.HARDWARE or record.device_ops:
-        return findings
-    cuda_calls = [f.location for f in findings if f.kind is FindingKind.CUDA_CALL]
-    location = cuda_calls[0] if cuda_calls else Location(record.script, 1)
-    message = f"Nothing ran on {record.target}. The script chose the CPU, or ended too soon."
-    others = [finding for finding in findings if finding.kind is not FindingKind.CPU_TRAINING]
-    return [RunFinding(FindingKind.DEVICE_UNUSED, location, message), *others]
+    placement = list(_check_placement(record, findings))
+    if placement:  # it says more than that an optimizer is on the CPU
+        findings = [finding for finding in findings if finding.kind is not FindingKind.CPU_TRAINING]
+    by_message = {(found.location, found.message): found for found in _list_nans(record)}
+    return [*placement, *by_message.values(), *findings]

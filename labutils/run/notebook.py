@@ -64,7 +64,10 @@ def _run(path: Path, cells: list[CodeCell], settings_folder: str) -> None:
     for cell in cells:
         # Tracebacks and findings then name the notebook and the cell.
         shell.compile.get_code_name = lambda *_, cell=cell: f"{path}{CELL_SEPARATOR}{cell.number}"
-        result = shell.run_cell(cell.source, store_history=True)
+        # IPython drops a cell's leading blank lines, which would change the others' numbers.
+        code = cell.source.lstrip("\n")
+        comments = "" if code.startswith("%%") else "#\n" * (len(cell.source) - len(code))
+        result = shell.run_cell(comments + code, store_history=True)
         if not cell.may_fail:
             result.raise_error()
 

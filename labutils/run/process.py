@@ -52,9 +52,12 @@ def _make_variables(
     if isinstance(spec.machine, RehearsedMachine):
         variables.setdefault(settings.LOCKS, str(temporary))
     variables.update(spec.variables)
+    folder = str(spec.folder.resolve())
     request = probes.Request(
-        str(temporary), spec.target, str(spec.folder.resolve()), spec.script, sorted(spec.probes)
+        str(temporary), spec.target, folder, spec.script, sorted(spec.probes), spec.steps
     )
+    if probes.Probe.VERDICT in spec.probes:  # it decides the order of a set of words
+        variables.setdefault("PYTHONHASHSEED", os.environ.get("PYTHONHASHSEED", "0"))
     variables[probes.VARIABLE] = request.encode() if spec.probes else ""
     if protected:
         variables.update(protected.make_variables())
@@ -99,7 +102,8 @@ def run(
             spec.target,
             Mode.REHEARSAL if is_rehearsal else Mode.HARDWARE,
             done.status,
-            was_stopped=done.timed_out or done.was_signalled or bool(stop and stop.is_set()),
+            was_stopped=done.timed_out or bool(stop and stop.is_set()),
+            was_signalled=done.was_signalled,
             output=done.output,
             kept_files=protected.finish() if protected else [],
             processes=_read_processes(temporary),

@@ -1,11 +1,13 @@
 """What a run did, as typed data. A child imports this at start-up, so it needs no package."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from labutils.rehearsal.schemas import FindingKind, SupportStatus
 from labutils.run.protection.journal import Entry
+from labutils.run.trace import Trace
 from labutils.system.enums import StrEnum
 from labutils.targets import Mode
 
@@ -28,7 +30,9 @@ class ErrorCause(StrEnum):
     SCRIPT = "script"
     """The script, or the device's rules. It would happen on the card too."""
     NOT_MODELLED = "not-modelled"
-    """The rehearsal's device, or the CPU that computes for it, lacks something."""
+    """The rehearsal's device, or the CPU that computes for it, lacks something or has a fault."""
+    MISSING = "missing"
+    """This computer lacks a package, a program, a file or a network."""
     PROTECTED_FILE = "protected-file"
     """We refused a change to one of the reader's files."""
     OTHER_PROCESS = "other-process"
@@ -53,9 +57,12 @@ class Detail(StrEnum):
 
     AUTOCAST_OFF = "autocast-off"
     SCALER_OFF = "scaler-off"
-    READ_BACK = "read-back"
-    """The script read a value that is not finite. Its weights may still be finite."""
-    IN_LIBRARY = "in-library"
+    ROUNDED = "rounded"
+    """The script computed with a float64 tensor, and the card did that in float32."""
+    ROUNDED_AS_GIVEN = "rounded-as-given"
+    """The same, but the tensor came from the host, where it may be float64 by NumPy's default."""
+    PYTHON_CHILD = "python-child"
+    """The child that failed is a Python program, and so may have had a part of the work."""
     OUTSIDE_LIMITS = "outside-limits"
     """The operator has a kernel, but the call is outside its documented limits."""
 
@@ -94,6 +101,47 @@ class Shards:
     """The number of the optimizer's tensors that are not the model's."""
 
 
+@dataclass(frozen=True)
+class LinesRun:
+    path: str
+    cell: int | None
+    lines: list[int]
+
+
+@dataclass
+class NanSource:
+    """A place that made a NaN or an Inf from numbers that had none, and what became of it."""
+
+    operator: str
+    """Empty where only its arrival in an output or in the weights was seen, as on a card."""
+    location: Location
+    is_nan: bool
+    first_step: int
+    """How many steps had been taken when it first happened."""
+    count: int = 1
+    overflow: tuple[str, Location] | None = None
+    """The operator that made the Inf from which this NaN came."""
+    is_in_backward: bool = False
+    is_in_training: bool = False
+    reached_output: bool = False
+    """It reached a model's output, or the loss."""
+    was_used: bool = False
+    """The host read it, or it decided an index, as in `argmax`."""
+    was_removed: bool = False
+    """An operator took it, and gave finite numbers."""
+    met_scaler: bool = False
+    spoilt_weights: bool = False
+
+
+@dataclass(frozen=True)
+class LoggedError:
+    error: RunError
+    caught_at: Location | None
+    """The line within the `try`. None if a library caught it."""
+    work_count: int
+    """The process's, at that time."""
+
+
 @dataclass
 class ProcessRecord:
     """What the probes saw in one Python process. A field keeps its default if its probe is off."""
@@ -107,6 +155,16 @@ class ProcessRecord:
     """Where the weights were at any call of `step`, such as "cpu" or "cuda:0"."""
     backend: str | None = None
     """The back end of the process group, at the last step."""
+    stopped_at: float | None = None
+    """When `--steps` stopped it."""
+    has_exited: bool = False
+    """It ended by itself, and no signal ended it."""
+    work_count: int = 0
+    """The calls of models, the backward passes and the steps, all together."""
+    work_lines: list[Location] = field(default_factory=list)
+    """The reader's lines that were on the main thread's stack during that work, or at an exit."""
+    probe_error: RunError | None = None
+    """A measurement of ours failed."""
 
     # Probe.VERDICT
     device_ops: int = 0
@@ -114,14 +172,23 @@ class ProcessRecord:
     """The operators that did more than make or move a tensor."""
     peak_bytes: int = 0
     made_model: bool = False
-    ran_model: bool = False
-    ran_backward: bool = False
+    model_calls: int = 0
+    backward_passes: int = 0
+    work: dict[str, int] = field(default_factory=dict)
+    """By type of device: about how many multiplications the model's forward passes took."""
+    products: dict[str, int] = field(default_factory=dict)
+    """The same for all matrix products, in a rehearsal. It serves where no model can be seen."""
+    largest_cpu_work: int = 0
+    cpu_work_location: Location | None = None
     stepped_without_gradients: bool = False
     uses_vendor_shim: bool = False
     error: RunError | None = None
     """The exception that nothing caught."""
     operators: dict[str, OperatorCalls] = field(default_factory=dict)
-    imported_files: list[str] = field(default_factory=list)
+    lines: list[LinesRun] = field(default_factory=list)
+    nans: list[NanSource] = field(default_factory=list)
+    logged_errors: list[LoggedError] = field(default_factory=list)
+    trace: Trace = field(default_factory=Trace)
     observations: list[Observation] = field(default_factory=list)
 
     # Each of these has a probe of its own.
@@ -147,7 +214,9 @@ class RunRecord:
     status: int
     """The exit status, or minus the number of the signal that ended the program."""
     was_stopped: bool = False
-    """A time limit, a signal or the caller stopped the program."""
+    """A time limit or the caller stopped the program."""
+    was_signalled: bool = False
+    """A signal, such as Ctrl-C, asked it to stop."""
     output: str = ""
     """The end of what it printed. It is empty if the program had the terminal."""
     processes: list[ProcessRecord] = field(default_factory=list)
@@ -155,6 +224,16 @@ class RunRecord:
     folder: Path = Path()
     """Where the program started. The paths in the record start from there."""
     script: str = ""
+
+    @property
+    def stopped_at(self) -> float | None:
+        """When `--steps` first stopped a process."""
+        return min((one.stopped_at for one in self.processes if one.stopped_at), default=None)
+
+    @property
+    def was_cut_short(self) -> bool:
+        """The script had no chance to reach its end."""
+        return self.was_stopped or self.was_signalled or bool(self.stopped_at)
 
     @property
     def trainers(self) -> list[ProcessRecord]:
@@ -185,3 +264,18 @@ class RunRecord:
     @property
     def computations(self) -> int:
         return sum(process.computations for process in self.processes)
+
+    @property
+    def model_work(self) -> Counter[str]:
+        return sum((Counter(process.work) for process in self.processes), Counter())
+
+    @property
+    def device_share(self) -> float | None:
+        """How much of the model's work was on the target. None if no such work was seen."""
+        products = sum((Counter(process.products) for process in self.processes), Counter())
+        work = self.model_work or products
+        return work[self.target] / work.total() if work else None
+
+    @property
+    def peak_bytes(self) -> int:
+        return max((process.peak_bytes for process in self.processes), default=0)

@@ -86,6 +86,8 @@ class RunSpec:
     script: str = ""
     """The reader's main file or module. Its lines are theirs, even inside a library's folder."""
     probes: frozenset[Probe] = frozenset()
+    steps: int | None = None
+    """Stop each process after this many optimizer steps. It needs a probe."""
     protection: Protection | None = None
     timeout_seconds: float = float("inf")
     uses_terminal: bool = False

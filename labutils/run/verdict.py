@@ -1,160 +1,156 @@
-"""Is this script worth an hour on a card? `decide` answers, for the command and for the lessons.
+"""Is this script worth an hour on a card? `decide` answers, for the commands and for the lessons.
 
-A no-go is something seen to be wrong. A go needs evidence. Without either, the verdict is unknown.
-This module makes no sentence: `report.describe_reason` does that.
+A no-go is something that happened in this run, and would on the card. A go needs evidence. Without
+either, the verdict is unknown. This module makes no sentence: `wording` does that.
 """
 
-import enum
-import signal
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from labutils.porting.catalogue import Level
 from labutils.porting.finding import Finding
 from labutils.rehearsal.schemas import FindingKind
-from labutils.run.errors import parse_last_error
-from labutils.run.findings import RunFinding, list_findings, list_uncaught_errors
-from labutils.run.record import Detail, ErrorCause, Location, RunError, RunRecord
-from labutils.system.enums import StrEnum
+from labutils.run import reach
+from labutils.run.code import ReadersCode
+from labutils.run.comparison import Comparison, Outcome
+from labutils.run.ending import EndingJudge
+from labutils.run.findings import RunFinding, list_findings
+from labutils.run.reach import Reach, ScanFinding
+from labutils.run.reasons import Reason, ReasonKind, Verdict
+from labutils.run.record import Detail, NanSource, RunRecord
 from labutils.targets import Mode
 
-
-class Verdict(StrEnum):
-    """The gravest comes first."""
-
-    NO_GO = "no-go"
-    UNKNOWN = "unknown"
-    GO = "go"
-
-
-class ReasonKind(enum.Enum):
-    # How the run ended
-    FAILED = enum.auto()
-    WORKER_FAILED = enum.auto()
-    BAD_STATUS = enum.auto()
-    CRASHED = enum.auto()
-    KILLED = enum.auto()
-    FILES_PROTECTED = enum.auto()
-    REHEARSAL_LIMIT = enum.auto()
-    # A line of the reader's
-    RUN_FINDING = enum.auto()
-    SCAN_FINDING = enum.auto()
-    SCAN_FINDING_UNTRIED = enum.auto()
-    # The evidence of a script that made an optimizer
-    TRAINED = enum.auto()
-    TRAINED_UNTIL_STOPPED = enum.auto()
-    RANKS_BEHIND = enum.auto()
-    STOPPED_BEFORE_STEP = enum.auto()
-    NO_GRADIENTS = enum.auto()
-    NO_STEP = enum.auto()
-    # The evidence of any other script
-    COMPUTED = enum.auto()
-    STOPPED_BEFORE_END = enum.auto()
-    NOT_WATCHED = enum.auto()
-    NOTHING_COMPUTED = enum.auto()
-    MODEL_NOT_RUN = enum.auto()
-    # There is no finished run
-    UNFINISHED = enum.auto()
-    NOT_RUN = enum.auto()
+_NO_GO_SHARE = 0.1
+"""Of the model's work. With less than this on the device, the model has not been ported."""
+_WAIVABLE = (FindingKind.FLOAT64, FindingKind.CPU_WORK)
+_BY_OUTCOME = {
+    Outcome.AGREES: Verdict.GO,
+    Outcome.DRIFTS_LATE: Verdict.GO,
+    Outcome.DIFFERS: Verdict.NO_GO,
+    Outcome.OTHER_LENGTH: Verdict.NO_GO,
+}
 
 
 @dataclass(frozen=True)
-class Reason:
-    verdict: Verdict
-    """The verdict that it supports."""
-    kind: ReasonKind
-    location: Location | None = None
-    error: RunError | None = None
-    run_finding: RunFinding | None = None
-    scan_finding: Finding | None = None
+class Judgement:
+    record: RunRecord
+    reasons: list[Reason]
+    """The gravest comes first."""
+    findings: list[RunFinding] = field(default_factory=list)
+    scanned: list[ScanFinding] = field(default_factory=list)
+    code: ReadersCode = field(default_factory=ReadersCode)
+    comparison: Comparison | None = None
+
+    @property
+    def verdict(self) -> Verdict:
+        return self.reasons[0].verdict
+
+    @property
+    def advice(self) -> list[RunFinding]:
+        """The findings that are not among the verdict's reasons."""
+        decisive = [reason.run_finding for reason in self.reasons]
+        return [finding for finding in self.findings if finding not in decisive]
 
 
-def _is_our_limit(error: RunError | None, record: RunRecord) -> bool:
-    """Whether the error says nothing about a card."""
-    if error is None:
-        return False
-    is_not_modelled = error.cause is ErrorCause.NOT_MODELLED and record.mode is Mode.REHEARSAL
-    return is_not_modelled or error.cause is ErrorCause.PROTECTED_FILE
+def _weigh_nan(source: NanSource, steps: int) -> Verdict | None:
+    """A NaN that the script expects and handles is no fault."""
+    if source.spoilt_weights:
+        return Verdict.NO_GO
+    if source.was_removed and not source.was_used:
+        return None
+    if source.is_in_training:
+        went_on = steps > source.first_step or (source.met_scaler and steps > 0)
+        if went_on:  # it skips a bad batch, as a scaler does
+            return None if source.count <= steps else Verdict.UNKNOWN
+        return Verdict.NO_GO if source.reached_output and source.operator else Verdict.UNKNOWN
+    if source.reached_output:  # on a card, we cannot see whether the script removes it later
+        return Verdict.NO_GO if source.operator else Verdict.UNKNOWN
+    return None if steps else Verdict.UNKNOWN
 
 
-def _judge_error(error: RunError, record: RunRecord, kind: ReasonKind) -> Reason:
-    if not _is_our_limit(error, record):
-        return Reason(Verdict.NO_GO, kind, error.location, error)
-    if error.cause is ErrorCause.PROTECTED_FILE:
-        return Reason(Verdict.UNKNOWN, ReasonKind.FILES_PROTECTED, error.location, error)
-    return Reason(Verdict.UNKNOWN, ReasonKind.REHEARSAL_LIMIT, error.location, error)
+class _Judge:
+    def __init__(self, record: RunRecord, code: ReadersCode, scanned: Sequence[Finding]) -> None:
+        self._record, self._code, self._scanned = record, code, scanned
+        self._ending = EndingJudge(record, code, scanned)
+        self.findings = list_findings(record)
+        swallowed = [finding.error for finding in self.findings if finding.error]
+        self.failure = self._ending.find_failure(swallowed)
+        if not self.failure and not swallowed:
+            self.failure = self._ending.find_caught_error()
 
+    def _weigh_placement(self, kind: FindingKind) -> Verdict | None:
+        record, share = self._record, self._record.device_share or 0.0
+        if kind is FindingKind.CPU_WORK:
+            is_clear = record.model_work and share < _NO_GO_SHARE
+            return Verdict.NO_GO if is_clear else Verdict.UNKNOWN
+        if kind is FindingKind.CPU_TRAINING:  # beside work on the device, it may be offloading
+            return None if record.steps else Verdict.UNKNOWN if share else Verdict.NO_GO
+        chose_cpu = record.model_work or any(process.steps for process in record.processes)
+        return Verdict.NO_GO if chose_cpu or not (self.failure or record.was_cut_short) else None
 
-def _judge_ending(record: RunRecord, findings: Sequence[RunFinding]) -> Reason | None:
-    """Return None if nothing failed."""
-    errors = list_uncaught_errors(record)
-    if record.was_stopped:
-        errors = [error for error in errors if error.cause is not ErrorCause.OTHER_PROCESS]
-    if record.status == 0 or record.was_stopped:
-        return _judge_error(errors[0], record, ReasonKind.WORKER_FAILED) if errors else None
-    if errors:
-        return _judge_error(errors[0], record, ReasonKind.FAILED)
-    if record.status in (-signal.SIGKILL, 128 + signal.SIGKILL):
-        return Reason(Verdict.UNKNOWN, ReasonKind.KILLED)
-    if record.status < 0:
-        return Reason(Verdict.NO_GO, ReasonKind.CRASHED)
-    # A framework such as Hydra catches the error, prints it, and exits.
-    limits = [found.error for found in findings if _is_our_limit(found.error, record)]
-    if error := limits[0] if limits else parse_last_error(record.output):
-        return _judge_error(error, record, ReasonKind.FAILED)
-    return Reason(Verdict.NO_GO, ReasonKind.BAD_STATUS)
+    def _weigh_float64(self, finding: RunFinding) -> Verdict | None:
+        asked = (reach.locate(found) for found in self._scanned if found.rule == finding.kind)
+        is_asked = any(self._code.is_same_statement(at, finding.location) for at in asked)
+        harmful = {Detail.ROUNDED, Detail.ROUNDED_AS_GIVEN} if is_asked else {Detail.ROUNDED}
+        return Verdict.NO_GO if finding.details & harmful else None
 
+    def _weigh(self, finding: RunFinding) -> Verdict | None:
+        """Return the verdict that a finding supports, or None if it is only advice."""
+        if finding.kind in _WAIVABLE and self._code.is_waived(finding.location, finding.kind):
+            return None
+        match finding.kind:
+            case FindingKind.DEVICE_UNUSED | FindingKind.CPU_WORK | FindingKind.CPU_TRAINING:
+                return self._weigh_placement(finding.kind)
+            case FindingKind.CUDA_CALL if finding.details & {
+                Detail.AUTOCAST_OFF,
+                Detail.SCALER_OFF,
+            }:
+                return Verdict.NO_GO  # a question, such as is_available(), does no harm by itself
+            case FindingKind.SWALLOWED_ERROR if finding.error:
+                return self._ending.judge_error(finding.error, ReasonKind.FAILED).verdict
+            case FindingKind.NOT_FINITE if finding.nan:
+                return _weigh_nan(finding.nan, self._record.steps)
+            case FindingKind.FLOAT64:
+                return self._weigh_float64(finding)
+            case FindingKind.GRAD_SCALER | FindingKind.INT64_CUT:
+                return Verdict.NO_GO
+        has_lost_child = Detail.PYTHON_CHILD in finding.details and not self.failure
+        return (
+            Verdict.UNKNOWN if has_lost_child or Detail.OUTSIDE_LIMITS in finding.details else None
+        )
 
-def _weigh_finding(finding: RunFinding, record: RunRecord, has_failed: bool) -> Verdict | None:
-    """Return the verdict that a finding supports, or None if it is only advice."""
-    match finding.kind:
-        case FindingKind.DEVICE_UNUSED:
-            return None if has_failed or record.was_stopped else Verdict.NO_GO
-        case FindingKind.CUDA_CALL if finding.details & {Detail.AUTOCAST_OFF, Detail.SCALER_OFF}:
-            return Verdict.NO_GO  # a question, such as is_available(), does no harm by itself
-        case FindingKind.SWALLOWED_ERROR:
-            return Verdict.UNKNOWN if _is_our_limit(finding.error, record) else Verdict.NO_GO
-        case FindingKind.CPU_TRAINING:
-            # Beside training on the device, it may be meant, as offloading is.
-            ran_passes = any(one.ran_model and one.ran_backward for one in record.processes)
-            return Verdict.UNKNOWN if record.steps or ran_passes else Verdict.NO_GO
-        case FindingKind.NOT_FINITE if finding.details == {Detail.READ_BACK}:
-            return None if record.steps else Verdict.UNKNOWN
-        case FindingKind.UNSUPPORTED if Detail.OUTSIDE_LIMITS in finding.details:
-            return Verdict.UNKNOWN
-        case FindingKind.NOT_FINITE | FindingKind.GRAD_SCALER | FindingKind.INT64_CUT:
-            return Verdict.NO_GO
-    return None
+    def list_events(self) -> Iterator[Reason]:
+        """List what went wrong in the run."""
+        if self.failure:
+            yield self.failure
+        for finding in self.findings:
+            if verdict := self._weigh(finding):
+                yield Reason(verdict, ReasonKind.RUN_FINDING, finding.location, run_finding=finding)
+        for error in [one.probe_error for one in self._record.processes if one.probe_error][:1]:
+            yield Reason(Verdict.UNKNOWN, ReasonKind.PROBE_FAILED, error.location, error)
 
-
-def _judge_scan(
-    scanned: Sequence[Finding], record: RunRecord, findings: Sequence[RunFinding], has_failed: bool
-) -> Iterator[Reason]:
-    """Judge what a scan sees in the imported files, and the run has not shown to be harmless."""
-    if any(process.uses_vendor_shim for process in record.processes):  # it answers for CUDA
-        return
-    float64 = [finding for finding in findings if finding.kind is FindingKind.FLOAT64]
-    float64_stayed_on_cpu = record.mode is Mode.REHEARSAL and all(
-        finding.details == {Detail.IN_LIBRARY} for finding in float64
-    )
-    for found in scanned:
-        if not found.reached or (found.rule == "float64" and float64_stayed_on_cpu):
-            continue
-        location = Location(found.path, found.line, found.cell)
-        if found.silent and found.level is Level.MANUAL:
-            yield Reason(Verdict.NO_GO, ReasonKind.SCAN_FINDING, location, scan_finding=found)
-        elif not found.silent and record.was_stopped and not has_failed:
-            kind = ReasonKind.SCAN_FINDING_UNTRIED
-            yield Reason(Verdict.UNKNOWN, kind, location, scan_finding=found)
+    def list_doubts(self, scanned: Sequence[ScanFinding]) -> Iterator[Reason]:
+        """List what a run that went well has left untried."""
+        if early_exit := self._ending.find_early_exit():
+            yield early_exit
+        if any(process.uses_vendor_shim for process in self._record.processes):
+            return  # it answers for CUDA
+        for one in scanned:
+            would_raise = not one.finding.silent and not one.is_guarded
+            # An option may lead to a line that a port would fix. A stop may hide any line.
+            matters = one.finding.level is Level.MANUAL or self._record.was_cut_short
+            if one.reach is Reach.NOT_REACHED and would_raise and matters:
+                kind = ReasonKind.NOT_REACHED
+                yield Reason(Verdict.UNKNOWN, kind, one.location, scan_finding=one.finding)
 
 
 def _judge_training(record: RunRecord) -> Reason:
     if record.steps:
-        kind = ReasonKind.TRAINED_UNTIL_STOPPED if record.was_stopped else ReasonKind.TRAINED
+        kind = ReasonKind.TRAINED_UNTIL_STOPPED if record.was_cut_short else ReasonKind.TRAINED
         return Reason(Verdict.GO, kind)
     if any(record.steps_by_rank.values()):
         kind = ReasonKind.RANKS_BEHIND
-    elif record.was_stopped:
+    elif record.was_cut_short:
         kind = ReasonKind.STOPPED_BEFORE_STEP
     elif any(process.stepped_without_gradients for process in record.processes):
         kind = ReasonKind.NO_GRADIENTS
@@ -163,42 +159,58 @@ def _judge_training(record: RunRecord) -> Reason:
     return Reason(Verdict.UNKNOWN, kind)
 
 
-def _judge_inference(record: RunRecord) -> Reason:
-    made_model = any(process.made_model for process in record.processes)
-    if record.was_stopped:
+def _judge_evidence(record: RunRecord) -> Reason:
+    processes, has_run_model = record.processes, record.target in record.model_work
+    has_tried_to_train = any(one.backward_passes or one.devices for one in processes)
+    only_evaluates = has_run_model and not has_tried_to_train and not record.was_cut_short
+    if any(one.made_optimizer for one in processes) and not only_evaluates:
+        return _judge_training(record)
+    if record.was_cut_short:
         kind = ReasonKind.STOPPED_BEFORE_END
+    elif has_run_model:
+        return Reason(Verdict.GO, ReasonKind.COMPUTED)
     elif record.mode is Mode.HARDWARE:
         kind = ReasonKind.NOT_WATCHED
     elif not record.computations:
         kind = ReasonKind.NOTHING_COMPUTED
-    elif made_model and not any(process.ran_model for process in record.processes):
+    elif any(one.made_model for one in processes) and not has_tried_to_train:
         kind = ReasonKind.MODEL_NOT_RUN
     else:
         return Reason(Verdict.GO, ReasonKind.COMPUTED)
     return Reason(Verdict.UNKNOWN, kind)
 
 
-def decide(record: RunRecord, scanned: Sequence[Finding] = ()) -> list[Reason]:
-    """Return the reasons, gravest first. The first one's verdict is the run's.
+def _add_remedy(reason: Reason, scanned: Sequence[ScanFinding], code: ReadersCode) -> Reason:
+    failed = (one for one in scanned if one.reach is Reach.FAILED)
+    found = next((f for f in failed if code.is_same_statement(f.location, reason.location)), None)
+    return replace(reason, scan_finding=found.finding) if found else reason
 
-    The record needs `Probe.VERDICT`. `scanned` is a scan of the files that the run imported.
-    """
-    findings = list_findings(record)
-    failure = _judge_ending(record, findings)
-    reasons = [failure] if failure else []
-    for finding in findings:
-        if verdict := _weigh_finding(finding, record, has_failed=bool(failure)):
-            kind = ReasonKind.RUN_FINDING
-            reasons.append(Reason(verdict, kind, finding.location, run_finding=finding))
-    was_cut_short = bool(reasons)
-    listed = {reason.location for reason in reasons if reason.run_finding}
-    from_scan = _judge_scan(scanned, record, findings, has_failed=bool(failure))
-    reasons += [reason for reason in from_scan if reason.location not in listed]
 
-    if any(process.made_optimizer for process in record.processes):
-        evidence = _judge_training(record)
-    else:
-        evidence = _judge_inference(record)
-    if not reasons or (evidence.verdict is not Verdict.GO and not was_cut_short):
-        reasons.append(evidence)
-    return sorted(reasons, key=lambda reason: list(Verdict).index(reason.verdict))
+def decide(
+    record: RunRecord,
+    code: ReadersCode | None = None,
+    findings_of_scan: Sequence[Finding] = (),
+    comparison: Comparison | None = None,
+) -> Judgement:
+    """The record needs `Probe.VERDICT`. The scan is of the files in `code`."""
+    code = code or ReadersCode()
+    judge = _Judge(record, code, findings_of_scan)
+    reasons = list(judge.list_events())
+    faults = [reason.location for reason in reasons if reason.verdict is Verdict.NO_GO]
+    compared = _BY_OUTCOME.get(comparison.outcome, Verdict.UNKNOWN) if comparison else Verdict.GO
+    scanned = reach.classify(findings_of_scan, code, faults + [None] * (compared is Verdict.NO_GO))
+    reasons = [_add_remedy(reason, scanned, code) for reason in reasons]
+
+    evidence = _judge_evidence(record)
+    if not reasons:
+        reasons += judge.list_doubts(scanned)
+        reasons += [evidence] if evidence.verdict is not Verdict.GO else []
+    # A run that went wrong is short, so only a difference in its numbers adds anything.
+    has_gap = comparison and comparison.gap
+    if compared is not Verdict.GO and (has_gap or not reasons):
+        reasons.append(Reason(compared, ReasonKind.COMPARED))
+    if not reasons:
+        last = ReasonKind.COMPARED if comparison else ReasonKind.NOT_COMPARED
+        reasons = [evidence, Reason(Verdict.GO, ReasonKind.COVERED), Reason(Verdict.GO, last)]
+    reasons.sort(key=lambda reason: list(Verdict).index(reason.verdict))
+    return Judgement(record, reasons, judge.findings, scanned, code, comparison)

@@ -13,11 +13,10 @@ from transformers.utils import logging
 
 CARDS = ("Gaudi", "Ascend")
 COUNTERPARTS = {
-    "nvidia-smi": ("hl-smi", "npu-smi"),  # labutils: ignore[status-tool] It is text to learn.
+    "nvidia-smi": ("hl-smi", "npu-smi"),
     "a GPU": ("an HPU", "an NPU"),
-    "NCCL": ("Intel's HCCL", "Huawei's HCCL"),  # labutils: ignore[unclear] It is text to learn.
+    "NCCL": ("Intel's HCCL", "Huawei's HCCL"),
     "the CUDA toolkit": ("the Intel Gaudi software", "the CANN toolkit"),
-    # labutils: ignore[variable] It is text to learn.
     "CUDA_VISIBLE_DEVICES": ("HABANA_VISIBLE_MODULES", "ASCEND_RT_VISIBLE_DEVICES"),
     "CUDAGraph": ("HPUGraph", "NPUGraph"),
     "flash-attn": ("FusedSDPA", "npu_fusion_attention"),

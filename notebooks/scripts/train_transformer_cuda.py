@@ -38,7 +38,7 @@ def main() -> None:
     model = Sorter().to(device)
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-2)
 
-    total = torch.zeros((), dtype=torch.float64, device=device)
+    total = torch.zeros((), device=device).double()
     losses = []
     for step in range(steps):
         length = LONGEST - step % 4

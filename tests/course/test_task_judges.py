@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from labutils import targets
-from labutils.course.checks.port import judge_port, require_go
+from labutils.course.checks.port import judge_port, require_agreement, require_go
 from labutils.course.checks.result import Grade, Wrong
 from labutils.course.checks.variants import adapt_to_target, apply_patch
 from labutils.course.lab import Lab
@@ -19,9 +19,11 @@ from labutils.course.lessons.lesson08_profile.checks import judge_speed_up
 from labutils.course.lessons.lesson11_shard_and_fit.checks import OneProcessResult, judge_shards
 from labutils.course.views import launch_builder
 from labutils.rehearsal.schemas import FindingKind
-from labutils.run import losses
+from labutils.run import comparison, losses
 from labutils.run.losses import Agreement, LossCurve
-from labutils.run.record import Location, Observation, ProcessRecord, RunRecord, Shards
+from labutils.run.record import Detail, Location, Observation, ProcessRecord, RunRecord, Shards
+from labutils.run.trace import RandomState, StepSummary, Trace
+from labutils.run.verdict import decide
 from labutils.targets import Mode
 
 ALONE = ProcessRecord(steps={"cuda": 8}, rows=512, devices=["cuda:0"], weight_sum=5.0)
@@ -134,29 +136,37 @@ def test_a_faster_script_must_report_the_same(change, is_met, topic):
     )
 
 
+def make_trainer(last_loss, dtype="float32", **fields):
+    steps = [StepSummary(n, RandomState(0), loss=loss) for n, loss in ((1, 1.0), (2, last_loss))]
+    return make_run([replace(ALONE, trace=Trace(steps=steps, dtype=dtype), **fields)])
+
+
+SCALER_OFF = Observation(FindingKind.CUDA_CALL, Location("a.py", 1), "", detail=Detail.SCALER_OFF)
+
+
 @pytest.mark.parametrize(
-    ("last_loss", "float16_loss", "printed", "topic"),
+    ("run", "topic"),
     [
-        (0.501, None, "", None),
-        (0.501, 65536.0, "", None),
-        (0.5, None, "", "autocast"),
-        (0.501, None, "GradScaler is enabled, but CUDA is not available", "scaler"),
-        (0.501, 1.0, "", "float16"),
-        (0.9, None, "", "differs"),
+        (make_trainer(0.501, "bfloat16"), None),
+        (make_trainer(0.501, "float16", float16_loss=65536.0), None),
+        (make_trainer(0.5), "autocast"),
+        (make_trainer(0.501, "bfloat16", observations=[SCALER_OFF]), "scaler"),
+        (make_trainer(0.501, "float16", float16_loss=1.0), "float16"),
+        (make_trainer(0.9, "bfloat16"), "differs"),
     ],
 )
-def test_a_ports_mixed_precision(last_loss, float16_loss, printed, topic):
-    run = make_run([replace(ALONE, float16_loss=float16_loss)], printed)
-    exact, mixed = losses.compare(CURVE, CURVE), replace(CURVE, losses=[1.0, last_loss])
-    assert find_fault(judge_port, "torch.autocast('cpu')", run, exact, run, mixed) == topic
+def test_a_ports_mixed_precision(run, topic):
+    exact_run = make_trainer(0.5)
+    exact = require_agreement(exact_run, comparison.make_recording(exact_run), "With --fp32")
+    assert find_fault(judge_port, "torch.autocast('cpu')", exact_run, exact, run) == topic
 
 
 def test_a_file_that_gets_no_go_is_never_right():
     trained = replace(ALONE, made_optimizer=True)
-    require_go(make_run([trained]))
+    require_go(decide(make_run([trained])))
     seen = Observation(FindingKind.GRAD_SCALER, Location("a.py", 1), "")
     with pytest.raises(Wrong) as caught:
-        require_go(make_run([replace(trained, observations=[seen])]))
+        require_go(decide(make_run([replace(trained, observations=[seen])])))
     assert caught.value.result.topic == "verdict"
 
 

@@ -21,7 +21,7 @@ def definitions(script):
 
 @pytest.mark.parametrize("path", sorted(SCRIPTS.glob("*.py")), ids=lambda path: path.name)
 def test_a_script_stands_alone(path):
-    text = path.read_text().replace("# labutils: ignore", "#")  # a waiver imports nothing
+    text = path.read_text()
     assert "labutils" not in text and "import train_" not in text
     if path.name not in ("train_ranks.py", "measure_memory.py"):  # which serve every device
         assert ("cuda" in text) == path.name.endswith("_cuda.py")

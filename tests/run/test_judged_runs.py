@@ -7,11 +7,11 @@ import threading
 import pytest
 
 from labutils.rehearsal.schemas import FindingKind
-from labutils.run import process, report
+from labutils.run import process, report, wording
 from labutils.run.probes import Probe
+from labutils.run.reasons import ReasonKind, Verdict
 from labutils.run.record import ErrorCause
 from labutils.run.spec import RehearsedMachine, RunSpec
-from labutils.run.verdict import ReasonKind, Verdict
 
 pytestmark = pytest.mark.slow
 
@@ -49,7 +49,7 @@ def judge(tmp_path):
         )
         stop = threading.Event()
         record = process.run(spec, lambda line: line == "STOP\n" and stop.set(), stop=stop)
-        judged = report.make_report(record)
+        judged = report.judge(record)
         assert judged.verdict is verdict, record.output + report.format_summary(judged)
         return judged
 
@@ -111,6 +111,60 @@ def test_a_go_and_what_does_not_stand_in_its_way(judge, tmp_path):
     assert operators["addmm"] == {"dtypes": ["float32"], "count": 4, "status": "kernel"}
 
 
+def test_what_a_script_expects_and_handles_is_no_fault(judge):
+    code = """
+        import logging, subprocess, sys
+        try:
+            open("no-checkpoint-yet.pt")
+        except Exception:
+            logging.exception("Starting afresh")
+        try:
+            torch.cuda.get_device_name()
+        except Exception:
+            print("no GPU")
+        subprocess.run(["git", "-C", "/no/such/folder", "status"])
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        scaler = torch.npu.amp.GradScaler()
+        for factor in (1.0, torch.nan, 1.0, torch.inf):
+            scores = model(x) + torch.tensor([[-torch.inf], [0], [0], [0]], device=device)
+            loss = scores.softmax(1)[1:].sum() * factor
+            optimizer.zero_grad()
+            scaler.scale(model(x).sum() * factor).backward()
+            scaler.step(optimizer)
+            scaler.update()
+        with torch.no_grad():
+            print(model(x * torch.nan).nan_to_num().argmax().item(), x.double().cpu().sum())
+        sys.exit(0)
+    """
+    judged = judge("npu", code, GO)
+    assert judged.record.steps == 2 and judged.record.device_share == 1
+
+
+def test_a_nan_is_traced_to_the_overflow_behind_it(judge):
+    code = "big = x.half() * 6e4 * 2\nwith torch.no_grad(): model(big.float().softmax(1))"
+    source = judge("npu", code, NO_GO).reasons[0].run_finding.nan
+    assert (source.operator, source.location.line) == ("_softmax", 13)
+    assert (source.overflow[0], source.overflow[1].line) == ("mul", 12)
+
+
+def test_compiled_code_is_neither_broken_up_nor_taken_for_an_early_exit(judge):
+    code = """
+        optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+        @torch.compile(backend="hpu_backend")
+        def train():
+            loss = model(x).sum()
+            loss.backward()
+            optimizer.step()
+            return loss * 2
+        train()
+        torch.compile(model, backend="hpu_backend", fullgraph=True)(x)
+        with torch.no_grad():
+            torch.compile(lambda part: part.sub_(1), backend="aot_eager")(model.weight[:1])
+        torch.func.vmap(model)(x)
+    """
+    assert judge("hpu", code, GO).record.steps == 1
+
+
 SWALLOWS = """
 for number in range(3):
     try:
@@ -153,7 +207,7 @@ CASES = {
         "hpu",
         SGD + "step(optimizer)\nstop()\nx.cuda()",
         UNKNOWN,
-        ReasonKind.SCAN_FINDING_UNTRIED,
+        ReasonKind.NOT_REACHED,
         15,
     ),
     "one swallowed error": ("npu", SGD + SWALLOWS, NO_GO, FindingKind.SWALLOWED_ERROR, 7),
@@ -162,7 +216,7 @@ CASES = {
         SGD + "step(optimizer)\nstep(optimizer, torch.nan)",
         NO_GO,
         FindingKind.NOT_FINITE,
-        8,
+        7,
     ),
     "skipped by a scaler": ("npu", SCALER.format(False), UNKNOWN, ReasonKind.NO_STEP, None),
     "skipped in a fused step": ("npu", SCALER.format(True), UNKNOWN, ReasonKind.NO_STEP, None),
@@ -177,9 +231,74 @@ CASES = {
     "a model left behind": (
         "hpu",
         "torch.nn.Linear(2, 2)(torch.ones(2)); x * 2",
+        NO_GO,
+        FindingKind.CPU_WORK,
+        12,
+    ),
+    "a model that never runs": ("hpu", "x * 2", UNKNOWN, ReasonKind.MODEL_NOT_RUN, None),
+    "a layer by hand on the CPU": (
+        "npu",
+        "w = torch.ones(2, 999, requires_grad=True)\n(model(x).cpu() @ w).sum().backward()",
+        NO_GO,
+        FindingKind.CPU_WORK,
+        13,
+    ),
+    "a NaN that only decides a class": (
+        "hpu",
+        "with torch.no_grad():\n  y = x.log().log().log()\n  model(y).argmax(1).tolist()",
+        NO_GO,
+        FindingKind.NOT_FINITE,
+        13,
+    ),
+    "a NaN loss that ends the training": (
+        "npu",
+        SGD
+        + "step(optimizer)\nloss = (model(x) * 0).sum()\nif (loss / loss).isfinite(): loss.backward()",
         UNKNOWN,
-        ReasonKind.MODEL_NOT_RUN,
-        None,
+        FindingKind.NOT_FINITE,
+        15,
+    ),
+    "a cast to float64 that is computed with": (
+        "npu",
+        "wide = model(x).double()\nwide.sum()",
+        NO_GO,
+        FindingKind.FLOAT64,
+        12,
+    ),
+    "a logged error": (
+        "hpu",
+        SGD + "try:\n  step(optimizer)\n  {}['a']\nexcept KeyError as error: print(error)",
+        NO_GO,
+        ReasonKind.ERROR_LOGGED,
+        15,
+    ),
+    "an early exit": (
+        "hpu",
+        "model(x)\nif x.sum() > 0:\n  raise SystemExit\nmodel(x)",
+        UNKNOWN,
+        ReasonKind.EARLY_EXIT,
+        15,
+    ),
+    "a child that gave up": (
+        "npu",
+        "import subprocess, sys\nmodel(x)\nsubprocess.run([sys.executable, '-c', 'exit(3)'])",
+        UNKNOWN,
+        FindingKind.CHILD_FAILED,
+        14,
+    ),
+    "a status tool that is not here": (
+        "npu",
+        "import subprocess\nmodel(x)\nsubprocess.check_call('npu-smi info', shell=True)",
+        UNKNOWN,
+        ReasonKind.MACHINE_LACKS,
+        14,
+    ),
+    "a fault in the stand-in": (
+        "npu",
+        "import labutils.rehearsal.device.kernels as k\ndel k._WIDENED\nmodel(x)",
+        UNKNOWN,
+        ReasonKind.REHEARSAL_LIMIT,
+        14,
     ),
     "autocast off": (
         "hpu",
@@ -295,13 +414,13 @@ def test_a_smaller_card_runs_out(judge):
 def test_every_rank_must_step(judge):
     judged = judge("hpu", SGD + "if os.environ['RANK'] == '0': step(optimizer)", UNKNOWN, ranks=2)
     assert judged.record.steps_by_rank == {0: 1, 1: 0} and judged.record.steps == 0
-    assert report.describe_reasons(judged) == ["Rank 1 took no optimizer step on hpu."]
+    assert wording.describe_reasons(judged) == ["Rank 1 took no optimizer step on hpu."]
 
 
-def test_the_command_gives_a_go_to_a_run_that_a_signal_stopped(rehearse):
+def test_a_signal_does_not_stop_a_run_on_purpose(rehearse):
     code = START + SGD + "step(optimizer)\nos.mkdir(f'signal-{signal.SIGTERM:d}')\ntime.sleep(60)"
-    done = rehearse("hpu", code, "--strict", "--memory", "1")
-    assert "Verdict: go" in done.stderr and done.stderr.count("the rest is untried") == 1
+    done = rehearse("hpu", code, "--strict", "--memory", "1", status=1)
+    assert "Verdict: unknown" in done.stderr and "after 1 optimizer step" in done.stderr
 
 
 def test_without_strict_the_status_is_the_scripts(rehearse):
@@ -313,8 +432,8 @@ def test_without_strict_the_status_is_the_scripts(rehearse):
 def test_an_error_that_overtakes_ctrl_c_is_no_fault(rehearse):
     """A loader's workers end at once, while the script's own Ctrl-C waits for an operator."""
     ending = "step(optimizer)\nx.sum()\nsignal.raise_signal(signal.SIGINT)\nopen('no/such/socket')"
-    done = rehearse("hpu", START + SGD + ending, "--strict")
-    assert "Verdict: go" in done.stderr and "KeyboardInterrupt" in done.stderr
+    done = rehearse("hpu", START + SGD + ending, "--strict", status=1)
+    assert "Verdict: unknown" in done.stderr and "KeyboardInterrupt" in done.stderr
 
 
 def test_an_error_that_overtakes_ctrl_c_is_no_fault_in_a_spawned_rank(rehearse):
@@ -329,5 +448,5 @@ def test_an_error_that_overtakes_ctrl_c_is_no_fault_in_a_spawned_rank(rehearse):
             ranks.processes[0].join()
             raise KeyboardInterrupt
     """
-    done = rehearse("npu", START + SGD + textwrap.dedent(ending), "--strict")
-    assert "Verdict: go" in done.stderr
+    done = rehearse("npu", START + SGD + textwrap.dedent(ending), "--strict", status=1)
+    assert "Verdict: unknown" in done.stderr and "A signal" in done.stderr

@@ -49,7 +49,8 @@ def test_each_fault_is_put_down_to_its_line_and_sound_code_is_left_alone(report,
             loss.backward()
             norms = [p.grad.norm() for p in model.parameters()]
             optimizer.step()
-            loss.item()  # host-sync
+            loss.item()
+            [norm.item() + (norm * 2).item() for norm in norms]  # host-sync
             norms[0].expand(2)[norms[0].expand(2) > 0]  # host-sync
             if step % 4 == 0:
                 print(loss.item())

@@ -6,10 +6,10 @@ import os
 import shlex
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from labutils import porting, targets
+from labutils import doctor, porting, targets
 from labutils.course import measurements
 from labutils.course.reader import linked, store
 from labutils.course.reader.ported import PortedCopy, hash_files, read_text
@@ -18,12 +18,14 @@ from labutils.course.runner import Runner
 from labutils.course.views import display, project_views, sheet, widgets
 from labutils.errors import BadInput, require_choice
 from labutils.porting import destination, saving
-from labutils.run import process, report
+from labutils.run import process, report, wording
 from labutils.run.probes import Probe
 from labutils.run.protection.supervisor import describe_kept_files
+from labutils.run.reasons import ReasonKind, Verdict
 from labutils.run.record import RunRecord
-from labutils.run.spec import PLAIN_CPU, Protection, RealMachine, RehearsedMachine, RunSpec
-from labutils.run.verdict import ReasonKind, Verdict
+from labutils.run.spec import Protection, RealMachine, RehearsedMachine, RunSpec
+from labutils.run.trace import Recording
+from labutils.run.verdict import Judgement
 from labutils.system import files, shell
 from labutils.system.text import strip_controls
 from labutils.targets import Mode
@@ -31,8 +33,17 @@ from labutils.targets import Mode
 SAMPLE = "sample"
 _LAST_LINES = 40
 _MOST_RANKS = 16
-_last_runs: dict[Path, tuple[dict[str, str], report.Report]] = {}
-"""For each ported script: the hashes of the files that last ran, and the report of that run."""
+_last_runs: dict[Path, tuple[dict[str, str], Judgement]] = {}
+"""For each ported script: the hashes of the files that last ran, and the verdict on that run."""
+_originals: dict[str, Recording | str] = {}
+"""By an original's files and options: its run on this computer, or why there is none."""
+
+
+@dataclass(frozen=True)
+class _RunOptions:
+    words: list[str]
+    seconds: int
+    ranks: int
 
 
 def _make_paths_relative(result: porting.ScanResult, root: Path) -> porting.ScanResult:
@@ -123,39 +134,65 @@ class Project:
             return target, self._runner.mode
         return target, Mode.HARDWARE if target == "cpu" else Mode.REHEARSAL
 
-    def _run(
-        self, folder: Path, words: list[str], seconds: int, ranks: int, target: str, mode: Mode
-    ) -> RunRecord:
-        """Run the script in that folder, and show its last lines."""
+    def _make_spec(self, folder: Path, options: _RunOptions, target: str, mode: Mode) -> RunSpec:
+        linked.mirror_linked_folders(folder, self._source.root)
         # `folder` is alone in a temporary folder, so a path such as ../data is safe too.
         variables = {"TMPDIR": tempfile.mkdtemp(dir=folder.parent)}
-        machine: RealMachine | RehearsedMachine = PLAIN_CPU if target == "cpu" else RealMachine()
+        machine: RealMachine | RehearsedMachine = RealMachine(target in targets.REHEARSABLE)
         if mode is Mode.REHEARSAL:
-            machine = RehearsedMachine(target, ranks, grows=True)
+            machine = RehearsedMachine(target, options.ranks, grows=True)
             variables[targets.AUTOLOAD] = "1"
         if self._to == destination.ANY:
             variables[destination.ANYDEVICE.upper()] = target
-        spec = RunSpec(
-            process.make_command(self.script, ranks=ranks if ranks > 1 else None) + words,
+        ranks = options.ranks if options.ranks > 1 else None
+        return RunSpec(
+            process.make_command(self.script, ranks=ranks) + options.words,
             folder,
             target,
             machine,
             variables,
             self.script,
-            probes=frozenset([] if target == "cpu" else [Probe.VERDICT]),
+            probes=frozenset([Probe.VERDICT]),
             protection=Protection(Path(os.path.expanduser("~")), confined_to=folder.parent),
-            timeout_seconds=seconds,
+            timeout_seconds=options.seconds,
         )
+
+    def _run(self, spec: RunSpec) -> RunRecord:
+        """Run the script, and show its last lines."""
         lines: collections.deque[str] = collections.deque(maxlen=_LAST_LINES + 1)
         record = self._runner.execute(spec, lines.append)
         if len(lines) > _LAST_LINES:
             lines[0] = "...\n"
         print(*lines, sep="", end="")
         if record.was_stopped:
-            print(f"(stopped after {seconds} s)")
+            print(f"(stopped after {spec.timeout_seconds} s)")
         for line in describe_kept_files(record.kept_files):
             print(line)
         return replace(record, output="".join(lines))
+
+    def _record_original(self, options: _RunOptions) -> Recording | str:
+        """Run the original once, on this computer's GPU or CPU. Return why, if it fails."""
+        with self._source.make_temporary_copy(self._workspace, self._source.root.name) as folder:
+            key = repr((self.script, hash_files(folder), options))
+            if key not in _originals:
+                device = "cuda" if doctor.detect_target() == "cuda" else "cpu"
+                spec = self._make_spec(folder, options, device, Mode.HARDWARE)
+                judged = report.judge(self._runner.execute(spec, lambda line: None))
+                recording = report.make_recording(judged)
+                has_run = recording.traces and (recording.ran_to_end or judged.record.was_stopped)
+                _originals[key] = recording if has_run else wording.describe_reasons(judged)[0]
+        return _originals[key]
+
+    def _judge(self, record: RunRecord, options: _RunOptions, is_ported: bool) -> Judgement:
+        judged = report.judge(record)
+        if not is_ported or not report.make_recording(judged).traces:
+            return judged
+        original = self._record_original(options)
+        if isinstance(original, Recording):
+            return report.judge(record, original)
+        print("The original does not run on this computer, so the port is not compared with it.")
+        print(strip_controls(original))
+        return judged
 
     def rehearse(
         self,
@@ -166,7 +203,10 @@ class Project:
         ranks: int = 1,
         on: str | None = None,
     ) -> None:
-        """Run the copy, on the card if the lesson has one. Stop it after `seconds`."""
+        """Run the copy, on the card if the lesson has one, and compare it with the original.
+
+        Each run is stopped after `seconds`.
+        """
         if type(ranks) is not int or not 1 <= ranks <= _MOST_RANKS:
             raise BadInput(f"ranks must be a whole number from 1 to {_MOST_RANKS}, not {ranks!r}.")
         words, (target, mode) = shell.split(arguments), self._choose_device(on)
@@ -179,40 +219,40 @@ class Project:
         with source.make_temporary_copy(self._workspace, self._source.root.name) as folder:
             print(f"[{target}, {mode}] {which} $ {launcher} {line}", flush=True)
             files_run = hash_files(folder) if ported else {}
-            linked.mirror_linked_folders(folder, self._source.root)
-            record = self._run(folder, words, seconds, ranks, target, mode)
+            options = _RunOptions(words, seconds, ranks)
+            record = self._run(self._make_spec(folder, options, target, mode))
             if target == "cpu":
                 print(f"Exit status {record.status}. A run on the CPU gets no verdict.")
                 return
-            judged = report.make_report(record)
-        reason = report.describe_reason(judged.reasons[0], record)
+            judged = self._judge(record, options, ported)
+        reason = wording.describe_reason(judged.reasons[0], judged)
         print(f"Verdict: {judged.verdict}. {strip_controls(reason)}")
         if tip := sheet.suggest_setting(judged, ranks, bool(self._source.project)):
             print(tip)
         if ported:
             _last_runs[self._copy.folder / self.script] = files_run, judged
 
-    def _get_report(self) -> report.Report:
-        """Return the report on the ported copy as it is now. An edit outdates the last run's."""
+    def _get_judgement(self) -> Judgement:
+        """Return the verdict on the ported copy as it is now. An edit outdates the last run's."""
         folder = self._require_copy()
         files_run, judged = _last_runs.get(folder / self.script, (None, None))
         if judged and files_run == hash_files(folder):
             return judged
-        return report.make_empty_report(*self._choose_device(None), ReasonKind.NOT_RUN)
+        return report.judge_no_run(*self._choose_device(None), ReasonKind.NOT_RUN)
 
     def sheet(self) -> bool:
         """Show the go or no-go sheet for the ported copy as it is now. True means go."""
-        judged = self._get_report()
+        judged = self._get_judgement()
         # `labutils run` gives the last verdict. On a team's script, they want their own target's.
         if self.is_sample or self._to == self._runner.target.name:
-            reasons = report.describe_reasons(judged)
+            reasons = wording.describe_reasons(judged)
             measurements.add(measurements.ScriptVerdict(self.script, judged.verdict, reasons))
         sheet.show(self._copy.folder, self.script, self._scan(self._copy.folder), judged)
         return judged.verdict is Verdict.GO
 
     def operators(self) -> None:
         """Show the operators of the last rehearsal, and what the vendor's lists say of each."""
-        project_views.show_operators(self._get_report())
+        project_views.show_operators(self._get_judgement())
 
     def save(self, folder: str) -> None:
         """Copy the ported files to a folder that holds no other work."""

@@ -7,8 +7,9 @@ from labutils.course.views import display
 from labutils.porting.finding import Finding, Level, place
 from labutils.rehearsal.operator_table import STATUS_MEANINGS
 from labutils.rehearsal.schemas import SupportStatus
+from labutils.run import report, wording
 from labutils.run.record import OperatorCalls
-from labutils.run.report import Report, describe_reasons
+from labutils.run.verdict import Judgement
 from labutils.targets import Mode
 
 _CONTEXT_LINES = 2
@@ -77,19 +78,20 @@ def _render_operators(operators: list[OperatorCalls]) -> display.Rendered:
     return display.render_table(["Operator", "Dtypes", "Calls", "Status"], rows)
 
 
-def show_operators(report: Report) -> None:
-    record, operators = report.record, report.operators
+def show_operators(judged: Judgement) -> None:
+    record, operators = judged.record, report.list_operators(judged.record)
     if record.mode is not Mode.REHEARSAL:
         print('Only a rehearsal lists operators. For one, set mode to "rehearsal".')
         return
     if not operators:
-        print(f"No operator is known to have run on {record.target}. {describe_reasons(report)[0]}")
+        why = wording.describe_reasons(judged)[0]
+        print(f"No operator is known to have run on {record.target}. {why}")
         return
     fine = [calls for calls in operators if calls.status in _ON_CARD_STATUSES]
     others = [calls for calls in operators if calls.status not in _ON_CARD_STATUSES]
     print(
-        f"By the lists of {report.operators_from}, {len(fine)} of these {len(operators)} "
-        "operators stay on the card."
+        f"By the lists of {report.name_operator_lists(record)}, {len(fine)} of these "
+        f"{len(operators)} operators stay on the card."
     )
     if others:
         display.show(*_render_operators(others))

@@ -9,10 +9,12 @@ from labutils import porting, targets
 from labutils.course.views import display, widgets
 from labutils.porting import document, walk
 from labutils.porting.spans import NEWLINE
-from labutils.rehearsal.schemas import FindingKind
+from labutils.run.reach import Reach, locate
+from labutils.run.reasons import ReasonKind, Verdict
 from labutils.run.record import Location
-from labutils.run.report import CANNOT_TELL, Report, describe_reason
-from labutils.run.verdict import ReasonKind, Verdict
+from labutils.run.report import CANNOT_TELL
+from labutils.run.verdict import Judgement
+from labutils.run.wording import describe_reason
 from labutils.system.text import shorten
 from labutils.targets import Mode
 
@@ -22,12 +24,11 @@ _STYLES = {
     Verdict.NO_GO: ("No-go", display.RED, "To do by hand first"),
     Verdict.UNKNOWN: ("Unknown", display.GREY, "To settle first"),
 }
-_UNSEEN_BY_A_SCAN = (
-    FindingKind.HOST_SYNC,
-    FindingKind.CHANGING_SHAPES,
-    FindingKind.CPU_FALLBACK,
-    FindingKind.OTHER_FORMULA,
-)
+_SCAN_TITLES = {
+    Reach.RAN: "Ran, and may be the cause",
+    Reach.NOT_REACHED: "Not reached by this run",
+    Reach.CLEARED: "Cleared: it ran, and did no harm",
+}
 _LAUNCHER_VARIABLE = re.compile(r"\b(LOCAL_RANK|RANK|WORLD_SIZE|MASTER_ADDR)\b")
 _USAGE_ERROR_STATUS = 2
 _MOST_ITEMS = 30
@@ -42,38 +43,49 @@ def _plan_first_hour(target: targets.Target) -> list[str]:
     return [
         f"Rent or borrow one {target.title} card, with the vendor's own PyTorch image (lesson 01).",
         f"Before anything else, run: labutils doctor --require {target.name}",
-        "Train 100 steps in float32, with weights and data drawn on the CPU and no dropout. "
-        "Compare each loss with your CUDA run's (lesson 06).",
+        "Record 20 steps of the original on your GPU, in float32 and with no dropout: "
+        "labutils record --steps 20 --report before.json SCRIPT",
+        "Compare the port with it on the card: "
+        "labutils record --steps 20 --against before.json SCRIPT",
         "Turn mixed precision on, and raise the batch size until memory runs out.",
         "Profile 15 steps, and look for CPU fallback and recompilation (lesson 08).",
     ]
 
 
-def suggest_setting(report: Report, ranks: int, is_whole_project: bool) -> str | None:
+def suggest_setting(judged: Judgement, ranks: int, is_whole_project: bool) -> str | None:
     """Return a tip for a run that failed because of how the lesson started it."""
-    reason = report.reasons[0]
+    reason = judged.reasons[0]
     if reason.error and ranks == 1 and _LAUNCHER_VARIABLE.search(reason.error.message):
         return "This script expects a launcher. Set ranks = 2 in the first cell."
     if reason.error and reason.error.type_name == "FileNotFoundError" and not is_whole_project:
         return "Only Python modules were copied. Set `project` to bring settings and data too."
-    if reason.kind is ReasonKind.BAD_STATUS and report.record.status == _USAGE_ERROR_STATUS:
+    if judged.record.status == _USAGE_ERROR_STATUS and reason.kind is ReasonKind.BAD_STATUS:
         return "If the script asks for arguments above, set `arguments` in the first cell."
     return None
 
 
-def _list_advice(scanned: porting.ScanResult, report: Report) -> list[_Item]:
-    """List what did not decide the verdict. A line that the run and the scan found comes once."""
-    items = [_Item(f"{f.location}: {f.message}", f.location) for f in report.advice]
-    listed = {f.location for f in report.advice if f.kind not in _UNSEEN_BY_A_SCAN}
-    listed |= {r.location for r in report.reasons if r.location and not r.error}
-    for found in scanned.findings:
-        location = Location(found.path, found.line, found.cell)
-        if location not in listed:
-            items.append(_Item(f"{location}: {found.message} {found.remedy}", location))
+def _list_advice(scanned: porting.ScanResult, judged: Judgement) -> list[_Item]:
+    """List what the run found that did not decide the verdict, and what the scan could not read."""
+    items = [_Item(f"{f.location}: {f.message}", f.location) for f in judged.advice]
     for problem in scanned.problems:
         location = Location(problem.path, problem.line or 0, problem.cell)
         items.append(_Item(str(problem), location if problem.line else None))
     return items
+
+
+def _sort_scan_findings(scanned: porting.ScanResult, judged: Judgement) -> dict[str, list[_Item]]:
+    """Sort those that are no reason for the verdict by what the run showed about them."""
+    reaches = {one.location: one.reach for one in judged.scanned}
+    decisive = {locate(reason.scan_finding) for reason in judged.reasons if reason.scan_finding}
+    sections: dict[str, list[_Item]] = {title: [] for title in _SCAN_TITLES.values()}
+    for found in scanned.findings:
+        location = locate(found)
+        reach = reaches.get(location, Reach.NOT_REACHED)  # its file may not have run at all
+        if location not in decisive and reach in _SCAN_TITLES:
+            remedy = "" if reach is Reach.CLEARED else f" {found.remedy}"
+            item = _Item(f"{location}: {found.message}{remedy}", location)
+            sections[_SCAN_TITLES[reach]].append(item)
+    return sections
 
 
 def _read_line(folder: Path, location: Location | None) -> str:
@@ -102,26 +114,27 @@ def _format_section(folder: Path, title: str, items: list[_Item]) -> tuple[str, 
     return f'<p style="margin:12px 0 4px"><b>{title}</b></p><ul>{"".join(listed)}</ul>', lines
 
 
-def _link_to_files(folder: Path, report: Report) -> str:
+def _link_to_files(folder: Path, judged: Judgement) -> str:
     """Return a link to the editor for each file that a reason names."""
-    locations = [reason.location for reason in report.reasons if reason.location]
+    locations = [reason.location for reason in judged.reasons if reason.location]
     paths = dict.fromkeys(at.path for at in locations if _read_line(folder, at))
     links = (widgets.render_editor_link(folder.parent, f"{folder.name}/{path}") for path in paths)
     return "".join(f"<p>{link}</p>" for link in links)
 
 
-def show(folder: Path, script: str, scanned: porting.ScanResult, report: Report) -> None:
+def show(folder: Path, script: str, scanned: porting.ScanResult, judged: Judgement) -> None:
     """`scanned` is a scan of the copy in `folder`, as it is now."""
-    record = report.record
-    name, tint, title_of_reasons = _STYLES[report.verdict]
+    record = judged.record
+    name, tint, title_of_reasons = _STYLES[judged.verdict]
     sections = {
-        title_of_reasons: [_Item(describe_reason(r, record), r.location) for r in report.reasons],
-        "Worth a look": _list_advice(scanned, report),
+        title_of_reasons: [_Item(describe_reason(r, judged), r.location) for r in judged.reasons],
+        "Worth a look": _list_advice(scanned, judged),
+        **_sort_scan_findings(scanned, judged),
     }
     if record.mode is Mode.REHEARSAL:
         questions = [f"{text[0].upper()}{text[1:]}." for text in CANNOT_TELL]
         sections["Only the card can answer"] = list(map(_Item, questions))
-    if report.verdict is Verdict.GO:
+    if judged.verdict is Verdict.GO:
         steps = _plan_first_hour(targets.get(record.target))
         sections["Your first hour on a card"] = list(map(_Item, steps))
 
@@ -133,6 +146,6 @@ def show(folder: Path, script: str, scanned: porting.ScanResult, report: Report)
             html += section
             lines += text
         if title == title_of_reasons:
-            html += _link_to_files(folder, report)
+            html += _link_to_files(folder, judged)
     wrapped = f'<div class="{display.NO_MATH}" style="overflow-wrap:anywhere">{html}</div>'
     display.show(wrapped, "\n".join(lines))

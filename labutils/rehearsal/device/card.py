@@ -23,8 +23,15 @@ class DeviceObserver(Protocol):
     """Is told what the device does, when a report was asked for."""
 
     def on_operator(
-        self, name: str, tensors: Sequence[Tensor], dtype: torch.dtype | None, waits: bool, /
-    ) -> None: ...
+        self,
+        name: str,
+        tensors: Sequence[Tensor],
+        dtype: torch.dtype | None,
+        waits: bool,
+        results: list[Tensor],
+        /,
+    ) -> None:
+        """The operator has run. `results` are the host's views of all that it wrote."""
 
     def on_support_checked(
         self, name: str, support: Support, tensors: Sequence[Tensor], dtype: torch.dtype | None, /
@@ -76,6 +83,8 @@ class Card:
     """For each policy, the operators that it covers, split by spaces."""
     mixed_devices_hint: ClassVar[str] = ""
     float64_hint: ClassVar[str]
+    has_float64: ClassVar[bool] = True
+    """Whether a tensor that reports float64 really holds it."""
     memory_gib: ClassVar[int]
     """The memory of the chip that the stand-in plays."""
     conditions: ClassVar[Mapping[str, Callable[[dict[str, Any]], bool]]]

@@ -30,13 +30,13 @@ class _FusedOperator:
     has_backward: bool
 
 
-def _record_call(name: str, tensors: Sequence[Tensor]) -> None:
+def _record_call(name: str, tensors: Sequence[Tensor], results: Sequence[Tensor]) -> None:
     card = current()
     card.on_operator(name, tensors)
     if card.observer:
         release = operator_table.load(card.name).release
         support = operator_table.Support(SupportStatus.KERNEL, release, name, "")
-        card.observer.on_operator(name, tensors, None, False)
+        card.observer.on_operator(name, tensors, None, False, list(results))
         card.observer.on_support_checked(name, support, tensors, None)
 
 
@@ -48,11 +48,11 @@ class _FusedFunction(torch.autograd.Function):
     @staticmethod
     @private.hide_from_dynamo
     def forward(ctx: Any, call: _FusedOperator, *tensors: Any) -> tuple[Tensor, ...]:
-        _record_call(call.name, [tensor for tensor in tensors if tensor is not None])
         ctx.call, ctx.random_state = call, torch.get_rng_state() if call.is_random else None
         ctx.save_for_backward(*tensors)
         with private.disable_cpu_autocast():
             on_host = call.formula(*_on_host(tensors))
+        _record_call(call.name, [tensor for tensor in tensors if tensor is not None], on_host[:1])
         results = tuple(memory.view_on_device(result, tensors[0].device) for result in on_host)
         ctx.mark_non_differentiable(*results[1:])
         return results
@@ -63,7 +63,7 @@ class _FusedFunction(torch.autograd.Function):
         call, inputs, needed = ctx.call, ctx.saved_tensors, ctx.needs_input_grad[1:]
         if not call.has_backward:
             stand_in.raise_not_modelled(f"The gradient of this call of {call.name}")
-        _record_call(f"{call.name}_backward", [gradient])
+        _record_call(f"{call.name}_backward", [gradient], [])
         device, needs_graph = gradient.device, torch.is_grad_enabled()
         if needs_graph:  # a second derivative needs the graph, which is on the device
             # One tensor may be given as two inputs, and each must get only its own share.

@@ -1,5 +1,6 @@
 """Run every operator by its CPU kernel, after the checks that a card would make."""
 
+import sys
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, NoReturn
@@ -91,6 +92,9 @@ class _Kernel:
         is_profiling = private.is_profiling()  # a trace should show the operator, not our workings
         if is_profiling:
             private.record_operators(False)
+        tracer = sys.gettrace()  # measuring which lines run would slow ours by a third
+        if tracer:
+            sys.settrace(None)
         try:
             with private.disable_cpu_autocast():
                 return self._run(args, kwargs)
@@ -99,6 +103,8 @@ class _Kernel:
                 events.listener.on_error(error)
             raise
         finally:
+            if tracer:
+                sys.settrace(tracer)
             if is_profiling:
                 private.record_operators(True)
 
@@ -119,9 +125,6 @@ class _Kernel:
         host_reads = self.name in _SYNCING
         for tensor, host in written.values():
             host_reads |= tensor is host
-        if card.observer:
-            waits = host_reads or (device is CPU and not named.get("non_blocking"))
-            card.observer.on_operator(self.name, tensors, dtype, waits)
         if not self.checker.enforce(self.checker.look_up(given, named, tensors), tensors, dtype):
             card.on_operator(self.name, tensors)
         if host_reads or device is CPU:
@@ -129,7 +132,13 @@ class _Kernel:
         elif self.estimate_size:
             size = self.estimate_size(given, kwargs.get("dtype"), tensors)
             memory.check_result_fits(size, device, self.name)
-        return self._to_device(self._compute(args, kwargs, tensors), device, written)
+        result = self._compute(args, kwargs, tensors)
+        placed = self._to_device(result, device, written)
+        if card.observer:
+            waits = host_reads or (device is CPU and not named.get("non_blocking"))
+            results = [host for _, host in written.values()] or _list_tensors(result)
+            card.observer.on_operator(self.name, tensors, dtype, waits, results)
+        return placed
 
     def _to_host(
         self, value: Any, parameter: _TensorParameter, tensors: list[Tensor], written: _Written
@@ -150,7 +159,7 @@ class _Kernel:
             host = value
         else:
             tensors.append(value)
-            host = memory.view_on_host(value)
+            host = memory.borrow_host_view(value)
         if parameter.is_written:
             written[id(host)] = value, host
         return host
@@ -163,7 +172,7 @@ class _Kernel:
                 memory.sync_layout(tensor, host)
 
         def move(host: Tensor) -> Tensor:
-            if id(host) in written:
+            if written and id(host) in written:
                 return written[id(host)][0]
             if device is CPU:
                 return host
@@ -210,6 +219,11 @@ class _Kernel:
             "Expected all tensors to be on the same device, but found at least two devices, "
             f"{device} and {other}! (in {where}{self.name}){self.card.mixed_devices_hint}"
         )
+
+
+def _list_tensors(result: object) -> list[Tensor]:
+    items = result if isinstance(result, (list, tuple)) else [result]
+    return [item for item in items if isinstance(item, Tensor)]
 
 
 def _takes_device(schema: torch.FunctionSchema) -> bool:

@@ -61,6 +61,10 @@ def _get_host_storage(storage: Any) -> UntypedStorage:
         return private.wrap_pointer(storage.data_ptr(), CPU, storage.nbytes())
 
 
+def get_host_storage(tensor: Tensor) -> UntypedStorage:
+    return _get_host_storage(tensor.untyped_storage())
+
+
 def view_on_host(tensor: Tensor) -> Tensor:
     """Return a CPU tensor over the same bytes."""
     host = _empty(0, dtype=tensor.dtype, device=CPU)
@@ -71,11 +75,27 @@ def view_on_host(tensor: Tensor) -> Tensor:
     return host
 
 
+def borrow_host_view(tensor: Tensor) -> Tensor:
+    """As `view_on_host`, but quicker, because the next caller may get the very same tensor."""
+    storage: Any = tensor.untyped_storage()
+    if tensor.is_conj() or tensor.is_neg() or torch.is_inference_mode_enabled():
+        return view_on_host(tensor)
+    host = getattr(storage, "_last_view", None)
+    is_same = host is not None and host.data_ptr() == tensor.data_ptr() and host.numel()
+    if host is None or not is_same or _get_layout(host) != _get_layout(tensor):
+        host = storage._last_view = view_on_host(tensor)
+    return host
+
+
+def _get_layout(tensor: Tensor) -> tuple[object, ...]:
+    return tensor.dtype, tensor.shape, tensor.stride()
+
+
 def peek(tensor: Tensor) -> Tensor:
     """Return its values, without running an operator on the device where that is possible."""
     is_plain = type(tensor) is Tensor or isinstance(tensor, torch.nn.Parameter)
     has_bytes = is_plain and not tensor.is_cpu and hasattr(tensor.untyped_storage(), "_host")
-    return view_on_host(tensor) if has_bytes else tensor.detach()
+    return borrow_host_view(tensor) if has_bytes else tensor.detach()
 
 
 def view_on_device(host: Tensor, device: torch.device) -> Tensor:
@@ -105,7 +125,7 @@ def _resize(storage: Any, size: int) -> None:
     resized[:kept].copy_(host[:kept])
     current().memory_counters[device.index].add(host, 0)
     private.swap_storage(storage, _make_device_storage(resized, device))
-    storage._host = resized
+    storage._host, storage._last_view = resized, None
 
 
 def sync_layout(tensor: Tensor, host: Tensor) -> None:

@@ -121,6 +121,10 @@ def get_cpu_kernel(operator: str) -> Callable[..., torch.Tensor]:
     return partial(torch.library.get_kernel(operator, "CPU").call_boxed, _CPU)
 
 
+def is_in_backward() -> bool:
+    return _C._current_graph_task_id() >= 0
+
+
 def get_composite_kernel(operator: str) -> Callable[..., torch.Tensor]:
     """Return PyTorch's own version of an operator that is made of others."""
     return partial(get_overload(operator)._op_dk, _C.DispatchKey.CompositeImplicitAutograd)

@@ -20,7 +20,10 @@ class Probe(StrEnum):
     STEPS = "steps"
     """Count the optimizers' steps. Every other probe includes this one."""
     VERDICT = "verdict"
-    """Record all that a verdict needs. Only a rehearsal also shows the operators."""
+    """Seed the run, and record all that a verdict and a comparison need.
+
+    Only a rehearsal also shows the operators.
+    """
     REDIRECTED_CALL = "redirected_call"
     ROWS = "rows"
     READS = "reads"
@@ -37,6 +40,7 @@ class Request:
     start_folder: str
     script: str
     probes: list[Probe]
+    steps: int | None
 
     def encode(self) -> str:
         return json.dumps(asdict(self))

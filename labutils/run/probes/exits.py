@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from multiprocessing.process import BaseProcess
 from types import TracebackType
+from typing import NoReturn
 
 from labutils.run.probes import stack
 from labutils.run.probes.recorder import Recorder
@@ -49,9 +50,13 @@ def install(recorder: Recorder) -> None:
 
     def save_and_exit(status: int) -> None:
         try:
-            recorder.save()
+            recorder.finish()
         finally:
             exit_now(status)
+
+    def note_and_exit(status: object = None, /) -> NoReturn:
+        recorder.note_stack()
+        raise SystemExit(status)
 
     def save_and_die(number: int, frame: object) -> None:
         try:
@@ -68,6 +73,7 @@ def install(recorder: Recorder) -> None:
         show_error(kind, error, trace)
 
     os._exit = save_and_exit  # type: ignore[assignment]
+    sys.exit = note_and_exit
     sys.excepthook = note_and_show
     _watch_workers(recorder)
     for number in (signal.SIGHUP, signal.SIGTERM):

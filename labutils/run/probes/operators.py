@@ -1,28 +1,29 @@
-"""Watch the rehearsal device's operators: how each is served, float64, waits, changing shapes."""
+"""Watch the rehearsal device's operators: how each is served, its waits, and changing shapes."""
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
+from functools import cache
 from types import FrameType
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import torch
-from torch.nn.modules.module import register_module_parameter_registration_hook
-from torch.utils._pytree import tree_leaves
 
-from labutils.rehearsal.device import memory
+from labutils.rehearsal.device import memory, private
 from labutils.rehearsal.device.card import Card
 from labutils.rehearsal.operator_table import Support
 from labutils.rehearsal.schemas import FindingKind, SupportStatus
-from labutils.run.probes import stack
-from labutils.run.probes.recorder import get_recorder
-from labutils.run.record import Detail, Location, Observation, OperatorCalls
+from labutils.run.probes import nans, products, stack, summaries
+from labutils.run.probes.float64 import Float64Probe
+from labutils.run.probes.recorder import get_recorder, guard
+from labutils.run.record import Detail, Location, OperatorCalls
 
 _FEWEST_REPEATS = 3
 """How many waits make a loop, and how many shapes are more than a short last batch."""
+_OWN_FRAMES = 5
+"""Between an operator's caller and `_inspect_callers` there are at least this many."""
 _MOST_SHAPES = 1000
-_MODULE_CALL = torch.nn.Module._call_impl.__code__
 _MOVES = {"_to_copy", "copy_", "empty", "empty_strided", "empty_like", "clone"}
 _READS = {"_to_copy", "copy_", "_local_scalar_dense"}
 _TORCH_FLOAT64_USERS = ("grad_scaler.py", "_tensor_str.py")
@@ -41,13 +42,18 @@ class _Callers(NamedTuple):
     via_library: bool
 
 
+@cache
+def _spell(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
 def _inspect_callers() -> _Callers:
-    frame: FrameType | None = sys._getframe(2)
+    frame: FrameType | None = sys._getframe(_OWN_FRAMES)
     location = model_call = None
     instruction, via_torch_float64, via_library = 0, False, False
     while frame:
         code = frame.f_code
-        if code is _MODULE_CALL:
+        if code.co_name == stack.MODULE_CALL:
             model_call = frame
         elif location is None and stack.find_readers_file(code.co_filename):
             location = stack.locate_line(code.co_filename, frame.f_lineno)
@@ -67,11 +73,11 @@ class OperatorProbe:
         self._shapes: dict[tuple[Location, Hashable], dict[str, None]] = defaultdict(dict)
         self._weight_shapes: set[torch.Size] = {torch.Size()}
         self._models: WeakKeyDictionary[torch.nn.Module, set[torch.Size]] = WeakKeyDictionary()
-        self._recorder.list_provisional = self._list_waits_in_loops
-        register_module_parameter_registration_hook(self._note_model)
-
-    def _note_model(self, *_: object) -> None:
-        self._recorder.record.made_model = True
+        self._last_reads: dict[tuple[Location, int], int] = {}
+        self._checked_call = 0, 0
+        self._float64 = Float64Probe(card)
+        self._recorder.before_save += [self._note_peak_memory, self._note_waits_in_loops]
+        products.watch_cpu()
 
     def on_finding(self, kind: FindingKind, message: str) -> None:
         self._recorder.add(kind, message, key=message)
@@ -89,54 +95,81 @@ class OperatorProbe:
             operators[key] = OperatorCalls(name, [], 0, support.status)
         calls = operators[key]
         calls.count += 1
-        dtypes = {tensor.dtype for tensor in tensors} | ({dtype} if dtype else set())
-        for used in dtypes or {torch.get_default_dtype()}:
-            if (spelt := str(used).removeprefix("torch.")) not in calls.dtypes:
+        for used in {dtype, *[t.dtype for t in tensors]} - {None} or {torch.get_default_dtype()}:
+            if (spelt := _spell(used)) not in calls.dtypes:
                 calls.dtypes.append(spelt)
         if support.kind:
             detail = Detail.OUTSIDE_LIMITS if support.status == SupportStatus.UNDOCUMENTED else None
             self._recorder.add(FindingKind(support.kind), support.reason, key=key, detail=detail)
 
+    @guard
     def on_operator(
-        self, name: str, tensors: Sequence[torch.Tensor], dtype: torch.dtype | None, waits: bool
+        self,
+        name: str,
+        tensors: Sequence[torch.Tensor],
+        dtype: torch.dtype | None,
+        waits: bool,
+        results: list[torch.Tensor],
     ) -> None:
-        record, callers = self._recorder.record, _inspect_callers()
+        record, in_backward = self._recorder.record, private.is_in_backward()
         record.device_ops += 1
         # The size of a masked result is a value that the host must wait for.
         waits = waits or (name == "index" and any(t.dtype is torch.bool for t in tensors[1:]))
         computes = bool(tensors) and not waits and name not in _MOVES
-        in_backward = torch._C._current_graph_task_id() >= 0
-        if computes:
-            record.computations += 1
-            record.ran_backward |= in_backward
-        if not record.ran_model and not waits and not name.endswith("_"):
-            has_weight = any(isinstance(tensor, torch.nn.Parameter) for tensor in tensors)
-            record.ran_model = has_weight or (computes and callers.model_call is not None)
+        record.computations += computes
+        if computes and record.computations == 1:
+            self._recorder.note_stack()
         if record.device_ops == 1:
             self._recorder.save()
         self._recorder.save_if_due()
-        if waits and name in _READS and tensors and not record.made_optimizer:
-            self._check_read_values(name, tensors[0])
+        nans.check_operator(
+            name,
+            tensors,
+            results,
+            is_read=waits and name in _READS,
+            in_backward=in_backward,
+            get_storage=memory.get_host_storage,
+        )
+        if name in products.OPERATORS and not in_backward:
+            products.count(name, self._card.name, tensors, results[0])
+        # A backward pass only mirrors the forward one, and `_foreach` is an optimizer's.
+        if (in_backward and not waits) or name.startswith("_foreach"):
+            return
+
+        callers = _inspect_callers()
+        if callers.location and not callers.via_torch_float64:
+            if not callers.via_library:
+                self._float64.check(callers.location, tensors, dtype, results, computes)
+            elif torch.float64 in (dtype, *(tensor.dtype for tensor in tensors)):
+                self._float64.note_use(callers.location, ", in a library that this line calls")
+        self._check_speed(name, tensors, callers, waits, computes)
+
+    def _check_speed(
+        self,
+        name: str,
+        tensors: Sequence[torch.Tensor],
+        callers: _Callers,
+        waits: bool,
+        computes: bool,
+    ) -> None:
         if callers.location is None:
             return
-
-        if torch.float64 in (dtype, *(tensor.dtype for tensor in tensors)):
-            self._note_float64(callers)
         if waits and not callers.via_library:
-            self._count_wait(callers.location)
+            is_number = name in _READS and tensors[-1].numel() == 1 and not callers.model_call
+            if not (is_number and self._is_first_read(callers.location, callers.instruction)):
+                self._count_wait(callers.location)
         elif computes and callers.model_call:
             self._check_model_inputs(callers.model_call)
-        elif computes and not (callers.via_torch_float64 or callers.via_library or in_backward):
+        elif computes and not (callers.via_torch_float64 or callers.via_library):
             self._check_plain_code(callers.location, (callers.instruction, name), tensors)
-        self._weight_shapes.update(t.shape for t in tensors if t.requires_grad and t.is_leaf)
+        self._weight_shapes.update(t.shape for t in tensors if isinstance(t, torch.nn.Parameter))
 
-    def _note_float64(self, callers: _Callers) -> None:
-        if callers.via_torch_float64:
-            return
-        detail = Detail.IN_LIBRARY if callers.via_library else None
-        whose = ", in a library that this line calls" if callers.via_library else ""
-        message = f"float64 on {self._card.name}{whose}. {self._card.float64_hint}"
-        self._recorder.add(FindingKind.FLOAT64, message, callers.location, key=whose, detail=detail)
+    def _is_first_read(self, location: Location, instruction: int) -> bool:
+        """To read one number for each batch, such as the loss, is only logging."""
+        work_count = self._recorder.record.work_count
+        is_first = self._last_reads.get((location, instruction)) != work_count
+        self._last_reads[location, instruction] = work_count
+        return is_first
 
     def _count_wait(self, location: Location) -> None:
         """Copying out a state dict waits many times with no work between: that is one wait."""
@@ -145,25 +178,19 @@ class OperatorProbe:
             self._waits[location] += 1
         self._computations_at_wait[location] = computations
 
-    def _check_read_values(self, name: str, tensor: torch.Tensor) -> None:
-        """With no optimizer, what the script reads is the only sign of numbers gone wrong."""
-        if tensor.is_floating_point() and tensor.element_size() > 1:
-            values = memory.view_on_host(tensor)
-            # A mask may well hold Inf. A single number should not.
-            if values.isnan().any() or (name == "_local_scalar_dense" and values.isinf().any()):
-                message = "This reads NaN or Inf from the device."
-                self._recorder.add(FindingKind.NOT_FINITE, message, detail=Detail.READ_BACK)
-
     def _check_model_inputs(self, call: FrameType) -> None:
         """Shapes differ from layer to layer by design, so only the model's inputs count."""
+        if self._checked_call == (id(call), self._recorder.record.work_count):
+            return
+        self._checked_call = id(call), self._recorder.record.work_count
         given, location = call.f_locals, stack.locate_caller(call)
         model = given["self"]
         if model not in self._models:
             self._models[model] = {weight.shape for weight in model.parameters()}
             self._weight_shapes |= self._models[model]
         if location and self._models[model]:
-            inputs = tree_leaves((given["args"], given["kwargs"]))
-            self._count_shapes(location, id(model), [t for t in inputs if torch.is_tensor(t)])
+            inputs = summaries.find_tensors((given["args"], given["kwargs"]))
+            self._count_shapes(location, id(model), list(inputs))
 
     def _check_plain_code(
         self, location: Location, key: Hashable, tensors: Sequence[torch.Tensor]
@@ -171,7 +198,7 @@ class OperatorProbe:
         # A loop over the weights or their gradients meets many shapes, and the same ones each step.
         # A rank's shards have shapes of their own, so learn those on the way to the first step.
         record = self._recorder.record
-        if record.made_optimizer and record.ran_backward and self._card.name not in record.steps:
+        if record.made_optimizer and record.backward_passes and self._card.name not in record.steps:
             self._weight_shapes.update(t.shape for t in tensors)
         elif not any(isinstance(tensor, torch.nn.Parameter) for tensor in tensors[:1]):
             data = [tensor for tensor in tensors if tensor.shape not in self._weight_shapes]
@@ -191,16 +218,18 @@ class OperatorProbe:
                 )
                 self._recorder.add(FindingKind.CHANGING_SHAPES, message, location)
 
-    def _list_waits_in_loops(self) -> Iterator[Observation]:
-        """This runs at each save, so it also brings the peak of memory up to date."""
-        record = self._recorder.record
+    def _note_peak_memory(self) -> None:
         peaks = [one.lifetime_peak_bytes for one in list(self._card.memory_counters.values())]
-        record.peak_bytes = max(peaks, default=0)
-        steps = record.steps.get(self._card.name, 0)
+        self._recorder.record.peak_bytes = max(peaks, default=0)
+
+    def _note_waits_in_loops(self) -> None:
+        steps = self._recorder.record.steps.get(self._card.name, 0)
         during = f" in {steps} optimizer steps" if steps else ""
         for location, count in list(self._waits.items()):
-            if count >= max(_FEWEST_REPEATS, steps / 2):  # logging now and then is fine
+            if count >= max(_FEWEST_REPEATS, steps / 2):  # now and then is fine
                 message = f"The host waited for the device {count} times{during}."
-                yield Observation(
-                    FindingKind.HOST_SYNC, location, f"{message} Read values less often."
+                self._recorder.add(
+                    FindingKind.HOST_SYNC, f"{message} Read values less often.", location
                 )
+            else:
+                self._recorder.withdraw(FindingKind.HOST_SYNC, location)

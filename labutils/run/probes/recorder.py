@@ -1,13 +1,15 @@
 """Keep this process's record. It is saved as it changes, because the process may be killed."""
 
 import contextlib
+import functools
+import json
 import os
 import sys
+import threading
 import time
-from collections.abc import Callable, Iterable
-from dataclasses import asdict
-from functools import cache
+from collections.abc import Callable
 from pathlib import Path
+from typing import ParamSpec
 
 from labutils.rehearsal import events
 from labutils.rehearsal.schemas import FindingKind
@@ -16,14 +18,15 @@ from labutils.run.probes import get_request, stack
 from labutils.run.record import Detail, ErrorCause, Location, Observation, ProcessRecord, RunError
 from labutils.system import files
 
-_SAVE_INTERVAL_SECONDS = 0.5
+P = ParamSpec("P")
+_SAVE_INTERVAL_SECONDS = 0.5, 2.0
 _Key = tuple[FindingKind, Location, str]
 
 
 class Recorder:
     def __init__(self) -> None:
-        self.list_provisional: Callable[[], Iterable[Observation]] = tuple
-        """Gives the observations that the rest of the run may yet withdraw."""
+        self.before_save: list[Callable[[], None]] = []
+        """Each brings a part of the record up to date."""
         self._reset()
         os.register_at_fork(after_in_child=self._reset)
 
@@ -32,8 +35,10 @@ class Recorder:
         self.record = ProcessRecord(rank=int(rank) if rank.isdecimal() else None)
         self._observations: dict[_Key, Observation] = {}
         self._pending_error: tuple[BaseException, _Key] | None = None
-        self._path = Path(get_request().records_folder, f"process-{os.urandom(16).hex()}.json")
-        self._saved_at, self._module_count = 0.0, 0
+        # Sorted by name, the records of a run are in the order in which its processes began.
+        name = f"process-{time.time_ns()}-{os.urandom(8).hex()}.json"
+        self._path = Path(get_request().records_folder, name)
+        self._next_save, self._saving, self._is_updating = 0.0, threading.RLock(), False
 
     def add(
         self,
@@ -54,11 +59,19 @@ class Recorder:
         if is_new:
             self.save()
 
-    def withdraw(self, kind: FindingKind, key: str) -> None:
-        if found := [each for each in self._observations if (each[0], each[2]) == (kind, key)]:
-            for each in found:
-                del self._observations[each]
-            self.save()
+    def withdraw(self, kind: FindingKind, location: Location) -> None:
+        self._observations.pop((kind, location, ""), None)
+
+    def note_work(self) -> None:
+        """A model has been called or trained. Note the reader's lines that led there."""
+        self.record.work_count += 1
+        if threading.current_thread() is threading.main_thread():
+            self.note_stack()
+        self.save_if_due()
+
+    def note_stack(self) -> None:
+        known = self.record.work_lines
+        known += [location for location in stack.list_callers() if location not in known]
 
     def note_raised(self, error: BaseException) -> None:
         """We or the device raised it. Unless it ends the process, someone has swallowed it."""
@@ -88,29 +101,66 @@ class Recorder:
         if events.held_interrupt_time:  # plain Python would have stopped before this error
             return
         location = stack.locate_error(error)
-        raised_at = location or stack.locate_caller_or_script()
-        self._observations.pop((FindingKind.SWALLOWED_ERROR, raised_at, ""), None)
+        self.withdraw(FindingKind.SWALLOWED_ERROR, location or stack.locate_caller_or_script())
         self.record.error = convert_exception(error, location)
+        self.save()
+
+    def finish(self) -> None:
+        """The process is ending by itself."""
+        self.record.has_exited = True
         self.save()
 
     def save_if_due(self) -> None:
         self._settle_pending_error()
-        if time.monotonic() - self._saved_at > _SAVE_INTERVAL_SECONDS:
+        if time.monotonic() > self._next_save:
             self.save()
 
     def save(self) -> None:
-        self._saved_at = time.monotonic()
         self._settle_pending_error()
-        if self._module_count != len(sys.modules):
-            self._module_count = len(sys.modules)
-            self.record.imported_files = sorted(stack.list_imported_files())
-        self.record.observations = [*list(self._observations.values()), *self.list_provisional()]
-        # The run may be over, or another thread may be saving or counting: its save will do.
-        with contextlib.suppress(OSError, RuntimeError):
+        started = time.monotonic()
+        # The run may be over, or another thread may be counting: its save will do.
+        with self._saving, contextlib.suppress(OSError, RuntimeError):
+            self._update()
             if self._path.parent.exists():
-                files.write(self._path, asdict(self.record))
+                content = {"format": files.FORMAT, **vars(self.record)}
+                files.write_text(self._path, json.dumps(content, default=vars))
+        # A long record is saved less often, so that saving stays a small part of the run.
+        ended = time.monotonic()
+        shortest, longest = _SAVE_INTERVAL_SECONDS
+        self._next_save = ended + min(max(200 * (ended - started), shortest), longest)
+
+    def _update(self) -> None:
+        if not self._is_updating:  # an update may save, and a signal may interrupt one
+            self._is_updating = True
+            try:
+                for update in self.before_save:
+                    update()
+            finally:
+                self._is_updating = False
+        self.record.observations = list(self._observations.values())
 
 
-@cache
+@functools.cache
 def get_recorder() -> Recorder:
     return Recorder()
+
+
+def guard(measure: Callable[P, None]) -> Callable[P, None]:
+    """A fault in a measurement must not fail the script. It makes the verdict unknown."""
+
+    @functools.wraps(measure)
+    def call(*args: P.args, **kwargs: P.kwargs) -> None:
+        tracer = sys.gettrace()  # measuring which lines run would slow ours
+        if tracer:
+            sys.settrace(None)
+        try:
+            measure(*args, **kwargs)
+        except Exception as error:
+            record = get_recorder().record
+            location = stack.locate_caller()
+            record.probe_error = record.probe_error or convert_exception(error, location)
+        finally:
+            if tracer:
+                sys.settrace(tracer)
+
+    return call

@@ -13,7 +13,9 @@ from labutils.run.record import Location
 
 CELL_SEPARATOR = ":cell "
 """`run.notebook` compiles each cell under the notebook's path, this text, and the cell's number."""
-_OUR_FOLDER = f"{Path(__file__).parents[2]}{os.sep}"
+MODULE_CALL = "_call_impl"
+"""The method of PyTorch's that calls a module and its hooks."""
+OUR_FOLDER = f"{Path(__file__).parents[2]}{os.sep}"
 _STANDARD_LIBRARY = (sysconfig.get_path("stdlib"), "<")
 _SELF_DIRECTED_TORCH = ("torch/distributed/", "torch/optim/")
 _START_FOLDER = os.getcwd()
@@ -29,7 +31,7 @@ def find_readers_file(filename: str) -> tuple[str, int | None] | None:
     filename, _, cell = filename.partition(CELL_SEPARATOR)
     root, path = get_request().start_folder, os.path.normpath(os.path.join(_START_FOLDER, filename))
     if path != os.path.normpath(os.path.join(root, get_request().script)):
-        if _is_installed(filename) or filename.startswith((_OUR_FOLDER, *_STANDARD_LIBRARY)):
+        if _is_installed(filename) or filename.startswith((OUR_FOLDER, *_STANDARD_LIBRARY)):
             return None
     if path.startswith(root + os.sep):
         path = os.path.relpath(path, root)
@@ -39,7 +41,7 @@ def find_readers_file(filename: str) -> tuple[str, int | None] | None:
 @cache
 def is_library_file(filename: str) -> bool:
     """Whether its code acts on its own account. Most of PyTorch does only what its caller asked."""
-    if not _is_installed(filename) or filename.startswith(_OUR_FOLDER):
+    if not _is_installed(filename) or filename.startswith(OUR_FOLDER):
         return False
     within = filename.rpartition("-packages/")[2]
     return not within.startswith("torch/") or within.startswith(_SELF_DIRECTED_TORCH)
@@ -75,10 +77,33 @@ def locate_error(error: BaseException) -> Location | None:
     return found
 
 
-def list_imported_files() -> set[str]:
-    """Return the reader's files that this process has loaded."""
-    modules = [m for m in list(sys.modules.values()) if isinstance(m, type(sys))]
-    # Not `getattr`, which would load a lazy module.
-    names = [object.__getattribute__(module, "__dict__").get("__file__") for module in modules]
-    found = [find_readers_file(name) for name in names if isinstance(name, str)]
-    return {path for path, _ in filter(None, found)}
+def locate_direct_caller() -> Location | None:
+    """As `locate_caller`, but None if an installed package is between that line and us."""
+    for frame, line in traceback.walk_stack(None):
+        filename = frame.f_code.co_filename
+        if location := locate_line(filename, line):
+            return location
+        if _is_installed(filename) and not filename.startswith(OUR_FOLDER):
+            break
+    return None
+
+
+def list_callers() -> list[Location]:
+    """Return the reader's lines on the stack, but none of a compiled function.
+
+    Such a function does not run line by line, so its lines say nothing about how it ended.
+    """
+    found: list[Location] = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        filename = frame.f_code.co_filename
+        if unit := find_readers_file(filename):
+            found.append(Location(unit[0], frame.f_lineno, unit[1]))
+        elif "_dynamo" in filename:
+            found.clear()
+        frame = frame.f_back
+    return found
+
+
+def is_ours(frame: FrameType | None) -> bool:
+    return frame is not None and frame.f_code.co_filename.startswith(OUR_FOLDER)

@@ -1,8 +1,9 @@
 """Install the requested probes in this process. Most of them wait until torch is imported."""
 
 import atexit
+import os
 
-from labutils.rehearsal import events
+from labutils.rehearsal import events, settings
 from labutils.run.probes import Probe, exits, get_request
 from labutils.run.probes.recorder import get_recorder
 from labutils.system import import_hooks
@@ -10,16 +11,17 @@ from labutils.system import import_hooks
 
 class _RehearsalListener(events.Listener):
     def on_torch_imported(self) -> None:
-        from labutils.run.probes import calls
+        from labutils.run.probes import calls, names
 
         calls.install(get_request().target)
+        names.install(get_request().target)
 
     def on_device_added(self) -> None:
         from labutils.rehearsal.device import card, memory
-        from labutils.run.probes import operators, steps
+        from labutils.run.probes import operators, summaries
 
         card.current().observer = operators.OperatorProbe(card.current())
-        steps.read_values = memory.peek
+        summaries.read_values = memory.peek
 
     def on_shim_enabled(self) -> None:
         get_recorder().record.uses_vendor_shim = True
@@ -31,14 +33,28 @@ class _RehearsalListener(events.Listener):
 def _install_torch_probes() -> None:
     from labutils.run.probes import steps, training
 
-    probes = get_request().probes
-    steps.install([training.PROBES[name]() for name in probes if name in training.PROBES])
+    request, tracer = get_request(), None
+    if Probe.VERDICT in request.probes:
+        from labutils.run.probes import calls, models, tracing
+
+        tracer = tracing.make_tracer()
+        models.install(tracer)
+        if request.target not in ("cpu", "cuda") and not os.environ.get(settings.TARGET):
+            calls.install(request.target)
+    optional = [training.PROBES[name]() for name in request.probes if name in training.PROBES]
+    steps.install(optional, tracer)
 
 
 def install() -> None:
     """There is no undo."""
-    atexit.register(get_recorder().save)
-    if Probe.VERDICT in get_request().probes:
-        exits.install(get_recorder())
-        events.listener = _RehearsalListener()
+    recorder = get_recorder()
     import_hooks.after_import("torch", _install_torch_probes)
+    if Probe.VERDICT in get_request().probes:
+        from labutils.run.probes import caught, lines, seeding
+
+        seeding.install()
+        exits.install(recorder)
+        caught.install()
+        events.listener = _RehearsalListener()
+        lines.install(recorder)
+    atexit.register(recorder.finish)

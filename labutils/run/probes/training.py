@@ -10,7 +10,8 @@ from torch.nn.modules.module import register_module_forward_hook, register_modul
 
 from labutils.run.probes import Probe
 from labutils.run.probes.recorder import get_recorder
-from labutils.run.probes.steps import AfterStep, get_local_shard
+from labutils.run.probes.steps import AfterStep
+from labutils.run.probes.summaries import get_local_shard
 from labutils.run.record import ProcessRecord
 
 _READ_METHODS = "item tolist numpy cpu to __bool__ __float__ __int__ __format__ __repr__".split()

@@ -9,20 +9,20 @@ import msgspec
 
 from labutils.course import measurements, output
 from labutils.course.checks.exercise import expect
-from labutils.course.checks.port import require_go, require_native_training
+from labutils.course.checks.port import require_agreement, require_go, require_native_training
 from labutils.course.checks.result import CheckResult, Grade, Wrong
 from labutils.course.checks.task import Task, TaskTable
 from labutils.course.runner import StepFailed
 from labutils.course.views import plots
-from labutils.run import losses
+from labutils.run import comparison, losses, report, wording
 from labutils.run.losses import Agreement, LossComparison, LossCurve
 from labutils.run.probes import Probe
 from labutils.run.record import RunRecord
+from labutils.run.trace import Recording
 from labutils.system import files
 from labutils.targets import Mode
 
 _MAX_TOKENS, _MAX_BUCKETS, _MIN_TOKENS = 4096, 12, 32
-_DTYPES = {"bf16": "bfloat16", "fp16": "float16"}
 _OUT = "my_finetune.json"
 
 
@@ -83,9 +83,8 @@ def _describe(found: LossComparison) -> str:
     return "\n".join([f"{found.run.label} {verb} the CPU's run, in {found.dtype}.", *lines])
 
 
-def require_mixed_precision(used: TrainerSettings, target: str) -> str:
-    """Return the dtype of a run that is safe in mixed precision."""
-    if used.autocast not in _DTYPES:
+def require_mixed_precision(used: TrainerSettings, target: str) -> None:
+    if used.autocast not in ("bf16", "fp16"):
         raise Wrong("It runs, but with no mixed precision.", "float32")
     if (used.optimizer, used.autocast, target) == ("adamw_torch_fused", "fp16", "npu"):
         raise Wrong(
@@ -93,23 +92,6 @@ def require_mixed_precision(used: TrainerSettings, target: str) -> str:
             "needs, so on a card it would step on gradients that overflowed.",
             "scaler",
         )
-    return _DTYPES[used.autocast]
-
-
-def judge_trainer(
-    exact: LossCurve, mixed: LossCurve, dtype: str, reference: LossCurve
-) -> CheckResult:
-    both = [
-        losses.compare(exact, reference, "float32", may_drift=True),
-        losses.compare(mixed, reference, dtype, may_drift=True),
-    ]
-    if any(found.agreement is Agreement.OTHER_LENGTH for found in both):
-        raise Wrong("It takes another number of steps than the CPU.", "differs")
-    for count, found in enumerate(both, 1):
-        if found.agreement is Agreement.LEAVES:
-            raise Wrong(_describe(found), "differs", comparisons=both[:count])
-    evidence = [f"Your script took every step on {exact.target}.", *map(_describe, both)]
-    return CheckResult(Grade.RIGHT, "\n".join(evidence), comparisons=both)
 
 
 class PortATrainer(Task):
@@ -119,22 +101,25 @@ class PortATrainer(Task):
     solution_file = "finetune.py"
 
     @cached_property
-    def _references_by_options(self) -> dict[str, LossCurve]:
+    def _references_by_options(self) -> dict[str, tuple[LossCurve, Recording]]:
         return {}
 
-    def reference(self, options: str = "") -> LossCurve:
-        """Return the worked solution's float32 run on the CPU, whatever was done to its copy."""
+    def _run_reference(self, options: str) -> tuple[LossCurve, Recording]:
         if options not in self._references_by_options:
             script, out = ".reference_finetune.py", "reference.json"
             self.workspace.give(script, self.read_solution().encode())
             arguments = [*shlex.split(options), "--cpu", "--fp32", "--out", out]
-            done = self.runner.execute_on_plain_cpu(script, *arguments)
+            done = self.runner.execute_on_plain_cpu(script, *arguments, probes=[Probe.VERDICT])
             if done.status != 0:
                 error = output.summarize_crash(done.output)
                 raise StepFailed(f"The reference run failed.\n{error}")
-            path = self.workspace.require_path(out)
-            self._references_by_options[options] = losses.load(path, "cpu", Mode.HARDWARE)
+            curve = losses.load(self.workspace.require_path(out), "cpu", Mode.HARDWARE)
+            self._references_by_options[options] = curve, comparison.make_recording(done)
         return self._references_by_options[options]
+
+    def reference(self, options: str = "") -> LossCurve:
+        """Return the worked solution's float32 run on the CPU, whatever was done to its copy."""
+        return self._run_reference(options)[0]
 
     def compare(self, run: LossCurve, options: str = "", dtype: str = "float32") -> None:
         """Plot a run beside the CPU's, and raise unless it follows it."""
@@ -148,26 +133,31 @@ class PortATrainer(Task):
             raise StepFailed(_describe(found))
 
     def attempt(self, options: str = "") -> CheckResult:
-        # This run is first, since most of CUDA's settings act in it.
-        run, mixed = self._fine_tune(options, Probe.VERDICT)
+        mixed = self._fine_tune(
+            options
+        )  # this run is first, since most of CUDA's settings act in it
         used = files.load(self.workspace.folder / _OUT, TrainerSettings)
-        dtype = require_mixed_precision(used, self.target)
-        require_go(run)
-        _, exact = self._fine_tune(f"{options} --fp32")
-        return judge_trainer(exact, mixed, dtype, self.reference(options))
+        require_mixed_precision(used, self.target)
+        require_go(report.judge(mixed))
+        exact, (_, reference) = self._fine_tune(f"{options} --fp32"), self._run_reference(options)
+        both = [
+            require_agreement(exact, reference, "With --fp32"),
+            require_agreement(mixed, reference, "In mixed precision"),
+        ]
+        evidence = [f"Your script took every step on {self.target} ({self.mode})."]
+        return CheckResult(
+            Grade.RIGHT, "\n".join([*evidence, *map(wording.describe_comparison, both)])
+        )
 
     def show_evidence(self, result: CheckResult) -> None:
         for found in result.comparisons:
-            measurements.add_gaps(found)
-            if found.agreement is Agreement.LEAVES:
-                plots.plot_losses({"reference": found.reference, "this run": found.run})
+            plots.plot_losses({"reference": found.reference, "this run": found.run})
 
-    def _fine_tune(self, options: str, *probes: Probe) -> tuple[RunRecord, LossCurve]:
+    def _fine_tune(self, options: str) -> RunRecord:
         words = ["python", self.file, *shlex.split(options), "--out", _OUT]
-        run = self.run(shlex.join(words), probes=[Probe.REDIRECTED_CALL, *probes])
-        curve = self.read_curve(_OUT)
-        require_native_training(run, curve)
-        return run, curve
+        run = self.run(shlex.join(words), probes=[Probe.REDIRECTED_CALL, Probe.VERDICT])
+        require_native_training(run)
+        return run
 
 
 class FusionProof(msgspec.Struct):

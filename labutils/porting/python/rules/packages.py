@@ -149,7 +149,11 @@ def check(checker: Checker) -> None:
                 checker.report(reference.node, "cuda-extension")
                 checker.clear(call or reference.node)
         elif re.search(r"\.SDPBackend\.(CUDNN|FLASH|EFFICIENT)_ATTENTION$", name):
-            checker.report(reference.node, "attention-backend", name=name.rpartition(".")[2])
+            around = module.parent[reference.node]
+            if not isinstance(around, ast.List) or ".MATH" not in module.code(around):
+                checker.report(reference.node, "attention-backend", name=name.rpartition(".")[2])
+            else:  # every device has that one
+                checker.clear(reference.node)
     if libraries.may_have_options(module.text):
         for key, value, holder in _list_named_values(module):
             is_short = key and (len(key) < 30 or isinstance(holder, ast.Call))

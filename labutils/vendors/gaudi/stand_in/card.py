@@ -81,6 +81,7 @@ def _has_indices_on_cpu(given: dict[str, Any]) -> bool:
 class Gaudi(card.Card):
     name = "hpu"
     float64_hint = "A Gaudi stores it as float32."
+    has_float64 = False
     memory_gib = 96  # a Gaudi 2
     conditions = {
         "lazy": lambda given: current().lazy,

@@ -1,0 +1,154 @@
+"""Judge how a run ended. Only `--steps` and a lesson's time limit stop a run on purpose."""
+
+import ast
+import signal
+from collections.abc import Iterator, Sequence
+
+from labutils import targets
+from labutils.porting.finding import Finding
+from labutils.run.code import CodeRun, Function, ReadersCode, list_lines
+from labutils.run.findings import list_uncaught_errors
+from labutils.run.reach import locate
+from labutils.run.reasons import Reason, ReasonKind, Verdict
+from labutils.run.record import ErrorCause, Location, RunError, RunRecord
+from labutils.targets import Mode
+
+_BROAD_ERRORS = {"Exception", "RuntimeError"}
+_STOP_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
+
+
+def _catches(handler: ast.ExceptHandler, names: set[str]) -> bool:
+    caught = {getattr(node, "id", "") for node in ast.walk(handler.type)} if handler.type else None
+    return bool((caught or {"BaseException"}) & names)
+
+
+def _find_return(unit: CodeRun, statements: list[ast.stmt]) -> ast.Return | None:
+    nodes = (node for statement in statements for node in ast.walk(statement))
+    return next((one for one in nodes if isinstance(one, ast.Return) and unit.has_run(one)), None)
+
+
+class EndingJudge:
+    def __init__(self, record: RunRecord, code: ReadersCode, scanned: Sequence[Finding]) -> None:
+        self._record, self._code, self._scanned = record, code, scanned
+        self._work_lines = [
+            location
+            for process in record.processes
+            if process.has_exited or record.was_cut_short  # a parent may end its workers
+            for location in process.work_lines
+        ]
+        self._logged = [(one, p) for p in record.processes for one in p.logged_errors]
+
+    def _is_other_stacks(self, error: RunError) -> bool:
+        """The card's machine would lack it too."""
+        others = (t for t in targets.TARGETS.values() if t.name != self._record.target)
+        names = [
+            str(name).partition(".")[0]
+            for t in others
+            for name in (t.plugin, t.status_tool)
+            if name
+        ]
+        is_found = (self._code.is_same_statement(locate(f), error.location) for f in self._scanned)
+        return any(name in error.message for name in names) or any(is_found)
+
+    def judge_error(self, error: RunError, kind: ReasonKind) -> Reason:
+        """An error is a no-go unless it says nothing about the card."""
+        verdict = Verdict.UNKNOWN
+        if error.cause is ErrorCause.PROTECTED_FILE:
+            kind = ReasonKind.FILES_PROTECTED
+        elif error.cause is ErrorCause.NOT_MODELLED and self._record.mode is Mode.REHEARSAL:
+            kind = ReasonKind.REHEARSAL_LIMIT
+        elif error.cause is ErrorCause.MISSING and not self._is_other_stacks(error):
+            kind = ReasonKind.MACHINE_LACKS
+        else:
+            verdict = Verdict.NO_GO
+        return Reason(verdict, kind, error.location, error)
+
+    def find_failure(self, swallowed: Sequence[RunError]) -> Reason | None:
+        """Find what ended the run, or one of its processes, against the script's plan."""
+        record, errors = self._record, list_uncaught_errors(self._record)
+        if record.stopped_at:  # what is left of the script may miss the files of a whole run
+            errors = [error for error in errors if error.time < record.stopped_at]
+        if record.was_cut_short:
+            errors = [error for error in errors if error.cause is not ErrorCause.OTHER_PROCESS]
+        has_failed = record.status != 0 and not record.was_cut_short
+        if errors:
+            kind = ReasonKind.FAILED if has_failed else ReasonKind.WORKER_FAILED
+            return self.judge_error(errors[0], kind)
+        if record.was_signalled and not record.stopped_at:
+            return Reason(Verdict.UNKNOWN, ReasonKind.SIGNALLED)
+        return self._judge_status(swallowed) if has_failed else None
+
+    def _judge_status(self, swallowed: Sequence[RunError]) -> Reason:
+        record = self._record
+        number = -record.status if record.status < 0 else record.status - 128
+        if number == signal.SIGKILL:
+            return Reason(Verdict.UNKNOWN, ReasonKind.KILLED)
+        if number in _STOP_SIGNALS:
+            return Reason(Verdict.UNKNOWN, ReasonKind.SIGNALLED)
+        if record.status < 0:  # in a rehearsal, the stand-in may be what crashed
+            verdict = Verdict.UNKNOWN if record.mode is Mode.REHEARSAL else Verdict.NO_GO
+            return Reason(verdict, ReasonKind.CRASHED)
+        # A framework such as Hydra catches the error, prints it, and exits.
+        last = [one.error for one, p in self._logged if one.work_count == p.work_count]
+        if errors := [*swallowed, *last]:
+            return self.judge_error(max(errors, key=lambda error: error.time), ReasonKind.FAILED)
+        return Reason(Verdict.UNKNOWN, ReasonKind.BAD_STATUS)
+
+    def _list_tries_around_work(self) -> Iterator[tuple[CodeRun, ast.Try]]:
+        for unit, statement in filter(None, map(self._code.find, self._work_lines)):
+            for around, child in unit.climb(statement):
+                if isinstance(around, ast.Try) and child in around.body:
+                    yield unit, around
+
+    def _is_around_work(self, location: Location) -> bool:
+        return any(
+            (unit.path, unit.cell) == (location.path, location.cell)
+            and any(location.line in list_lines(statement) for statement in attempt.body)
+            for unit, attempt in self._list_tries_around_work()
+        )
+
+    def find_caught_error(self) -> Reason | None:
+        """Find an error that the script caught, and that cut its work short."""
+        for logged, process in self._logged:
+            is_last = logged.work_count == process.work_count
+            is_around = logged.caught_at is not None and self._is_around_work(logged.caught_at)
+            if is_last and (is_around or not logged.caught_at):
+                return self.judge_error(logged.error, ReasonKind.ERROR_LOGGED)
+            # Before the work, a script may well look for a package or a checkpoint in vain.
+            if is_around or (is_last and (process.work_count or not self._record.computations)):
+                error = logged.error
+                return Reason(Verdict.UNKNOWN, ReasonKind.ERROR_LOGGED, error.location, error)
+        names = _BROAD_ERRORS if self._record.was_cut_short else {*_BROAD_ERRORS, "BaseException"}
+        for unit, attempt in self._list_tries_around_work():
+            for handler in attempt.handlers:
+                if _catches(handler, names) and unit.has_run(handler.body[0]):
+                    return Reason(Verdict.UNKNOWN, ReasonKind.ERROR_CAUGHT, unit.locate(handler))
+        return None
+
+    def _find_abandoned(self, unit: CodeRun, statement: ast.stmt) -> ast.stmt | None:
+        """Find a statement that should have followed this one in its function, and never ran."""
+        later: list[ast.stmt] = []
+        path: list[ast.stmt] = []
+        for around, child in unit.climb(statement):
+            after = unit.split_block(child)[1]
+            path += [child, *after] if isinstance(child, ast.stmt) else []
+            # A loop may be left at any point.
+            later = [] if isinstance(around, (ast.For, ast.While)) else [*later, *after]
+            if isinstance(around, Function):
+                if any(isinstance(node, (ast.Yield, ast.YieldFrom)) for node in ast.walk(around)):
+                    return None
+                break
+        way_out = _find_return(unit, path)
+        has_worked = any(process.work_count for process in self._record.processes)
+        has_result = way_out and way_out.value and not isinstance(way_out.value, ast.Constant)
+        if way_out and (has_worked or has_result):
+            return None
+        return next((one for one in later if not unit.has_run(one)), None)
+
+    def find_early_exit(self) -> Reason | None:
+        if self._record.was_cut_short:
+            return None
+        for unit, statement in filter(None, map(self._code.find, self._work_lines)):
+            if missed := self._find_abandoned(unit, statement):
+                return Reason(Verdict.UNKNOWN, ReasonKind.EARLY_EXIT, unit.locate(missed))
+        return None

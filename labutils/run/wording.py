@@ -1,0 +1,186 @@
+"""The sentences for a verdict's reasons. An unknown says what would settle it."""
+
+from labutils.run.comparison import Comparison, Outcome
+from labutils.run.findings import RunFinding
+from labutils.run.gaps import Gap, Part
+from labutils.run.reach import Reach
+from labutils.run.reasons import Reason, ReasonKind
+from labutils.run.verdict import Judgement
+from labutils.system.text import format_count
+
+_SENTENCES = {
+    ReasonKind.FAILED: "The run failed: {error}",
+    ReasonKind.WORKER_FAILED: "A process or thread of the run failed: {error}",
+    ReasonKind.ERROR_LOGGED: "The script caught and logged an error, which cut it short: {error}",
+    ReasonKind.ERROR_CAUGHT: (
+        "{location}: This caught an error from around the model's work. Let it raise, to see it."
+    ),
+    ReasonKind.BAD_STATUS: (
+        "The script gave up, with exit status {status}. Its own output should say why."
+    ),
+    ReasonKind.EARLY_EXIT: (
+        "The script left early, and never reached {location}. Give it what it needs to go on. "
+        "To stop a run on purpose, use --steps."
+    ),
+    ReasonKind.CRASHED: (
+        "The run crashed with signal {status}. Run it with PYTHONFAULTHANDLER=1 to see where."
+    ),
+    ReasonKind.KILLED: (
+        "The run was killed, perhaps because this computer ran out of memory. Try a smaller model "
+        "or batch."
+    ),
+    ReasonKind.SIGNALLED: (
+        "A signal stopped the run, after {steps}. To stop a run on purpose, use --steps."
+    ),
+    ReasonKind.FILES_PROTECTED: "The run was stopped to protect your files: {error}",
+    ReasonKind.REHEARSAL_LIMIT: "The rehearsal could not go on, so only a card can tell: {error}",
+    ReasonKind.MACHINE_LACKS: (
+        "This computer lacks something, which says nothing about the card. Provide it, or skip "
+        "that line, and run again: {error}"
+    ),
+    ReasonKind.PROBE_FAILED: "One of our measurements failed. Please report this to us: {error}",
+    ReasonKind.RUN_FINDING: "{finding}",
+    ReasonKind.NOT_REACHED: (
+        "{location}: {rule}: The run did not reach this line, which would raise an error. Fix it, "
+        "make a run reach it, or waive it with `# labutils: ignore[{rule}]`."
+    ),
+    ReasonKind.TRAINED: "It took {steps}, with finite weights after them, and ran to its end.",
+    ReasonKind.TRAINED_UNTIL_STOPPED: (
+        "It took {steps}, with finite weights. Then it was stopped, so the rest is untried."
+    ),
+    ReasonKind.RANKS_BEHIND: "Rank {ranks_behind} took no optimizer step on {target}.",
+    ReasonKind.STOPPED_BEFORE_STEP: (
+        "It was stopped before its first step. Give it more time, or less data."
+    ),
+    ReasonKind.NO_GRADIENTS: (
+        "The optimizer stepped, but none of its weights had a gradient on {target}. Check that "
+        "backward() runs first, and that these are the weights of the model that ran."
+    ),
+    ReasonKind.NO_STEP: (
+        "It made an optimizer, but took no step on {target}. A gradient scaler skips steps that "
+        "overflow, and accumulation delays them: if so, run more of them."
+    ),
+    ReasonKind.COMPUTED: "It took no optimizer step, computed on {target}, and ran to its end.",
+    ReasonKind.STOPPED_BEFORE_END: (
+        "It was stopped before it took a step or ended. Give it more time, or less data."
+    ),
+    ReasonKind.NOT_WATCHED: (
+        "No model or optimizer was seen on {target}. Outside a rehearsal, only the calls of an "
+        "nn.Module and the steps of an optimizer are watched."
+    ),
+    ReasonKind.NOTHING_COMPUTED: (
+        "It made or moved tensors on {target}, but computed nothing there."
+    ),
+    ReasonKind.MODEL_NOT_RUN: "It built a model, but no model ran on {target}.",
+    ReasonKind.NOT_COMPARED: "Its numbers were not compared with an original's.",
+    ReasonKind.UNFINISHED: "The run has not ended, or the command that watched it was killed.",
+    ReasonKind.NOT_RUN: "This version has not been run. Run the cell with rehearse().",
+}
+_OUTCOMES = {
+    Outcome.AGREES: "It agrees with {original} in {agreed}, within the tolerances for {dtype}.",
+    Outcome.DRIFTS_LATE: (
+        "It agrees with {original} in {agreed}, within the tolerances for {dtype}. Then the two "
+        "drift apart gradually, as rounding makes them do."
+    ),
+    Outcome.DIFFERS: "{place} differs from {original}, first in {gap}.",
+    Outcome.OTHER_LENGTH: "It agrees with {original} in {agreed}, but {lengths}.",
+    Outcome.OTHER_RANDOM_NUMBERS: (
+        "{place} differs from {original}, first in {gap}. But the two runs drew other random "
+        "numbers, so that may be no fault. In both scripts, set the same seed, switch dropout off, "
+        "and draw the same numbers on the CPU. Then record both again."
+    ),
+    Outcome.OTHER_STEPS_SKIPPED: (
+        "{place} differs from {original}, first in {gap}. But a gradient scaler had skipped other "
+        "steps by then, so that may be no fault. Record both runs in float32."
+    ),
+    Outcome.MAY_BE_ROUNDING: (
+        "{place} differs from {original}, first in {gap}. But rounding may explain that. Record "
+        "both runs in float32, with TF32 off and a lower learning rate."
+    ),
+    Outcome.OTHER_RANKS: (
+        "It ran a model in {our_ranks}, and {original} did in {their_ranks}. Record both with the "
+        "same number of ranks."
+    ),
+    Outcome.NOTHING_TO_COMPARE: (
+        "It has no step or call of a model that can be compared with one of {original}. Give both "
+        "scripts the same options, and let both run further."
+    ),
+}
+
+
+def describe_finding(finding: RunFinding) -> str:
+    return f"{finding.location}: {finding.kind}: {finding.message}"
+
+
+def _describe_gap(gap: Gap) -> str:
+    name = f"the optimizer's {gap.setting}" if gap.part is Part.SETTINGS else f"the {gap.part}"
+    if gap.is_of_norm and gap.values:
+        return "{}: its norm is about {:.3g} here, and {:.3g} there".format(name, *gap.values)
+    if gap.values:
+        ours, theirs = (f"{v:.7g}" if isinstance(v, float) else v for v in gap.values)
+        return f"{name}: {ours} here, and {theirs} there"
+    if gap.size == float("inf"):
+        return f"{name}: only one of them has a NaN"
+    return f"{name}: by about {gap.size:.2g} of its norm, where {gap.allowed:g} is allowed"
+
+
+def describe_comparison(found: Comparison) -> str:
+    port, original = found.port, found.original
+    counts = [(found.steps, "step"), (found.calls, "model output")]
+    place = f"Step {found.steps + 1}"
+    if found.is_in_call:
+        after = f", after step {found.steps}," if found.steps else ""
+        place = f"Call {found.calls + 1} of the model{after}"
+    lengths = f"it took {format_count(port.steps, 'step')}, and the original {original.steps}"
+    return _OUTCOMES[found.outcome].format(
+        agreed=" and ".join(format_count(*count) for count in counts if count[0]) or "no step",
+        dtype=found.dtype,
+        gap=found.gap and _describe_gap(found.gap),
+        lengths=lengths if port.steps or original.steps else "it called its model less often",
+        original=f"the original on {original.target} ({original.mode})",
+        our_ranks=format_count(len(port.traces), "rank"),
+        place=f"{place} on rank {found.rank}" if len(port.traces) > 1 else place,
+        their_ranks=len(original.traces),
+    )
+
+
+def describe_coverage(judged: Judgement) -> str:
+    record, (ran, total) = judged.record, judged.code.count_statements()
+    files = format_count(len(judged.code.list_paths()), "file")
+    sentences = [f"It ran {ran:,} of the {total:,} statements in {files} of yours."]
+    if record.model_work:
+        sentences.append(f"{record.device_share:.0%} of the model's work was on {record.target}.")
+    if reaches := [one.reach for one in judged.scanned]:
+        cleared, missed = reaches.count(Reach.CLEARED), reaches.count(Reach.NOT_REACHED)
+        found = format_count(len(reaches), "finding")
+        sentences.append(
+            f"Of the scan's {found} there, it cleared {cleared}, and did not reach {missed}."
+        )
+    return " ".join(sentences)
+
+
+def describe_reason(reason: Reason, judged: Judgement) -> str:
+    if reason.kind is ReasonKind.COVERED:
+        return describe_coverage(judged)
+    if reason.kind is ReasonKind.COMPARED and judged.comparison:
+        return describe_comparison(judged.comparison)
+    record, found = judged.record, reason.scan_finding
+    by_rank = record.steps_by_rank
+    steps = f"{format_count(record.steps, 'optimizer step')} on {record.target}"
+    sentence = _SENTENCES[reason.kind].format(
+        error=f"{reason.error} (at {reason.location})" if reason.location else reason.error,
+        finding=reason.run_finding and describe_finding(reason.run_finding),
+        location=reason.location,
+        ranks_behind=", ".join(str(rank) for rank in sorted(by_rank) if not by_rank[rank]),
+        rule=found and found.rule,
+        status=abs(record.status),
+        steps=f"{steps} on each of {len(by_rank)} ranks" if len(by_rank) > 1 else steps,
+        target=record.target,
+    )
+    if found and reason.kind is ReasonKind.NOT_REACHED:
+        sentence += f" {found.message}"
+    return f"{sentence} Remedy: {found.remedy}" if found and found.remedy else sentence
+
+
+def describe_reasons(judged: Judgement) -> list[str]:
+    return list(dict.fromkeys(describe_reason(reason, judged) for reason in judged.reasons))
