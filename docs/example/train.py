@@ -3,9 +3,8 @@ import yaml
 
 with open("config.yaml") as file:
     config = yaml.safe_load(file)
-torch.manual_seed(0)
-device = torch.device(config["device"])
-model = torch.nn.Linear(4, 1).cuda()
+device = torch.device(config["device"] if torch.cuda.is_available() else "cpu")
+model = torch.nn.Linear(4, 1).to(device)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 for _ in range(config["steps"]):
     x = torch.randn(32, 4).to(device)
@@ -13,4 +12,5 @@ for _ in range(config["steps"]):
     optimizer.zero_grad()
     loss.backward()
     optimizer.step()
-print("learnt:", loss.double().item() < 0.01)
+    likelihood = (-1000 * loss.detach().double()).exp()
+print("likelihood:", likelihood.item())

@@ -128,7 +128,8 @@ def has_name(card: str, name: str, submodule: str = "") -> bool:
 
 @cache
 def list_rule_names() -> set[str]:
-    return set(RULES).union(*(_load_facts(stack).rules for stack in targets.DESTINATIONS))
+    """List what a waiver may name. `cpu-work` is a finding of a run, and not of a scan."""
+    return {"cpu-work", *RULES}.union(*(_load_facts(stack).rules for stack in targets.DESTINATIONS))
 
 
 def get_rule_text(rule: str, stack: str) -> RuleText:

@@ -1,6 +1,7 @@
 """Judge how a run ended. Only `--steps` and a lesson's time limit stop a run on purpose."""
 
 import ast
+import math
 import signal
 from collections.abc import Iterator, Sequence
 
@@ -36,17 +37,24 @@ class EndingJudge:
             if process.has_exited or record.was_cut_short  # a parent may end its workers
             for location in process.work_lines
         ]
-        self._logged = [(one, p) for p in record.processes for one in p.logged_errors]
+        self._logged = [
+            (logged, process)
+            for process in record.processes
+            for logged in process.logged_errors
+            if self._is_before_stop(logged.error)
+        ]
+
+    def _is_before_stop(self, error: RunError) -> bool:
+        """After `--steps`, what is left of the script may miss the results of a whole run."""
+        return error.time < (self._record.stopped_at or math.inf)
 
     def _is_other_stacks(self, error: RunError) -> bool:
-        """The card's machine would lack it too."""
-        others = (t for t in targets.TARGETS.values() if t.name != self._record.target)
-        names = [
-            str(name).partition(".")[0]
-            for t in others
-            for name in (t.plugin, t.status_tool)
-            if name
-        ]
+        """Whether the card's machine would lack it too."""
+        if self._record.target not in targets.DESTINATIONS:
+            return False
+        names = ["CUDA", "NVIDIA"]
+        for stack in (one for one in targets.TARGETS.values() if one.name != self._record.target):
+            names += [name.partition(".")[0] for name in (stack.plugin, stack.status_tool) if name]
         is_found = (self._code.is_same_statement(locate(f), error.location) for f in self._scanned)
         return any(name in error.message for name in names) or any(is_found)
 
@@ -65,9 +73,8 @@ class EndingJudge:
 
     def find_failure(self, swallowed: Sequence[RunError]) -> Reason | None:
         """Find what ended the run, or one of its processes, against the script's plan."""
-        record, errors = self._record, list_uncaught_errors(self._record)
-        if record.stopped_at:  # what is left of the script may miss the files of a whole run
-            errors = [error for error in errors if error.time < record.stopped_at]
+        record = self._record
+        errors = list(filter(self._is_before_stop, list_uncaught_errors(record)))
         if record.was_cut_short:
             errors = [error for error in errors if error.cause is not ErrorCause.OTHER_PROCESS]
         has_failed = record.status != 0 and not record.was_cut_short
@@ -151,4 +158,8 @@ class EndingJudge:
         for unit, statement in filter(None, map(self._code.find, self._work_lines)):
             if missed := self._find_abandoned(unit, statement):
                 return Reason(Verdict.UNKNOWN, ReasonKind.EARLY_EXIT, unit.locate(missed))
+        cells = [unit for unit in self._code.units.values() if unit.cell and unit.statements]
+        if cells and not cells[-1].lines:
+            location = cells[-1].locate(cells[-1].statements[0])
+            return Reason(Verdict.UNKNOWN, ReasonKind.EARLY_EXIT, location)
         return None

@@ -24,6 +24,7 @@ _WORDS = {
     ErrorCause.MISSING: re.compile(
         r"No module named '\w+'|PackageNotFound|FileNotFoundError|URLError|\bConnectionError"
         r"|EntryNotFound|exit status 127|requires the \S+ library"
+        r"|not compiled with CUDA|no NVIDIA driver|No CUDA GPUs"
     ),
     ErrorCause.OTHER_PROCESS: re.compile(
         r"by peer|DataLoader worker|signal|BrokenPipe|EOFError|Connection\w+Error|DistNetworkError"
@@ -51,6 +52,8 @@ def _is_our_crash(error: BaseException) -> bool:
     while trace and trace.tb_next:
         trace = trace.tb_next
     if not trace or not trace.tb_frame.f_code.co_filename.startswith(_OUR_FOLDER):
+        return False
+    if isinstance(error, RuntimeError):  # PyTorch's answer to an operator such as `@`
         return False
     instruction = dis.opname[trace.tb_frame.f_code.co_code[trace.tb_lasti]]
     return not instruction.startswith(_RAISES_OR_CALLS)

@@ -42,7 +42,8 @@ def _merge_lines(record: RunRecord) -> list[RunFinding]:
         if kind is FindingKind.CUDA_CALL and (FindingKind.SWALLOWED_ERROR, location) in by_line:
             continue
         group = list(by_key.values())
-        message = " ".join(dict.fromkeys(seen.message for seen in group))
+        wrong = [seen for seen in group if seen.detail is Detail.WRONG_RESULT]
+        message = " ".join(dict.fromkeys(seen.message for seen in wrong or group))
         details = frozenset(seen.detail for seen in group)
         findings.append(RunFinding(kind, location, message, details, group[0].error))
     return sorted(findings, key=_sort_key)

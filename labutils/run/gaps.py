@@ -114,8 +114,8 @@ class GapMeter:
     def measure_step(self, ours: StepSummary, theirs: StepSummary) -> Iterator[Gap]:
         """Call it for each step in order.
 
-        The last bit of an activation can switch a ReLU, and so turn the gradient. That cannot happen
-        while the runs are identical, so until then the tolerance is tight.
+        The last bit of an activation can switch a ReLU, and so turn the gradient. That cannot
+        happen while the runs are identical, so until then the tolerance is tight.
         """
         for gap in self._measure_parts(ours, theirs):
             if self._is_identical and gap.part in (Part.GRADIENT, Part.UPDATE):

@@ -57,10 +57,8 @@ class Detail(StrEnum):
 
     AUTOCAST_OFF = "autocast-off"
     SCALER_OFF = "scaler-off"
-    ROUNDED = "rounded"
-    """The script computed with a float64 tensor, and the card did that in float32."""
-    ROUNDED_AS_GIVEN = "rounded-as-given"
-    """The same, but the tensor came from the host, where it may be float64 by NumPy's default."""
+    WRONG_RESULT = "wrong-result"
+    """A result is far from what true float64 gives."""
     PYTHON_CHILD = "python-child"
     """The child that failed is a Python program, and so may have had a part of the work."""
     OUTSIDE_LIMITS = "outside-limits"

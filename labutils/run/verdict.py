@@ -70,7 +70,7 @@ def _weigh_nan(source: NanSource, steps: int) -> Verdict | None:
 
 class _Judge:
     def __init__(self, record: RunRecord, code: ReadersCode, scanned: Sequence[Finding]) -> None:
-        self._record, self._code, self._scanned = record, code, scanned
+        self._record, self._code = record, code
         self._ending = EndingJudge(record, code, scanned)
         self.findings = list_findings(record)
         swallowed = [finding.error for finding in self.findings if finding.error]
@@ -88,12 +88,6 @@ class _Judge:
         chose_cpu = record.model_work or any(process.steps for process in record.processes)
         return Verdict.NO_GO if chose_cpu or not (self.failure or record.was_cut_short) else None
 
-    def _weigh_float64(self, finding: RunFinding) -> Verdict | None:
-        asked = (reach.locate(found) for found in self._scanned if found.rule == finding.kind)
-        is_asked = any(self._code.is_same_statement(at, finding.location) for at in asked)
-        harmful = {Detail.ROUNDED, Detail.ROUNDED_AS_GIVEN} if is_asked else {Detail.ROUNDED}
-        return Verdict.NO_GO if finding.details & harmful else None
-
     def _weigh(self, finding: RunFinding) -> Verdict | None:
         """Return the verdict that a finding supports, or None if it is only advice."""
         if finding.kind in _WAIVABLE and self._code.is_waived(finding.location, finding.kind):
@@ -110,8 +104,8 @@ class _Judge:
                 return self._ending.judge_error(finding.error, ReasonKind.FAILED).verdict
             case FindingKind.NOT_FINITE if finding.nan:
                 return _weigh_nan(finding.nan, self._record.steps)
-            case FindingKind.FLOAT64:
-                return self._weigh_float64(finding)
+            case FindingKind.FLOAT64 if Detail.WRONG_RESULT in finding.details:
+                return Verdict.NO_GO
             case FindingKind.GRAD_SCALER | FindingKind.INT64_CUT:
                 return Verdict.NO_GO
         has_lost_child = Detail.PYTHON_CHILD in finding.details and not self.failure

@@ -132,7 +132,11 @@ def describe_comparison(found: Comparison) -> str:
         after = f", after step {found.steps}," if found.steps else ""
         place = f"Call {found.calls + 1} of the model{after}"
     lengths = f"it took {format_count(port.steps, 'step')}, and the original {original.steps}"
-    return _OUTCOMES[found.outcome].format(
+    sentence = _OUTCOMES[found.outcome]
+    is_given = found.gap and found.gap.part in (Part.INPUT, Part.FIRST_WEIGHTS)
+    if found.outcome is Outcome.DIFFERS and is_given and original.target == "cpu":
+        sentence += " If the original chooses other settings on a GPU, record it there."
+    return sentence.format(
         agreed=" and ".join(format_count(*count) for count in counts if count[0]) or "no step",
         dtype=found.dtype,
         gap=found.gap and _describe_gap(found.gap),

@@ -38,7 +38,6 @@ def main() -> None:
     model = Sorter().to(device)
     optimizer = torch.optim.AdamW(model.parameters(), lr=1e-2)
 
-    total = torch.zeros((), device=device).double()
     losses = []
     for step in range(steps):
         length = LONGEST - step % 4
@@ -50,13 +49,15 @@ def main() -> None:
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-        total += loss.detach()
         losses.append(loss.item())
 
     if mixed_precision:
         torch.cuda.synchronize(device)
     print(f"{steps} steps on {device.type}, computed in {scores.dtype}")
-    print("the loss fell:", total.item() / steps < losses[0])
+    print("the loss fell:", losses[-1] < losses[0])
+    # This chance is far too small for float32.
+    chance = (-loss.detach().double() * wanted.numel()).exp()
+    print("the last batch had a chance above zero:", chance.item() > 0)
     print("the last batch's commonest digit:", wanted.flatten().mode().values.item())
 
 

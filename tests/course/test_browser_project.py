@@ -50,13 +50,13 @@ def test_a_reader_takes_an_upload_to_a_go(reader, jupyter):
     reader.sees("Files uploaded: 2")
 
     reader.run_all()
-    sheet = reader.sees(r"No-go: train.py on hpu[\s\S]*loss.double\(\)")
+    sheet = reader.sees(r"No-go: train.py on hpu[\s\S]*detach\(\).double\(\)")
     assert page.evaluate(CUT_OFF) == []
     sheet.get_by_role("button", name="Open beside the lesson").click()
     page.locator(".jp-FileEditor .cm-content").click()
     ported = jupyter.course / "workspace/09/uploads-hpu/train.py"
     page.keyboard.press("Control+A")
-    page.keyboard.insert_text(ported.read_text().replace(".double()", ""))
+    page.keyboard.insert_text(ported.read_text().replace(".double()", ".cpu().double()"))
     with page.expect_response(lambda r: r.request.method == "PUT" and "train.py" in r.url):
         page.keyboard.press("Control+S")
     page.locator(".lm-TabBar-tab", has_text="train.py").locator(".lm-TabBar-tabCloseIcon").click()
@@ -65,7 +65,7 @@ def test_a_reader_takes_an_upload_to_a_go(reader, jupyter):
     reader.open("upload.ipynb")  # with a new kernel
     reader.run_all()
     reader.sees("Your edits are kept in train.py")
-    reader.sees(r"Go: train.py on hpu[\s\S]*30 optimizer steps")
+    reader.sees(r"Go: train.py on hpu[\s\S]*30 optimizer steps[\s\S]*agrees with the original")
     if picture := os.environ.get("LABUTILS_PICTURE"):
         take_picture(reader, picture)
     reader.close()

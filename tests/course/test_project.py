@@ -243,13 +243,13 @@ def test_a_script_that_needs_ranks_is_told_so_and_gets_them(tmp_path, shown):
 
 @pytest.mark.slow
 def test_the_sheet_honours_a_waiver(tmp_path, shown):
-    last = "x = torch.ones(1, device='cuda').double()"
+    last = "x = torch.ones(1, device='cuda').double() / 1e99"
     (tmp_path / "train.py").write_text(TRAINING + last)
     mine = lab_in(tmp_path, "rehearsal").open_project(str(tmp_path / "train.py"))
     mine.port()
     mine.rehearse()
     assert not mine.sheet() and "train.py:7: float64" in shown()
-    mine.edit({".double()": ".double()  # labutils: ignore[float64]"})
+    mine.edit({"/ 1e99": "/ 1e99  # labutils: ignore[float64]"})
     mine.rehearse()
     assert mine.sheet()
 

@@ -140,6 +140,34 @@ def test_what_a_script_expects_and_handles_is_no_fault(judge):
     assert judged.record.steps == 2 and judged.record.device_share == 1
 
 
+@pytest.mark.parametrize("target", ["hpu", "npu"])
+def test_float64_is_a_fault_only_where_a_result_is_wrong(judge, target):
+    code = """
+        accuracy = (model(x) > 0).double().sum() / 3
+        total = torch.zeros(2, device=device).double()
+        for number in range(50): total[number % 2] += model(x).detach().sum() / 7
+        noise = torch.rand_like(total) + total.new_empty(2).fill_(1)
+        large = x.double()
+        large[1:].add_(1e9)
+        large[1:] - 1e9
+        tiny = (-200 * x.double()).exp()
+        again = x.double()
+        again.copy_(x * 5).sub_(1).cpu()
+    """
+    lines = [reason.location.line for reason in judge(target, code, NO_GO).reasons]
+    assert lines == [17, 20]
+
+
+def test_a_layer_in_a_data_loader_is_no_part_of_the_model(judge):
+    code = """
+        blur = torch.nn.Linear(8, 999)
+        def collate(rows): return blur(torch.ones(4, 8)).detach()[:, :8]
+        for batch in torch.utils.data.DataLoader(range(3), collate_fn=collate):
+            model(batch.to(device))
+    """
+    assert judge("hpu", code, GO).record.device_share == 1
+
+
 def test_a_nan_is_traced_to_the_overflow_behind_it(judge):
     code = "big = x.half() * 6e4 * 2\nwith torch.no_grad(): model(big.float().softmax(1))"
     source = judge("npu", code, NO_GO).reasons[0].run_finding.nan
@@ -252,18 +280,10 @@ CASES = {
     ),
     "a NaN loss that ends the training": (
         "npu",
-        SGD
-        + "step(optimizer)\nloss = (model(x) * 0).sum()\nif (loss / loss).isfinite(): loss.backward()",
+        SGD + "step(optimizer)\nloss = (model(x) * 0).sum()\nif loss / loss < 9: loss.backward()",
         UNKNOWN,
         FindingKind.NOT_FINITE,
         15,
-    ),
-    "a cast to float64 that is computed with": (
-        "npu",
-        "wide = model(x).double()\nwide.sum()",
-        NO_GO,
-        FindingKind.FLOAT64,
-        12,
     ),
     "a logged error": (
         "hpu",

@@ -67,7 +67,7 @@ GUARDED = [
     "if sys.version_info < (3,):\n    BAD",
     "if not hasattr(sys, 'path'):\n    BAD",
     "fast = sys.platform == 'win32'\nif fast:\n    BAD",
-    "try:\n    import not_here\n    FAST = True\nexcept ImportError:\n    FAST = False\nif FAST:\n    BAD",
+    "FAST = no\ntry:\n    import not_here\n    FAST = yes\nexcept ImportError: pass\nif FAST: BAD",
     "try:\n    import json\nexcept ImportError:\n    BAD",
     "def load():\n    if not on_gpu:\n        return\n    BAD\nload()",
     "def log():\n    BAD\nif on_gpu:\n    log()",
@@ -120,7 +120,7 @@ def test_a_line_that_a_port_would_fix_matters_only_if_the_run_was_cut_short(judg
         ("def ask():\n    work()\n    yield\n    work()\nnext(ask())", None),
         ("def main():\n    work()\n    'a remark'\n    x: int\nmain()", None),
         (
-            "try:\n    work()\nexcept Exception:\n    pass\ntry:\n    1 / 0\nexcept Exception:\n    pass",
+            "try: work()\nexcept Exception:\n    pass\ntry: 1 / 0\nexcept Exception:\n    pass",
             None,
         ),
     ],

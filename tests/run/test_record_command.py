@@ -1,9 +1,11 @@
 """`record`, `--steps` and `--against`, on real scripts."""
 
 import json
+import random
 import shutil
 from pathlib import Path
 
+import nbformat
 import pytest
 
 pytestmark = pytest.mark.slow
@@ -57,6 +59,7 @@ def test_a_script_with_no_seed_and_no_end_is_compared_with_its_port(run, tmp_pat
     for old, new, verdict, step, part in [
         ("        schedule.step()\n", "", "no-go", 3, "learning rate"),
         ("        optimizer.zero_grad()\n", "", "no-go", 2, "gradient"),
+        ("layers).to", "layers).bfloat16().float().to", "no-go", 1, "first weights"),
         ("try:\n", "torch.rand(1)\ntry:\n", "unknown", 1, "input"),
     ]:
         assert run(UNSEEDED.replace(old, new), *against, device="hpu").returncode == 1
@@ -146,3 +149,26 @@ def test_the_originals_report_opens_however_it_was_saved_and_is_never_replaced(r
     done = run(code, "--against", "before.json", "--report", "./before.json")
     assert done.returncode == 2 and "would replace" in done.stderr and path.read_bytes() == stored
     assert "agrees with the original" in run(code, "--against", "before.json").stderr
+
+
+def test_an_original_that_needs_a_gpu_is_unknown_without_one_and_keeps_its_own_seed(run):
+    code = (
+        "import random\nrandom.seed(5)\nimport torch\nprint(random.random())\ntorch.ones(1).cuda()"
+    )
+    done = run(code)
+    assert float(done.stdout) == random.Random(5).random() and "Verdict: unknown" in done.stderr
+
+
+def test_the_lines_of_a_notebook_are_measured_cell_by_cell(labutils, tmp_path):
+    cells = [
+        "import torch\n%env A=1\ntorch.nn.Linear(1, 1).to('npu')(torch.ones(1).npu())",
+        "\n\nif torch.ones(1).sum() > 5:\n    import cupy\nraise SystemExit",
+        "print('the end')",
+    ]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    nbformat.write(notebook, tmp_path / "a.ipynb")
+    labutils("rehearse", "--as", "npu", "--report", "report.json", "a.ipynb")
+    stored = read(tmp_path / "report.json")
+    assert (stored["statements_run"], stored["statements"]) == (5, 7)
+    early_exit, not_reached = stored["reasons"]
+    assert "a.ipynb:cell 3:1" in early_exit and "a.ipynb:cell 2:4: cupy" in not_reached

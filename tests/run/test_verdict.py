@@ -161,12 +161,12 @@ def test_only_a_call_outside_the_documented_limits_is_in_doubt(detail, expected)
 @pytest.mark.parametrize(
     ("detail", "comment", "expected"),
     [
-        (Detail.ROUNDED_AS_GIVEN, "", Verdict.NO_GO),
+        (Detail.WRONG_RESULT, "", Verdict.NO_GO),
         (None, "", Verdict.GO),
-        (Detail.ROUNDED, "  # labutils: ignore[float64]", Verdict.GO),
+        (Detail.WRONG_RESULT, "  # labutils: ignore[float64]", Verdict.GO),
     ],
 )
-def test_float64_is_a_fault_only_if_it_was_computed_with(tmp_path, detail, comment, expected):
+def test_float64_is_a_fault_only_if_a_result_is_wrong(tmp_path, detail, comment, expected):
     line = f"x = torch.zeros(1, dtype=torch.float64).npu(){comment}"
     (tmp_path / "a.py").write_text(f"import torch, torch_npu\n{line}\n")
     process = seeing(TRAINED, FindingKind.FLOAT64, 2, detail=detail)

@@ -22,6 +22,16 @@ _LOCAL_SIZE_VARIABLES = ("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "LOCA
 class DeviceObserver(Protocol):
     """Is told what the device does, when a report was asked for."""
 
+    def before_operator(
+        self,
+        call: Callable[..., object],
+        args: object,
+        kwargs: dict[str, object],
+        tensors: list[Tensor],
+        /,
+    ) -> None:
+        """The call is the CPU's, as the script asked for it. It is safe to repeat on copies."""
+
     def on_operator(
         self,
         name: str,

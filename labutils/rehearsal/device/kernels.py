@@ -84,6 +84,8 @@ class _Kernel:
             for position, argument in enumerate(schema.arguments)
             if "Tensor" in str(argument.type)
         ]
+        is_random = torch.Tag.nondeterministic_seeded in operator.tags
+        self.is_repeatable = not is_random and "empty" not in self.name
         self.checker = op_support.OpChecker(card, operator.name())
         self.estimate_size = result_sizes.choose_estimator(self.name, schema, operator.tags)
 
@@ -132,6 +134,9 @@ class _Kernel:
         elif self.estimate_size:
             size = self.estimate_size(given, kwargs.get("dtype"), tensors)
             memory.check_result_fits(size, device, self.name)
+        if card.observer and self.is_repeatable:
+            asked = {**kwargs, "dtype": dtype} if dtype else kwargs
+            card.observer.before_operator(self.call, args, asked, tensors)
         result = self._compute(args, kwargs, tensors)
         placed = self._to_device(result, device, written)
         if card.observer:

@@ -1,9 +1,10 @@
-"""In a rehearsal, follow each float64 tensor, to see whether the card's float32 cost it anything.
+"""In a rehearsal, measure what a script loses where the card gives it float32 for float64.
 
-A tensor that is only widened and moved loses nothing. One that is computed with does.
+Each such operator is computed a second time, in true float64, and the two results are compared.
 """
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Callable
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -13,60 +14,89 @@ from torch import Tensor, UntypedStorage
 from labutils.rehearsal.device import memory
 from labutils.rehearsal.device.card import Card
 from labutils.rehearsal.schemas import FindingKind
+from labutils.run.probes import stack, summaries
 from labutils.run.probes.recorder import get_recorder
 from labutils.run.record import Detail, Location
 
+_HARMFUL_ERROR = 1e-3
+"""As a share of the result. Plain rounding to float32 is ten thousand times smaller."""
 
-class _Origin(NamedTuple):
+
+class _Exact(NamedTuple):
+    values: Tensor
+    """What a storage would hold in true float64."""
     location: Location
-    detail: Detail
-    """What it means if the tensor is computed with."""
+    """The line that asked for float64."""
+
+
+def _is_close(values: Tensor, exact: Tensor) -> bool:
+    """A tensor may hold Inf or NaN in both forms."""
+    error = (values.double() - exact).nan_to_num(0.0).abs().max()
+    return bool(error <= _HARMFUL_ERROR * exact.nan_to_num(0.0, 0.0, 0.0).abs().max())
+
+
+def _view_like(values: Tensor, host: Tensor) -> Tensor:
+    return values.as_strided(host.shape, host.stride(), host.storage_offset())
+
+
+def _widen_storage(host: Tensor) -> Tensor:
+    return host.new_empty(0).set_(host.untyped_storage()).to(torch.float64, copy=True)
 
 
 class Float64Probe:
+    """All its tensors are the host's views of the device's."""
+
     def __init__(self, card: Card) -> None:
         self._card = card
-        self._rounded: WeakKeyDictionary[UntypedStorage, _Origin] = WeakKeyDictionary()
-        """The tensors that the script takes for float64, and that hold float32."""
+        self._exact: WeakKeyDictionary[UntypedStorage, _Exact] = WeakKeyDictionary()
+        self._expected: list[Tensor] = []
+        self._origin: Location | None = None
 
-    def note_use(self, location: Location, whose: str = "") -> None:
-        message = f"float64 on {self._card.name}{whose}. {self._card.float64_hint}"
-        get_recorder().add(FindingKind.FLOAT64, message, location, key=whose)
+    def _copy_exactly(self, host: Tensor) -> Tensor:
+        exact = self._exact.get(host.untyped_storage())
+        has_same_size = (
+            exact and len(exact.values) * host.element_size() == host.untyped_storage().nbytes()
+        )
+        if exact and has_same_size and host.is_floating_point() and host.numel():
+            self._origin = self._origin or exact.location
+            if _is_close(
+                host, _view_like(exact.values, host)
+            ):  # unless a collective has changed it
+                return _view_like(exact.values, host).clone()
+        return host.clone()
 
-    def check(
-        self,
-        location: Location,
-        tensors: Sequence[Tensor],
-        dtype: torch.dtype | None,
-        results: list[Tensor],
-        computes: bool,
-    ) -> None:
-        """See an operator that the reader's line called. `dtype` is the one that it asked for."""
-        is_given = any(tensor.dtype is torch.float64 for tensor in tensors)
-        if not self._rounded and not is_given and dtype is not torch.float64:
-            return
-        origins = (self._rounded.get(memory.get_host_storage(tensor)) for tensor in tensors)
-        origin = next(filter(None, origins), None)
-        if not origin and (is_given or dtype is torch.float64):
-            self.note_use(location)
-            origin = self._find_origin(location, tensors, results, is_given)
-        if origin and computes:
-            is_trained = any(tensor.requires_grad for tensor in tensors)
-            message = f"float64 on {self._card.name}. {self._card.float64_hint}"
-            detail = Detail.ROUNDED if is_trained else origin.detail
-            get_recorder().add(
-                FindingKind.FLOAT64, message, origin.location, key=detail, detail=detail
-            )
-        if origin and dtype in (None, torch.float64):
-            for result in results:
-                if result.dtype is torch.float64 or not computes:
-                    self._rounded[result.untyped_storage()] = origin
+    def compute(self, call: Callable[..., object], args: object, kwargs: dict[str, object]) -> None:
+        """Compute an operator in true float64, before it runs on the device."""
+        self._origin = None
+        with contextlib.suppress(RuntimeError):  # such as a float64 matrix times a float32 one
+            named = {name: memory.map_tensors(self._copy_exactly, v) for name, v in kwargs.items()}
+            result = call(*memory.map_tensors(self._copy_exactly, args), **named)
+            self._expected = list(summaries.find_tensors(result))
 
-    def _find_origin(
-        self, location: Location, tensors: Sequence[Tensor], results: list[Tensor], is_given: bool
-    ) -> _Origin | None:
-        was_refused = not is_given and any(result.dtype is torch.float32 for result in results)
-        if self._card.has_float64 and not was_refused:
-            return None
-        is_widened = bool(tensors) and not is_given
-        return _Origin(location, Detail.ROUNDED if is_widened else Detail.ROUNDED_AS_GIVEN)
+    def is_needed(self, tensors: list[Tensor], dtype: object) -> bool:
+        """These tensors are the device's."""
+        if dtype is torch.float64:
+            return True
+        if not self._card.has_float64:
+            return any(tensor.dtype is torch.float64 for tensor in tensors)
+        return bool(self._exact) and any(memory.get_host_storage(t) in self._exact for t in tensors)
+
+    def check(self, results: list[Tensor]) -> None:
+        expected, self._expected = self._expected, []
+        for result, exact in zip(results, expected, strict=False):
+            if exact.dtype is not torch.float64 or exact.shape != result.shape or not exact.numel():
+                continue
+            location = self._origin or stack.locate_caller_or_script()
+            if not _is_close(result, exact):
+                message = (
+                    f"A result at {stack.locate_caller_or_script()} is wrong without float64. "
+                    f"{self._card.float64_hint}"
+                )
+                kind, detail = FindingKind.FLOAT64, Detail.WRONG_RESULT
+                get_recorder().add(kind, message, location, key=detail, detail=detail)
+            elif 0 not in result.stride() and result.is_floating_point():
+                known = self._exact.get(result.untyped_storage())
+                is_part = known and len(known.values) > result.numel()
+                values = known.values if known and is_part else _widen_storage(result)
+                _view_like(values, result).copy_(exact)
+                self._exact[result.untyped_storage()] = _Exact(values, location)

@@ -48,7 +48,9 @@ class _ModelProbe:
         if self._is_in_backward:  # recomputation calls layers again
             return
         weight = next(module.parameters(), None)
-        if weight is not None and not hooks.is_capturing_graph(weight.device):
+        if weight is None or (weight.is_cpu and stack.is_loading_data()):  # such as a blur
+            return
+        if not hooks.is_capturing_graph(weight.device):
             self.model, self._has_counted_layer = module, False
             self._tracer.begin_call(list(summaries.find_tensors(_find_arguments())))
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from types import FrameType
 from typing import NamedTuple
@@ -102,6 +102,16 @@ class OperatorProbe:
             detail = Detail.OUTSIDE_LIMITS if support.status == SupportStatus.UNDOCUMENTED else None
             self._recorder.add(FindingKind(support.kind), support.reason, key=key, detail=detail)
 
+    def before_operator(
+        self,
+        call: Callable[..., object],
+        args: object,
+        kwargs: dict[str, object],
+        tensors: list[torch.Tensor],
+    ) -> None:
+        if self._float64.is_needed(tensors, kwargs.get("dtype")):
+            guard(self._float64.compute)(call, args, kwargs)
+
     @guard
     def on_operator(
         self,
@@ -130,6 +140,7 @@ class OperatorProbe:
             in_backward=in_backward,
             get_storage=memory.get_host_storage,
         )
+        self._float64.check(results)
         if name in products.OPERATORS and not in_backward:
             products.count(name, self._card.name, tensors, results[0])
         # A backward pass only mirrors the forward one, and `_foreach` is an optimizer's.
@@ -137,12 +148,15 @@ class OperatorProbe:
             return
 
         callers = _inspect_callers()
-        if callers.location and not callers.via_torch_float64:
-            if not callers.via_library:
-                self._float64.check(callers.location, tensors, dtype, results, computes)
-            elif torch.float64 in (dtype, *(tensor.dtype for tensor in tensors)):
-                self._float64.note_use(callers.location, ", in a library that this line calls")
+        if torch.float64 in (dtype, *(tensor.dtype for tensor in tensors)):
+            self._note_float64(callers)
         self._check_speed(name, tensors, callers, waits, computes)
+
+    def _note_float64(self, callers: _Callers) -> None:
+        if callers.location and not callers.via_torch_float64:
+            whose = ", in a library that this line calls" if callers.via_library else ""
+            message = f"float64 on {self._card.name}{whose}. {self._card.float64_hint}"
+            self._recorder.add(FindingKind.FLOAT64, message, callers.location, key=whose)
 
     def _check_speed(
         self,

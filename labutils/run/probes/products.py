@@ -18,6 +18,8 @@ OPERATORS = ("mm", "addmm", "bmm", "baddbmm", "mv", "addmv", "convolution")
 
 @guard
 def count(name: str, device: str, tensors: Sequence[Tensor], result: Tensor) -> None:
+    if device == "cpu" and stack.is_loading_data():
+        return
     is_convolution = name == "convolution"
     row = tensors[1].shape[1:].numel() if is_convolution else tensors[-2].shape[-1]
     record = get_recorder().record

@@ -8,6 +8,7 @@ import os
 import random
 import sys
 import zlib
+from functools import partial
 
 from labutils.run.trace import RandomState
 from labutils.system import import_hooks
@@ -26,10 +27,11 @@ def _seed_numpy() -> None:
     vars(sys.modules["numpy.random.bit_generator"])["randbits"] = entropy
 
 
-def _seed_torch() -> None:
+def _seed_torch(first_state: object) -> None:
     import torch
 
-    random.seed(_choose_seed())  # a spawned process has its name only by now
+    if random.getstate() == first_state:  # a spawned process has its name only by now
+        random.seed(_choose_seed())
     # `torch.manual_seed` would also call a vendor's plugin, in a launcher that needs no card.
     torch.default_generator.manual_seed(_choose_seed())
     torch.cuda.manual_seed_all(_choose_seed())
@@ -38,7 +40,7 @@ def _seed_torch() -> None:
 def install() -> None:
     random.seed(_choose_seed())
     import_hooks.after_import("numpy.random", _seed_numpy)
-    import_hooks.after_import("torch", _seed_torch)
+    import_hooks.after_import("torch", partial(_seed_torch, random.getstate()))
 
 
 def _hash_device_state(device: str) -> int | None:

@@ -105,5 +105,10 @@ def list_callers() -> list[Location]:
     return found
 
 
+def is_loading_data() -> bool:
+    frames = (frame for frame, _ in traceback.walk_stack(None))
+    return any("torch/utils/data/" in frame.f_code.co_filename for frame in frames)
+
+
 def is_ours(frame: FrameType | None) -> bool:
     return frame is not None and frame.f_code.co_filename.startswith(OUR_FOLDER)

@@ -48,6 +48,8 @@ def _average_settings(optimizer: Optimizer) -> dict[str, float]:
     means: dict[str, float] = {}
     for group, size in zip(optimizer.param_groups, sizes, strict=True):
         values = {name: group.get(name) for name in _SETTINGS}
+        # To train weights of 16 bits loses the small updates, which few steps would not show.
+        values["bits for each weight"] = min([32, *(8 * w.element_size() for w in group["params"])])
         if betas := values.pop("betas"):
             values.update((f"beta{number}", beta) for number, beta in enumerate(betas, 1))
         for name, value in values.items():
