@@ -143,6 +143,10 @@ def _run(
     if options.report:
         _write_empty_report(options.report, target, mode)
     click.echo(f"[{mode}] {banner}", err=True)
+    if late := [
+        word for word in options.arguments if word in ("--against", "--report", "--strict")
+    ]:
+        click.echo(f"[{mode}] {late[0]} comes after the script, so the script gets it.", err=True)
     is_judged = mode is Mode.HARDWARE or any(
         [options.strict, options.report, options.steps, original]
     )

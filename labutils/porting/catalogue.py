@@ -126,10 +126,13 @@ def has_name(card: str, name: str, submodule: str = "") -> bool:
     return name in load_api(card).names.get(f"{targets.get(card).plugin}.{card}{submodule}", ())
 
 
+WAIVABLE_IN_A_RUN = ("child-failed", "cpu-work", "float64", "not-finite")
+"""The findings of a run that a script may mean. A waiver may name them, as it does a rule."""
+
+
 @cache
 def list_rule_names() -> set[str]:
-    """List what a waiver may name. `cpu-work` is a finding of a run, and not of a scan."""
-    return {"cpu-work", *RULES}.union(*(_load_facts(stack).rules for stack in targets.DESTINATIONS))
+    return set(RULES).union(*(_load_facts(stack).rules for stack in targets.DESTINATIONS))
 
 
 def get_rule_text(rule: str, stack: str) -> RuleText:

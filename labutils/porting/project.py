@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 from labutils.porting import document, mentions, walk
-from labutils.porting.catalogue import list_rule_names
+from labutils.porting.catalogue import WAIVABLE_IN_A_RUN, list_rule_names
 from labutils.porting.collector import Collector, MakeImport, ProjectContext
 from labutils.porting.destination import Destination
 from labutils.porting.document import ReadProblem, SourceFile
@@ -96,7 +96,7 @@ def _check_file(source: SourceFile, context: ProjectContext) -> FileReport:
             report.edits[unit] = edits
         report.findings += source.place_findings(unit, collector.findings)
         for offset, rule in unit.waivers.named:
-            if rule not in list_rule_names():
+            if rule not in (*list_rule_names(), *WAIVABLE_IN_A_RUN):
                 cell, line, _ = source.locate(unit, offset)
                 why = f"names no rule: {rule!r}" if rule else "must name its rules in [brackets]"
                 problem = ReadProblem(str(source.path), line, f"the waiver {why}", cell)

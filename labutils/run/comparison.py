@@ -19,6 +19,8 @@ _GROWTH_PER_STEP = 10
 """Training magnifies a gap that rounding made, but by less than this from step to step."""
 _GROWTH_OF_NORM = 2
 """A norm strays by less than this many times the earlier gaps between the gradients."""
+_CLOSE_SCORES = 1e-5
+"""Outputs that are nearer than this are unlikely to put two scores in another order."""
 _FEWEST_STEPS_BEFORE_DRIFT = 3
 _EXPLANATIONS = (Part.FIRST_WEIGHTS, Part.INPUT, Part.MODE)
 _CHOICES = (Part.MODE, Part.LEARNING_RATE, Part.SETTINGS)
@@ -32,7 +34,7 @@ class Outcome(StrEnum):
     DRIFTS_LATE = "drifts-late"
     """The runs agree, and then part gradually, as rounding makes them do."""
     DIFFERS = "differs"
-    OTHER_LENGTH = "other-length"
+    ENDS_SOONER = "ends-sooner"
     OTHER_RANDOM_NUMBERS = "other-random-numbers"
     OTHER_STEPS_SKIPPED = "other-steps-skipped"
     MAY_BE_ROUNDING = "may-be-rounding"
@@ -82,6 +84,7 @@ class _RankComparer:
         self._ours, self._theirs = port.traces[rank], original.traces[rank]
         self._meter = GapMeter(port, original, rank)
         self._found = Comparison(Outcome.AGREES, port, original, self._meter.dtype, rank)
+        self._follows_call = self._has_chosen_other_input = False
 
     def _pair_calls(self, after_steps: int) -> list[_Pair]:
         ours = [call for call in self._ours.calls if call.number == after_steps]
@@ -108,9 +111,8 @@ class _RankComparer:
         gradient, update = largest.get(Part.GRADIENT, 0.0), largest.get(Part.UPDATE, 0.0)
         if gap.part in _CHOICES or gap.part is Part.FIRST_WEIGHTS:
             return False
-        if gap.part is Part.INPUT:
-            # A model that chooses its next input may choose another, if two scores are close.
-            return not self._meter.is_exact and self._found.calls > self._found.steps
+        if self._has_chosen_other_input or gap.part is Part.INPUT:
+            return self._has_chosen_other_input
         if gap.is_of_norm:
             return gap.size <= _GROWTH_OF_NORM * gradient
         if gap.is_of_direction:  # the share of ReLUs that switch grows with the gap
@@ -127,12 +129,11 @@ class _RankComparer:
         if has_other_state or _has_other_generator(found.port, found.original):
             return (Outcome.DIFFERS, choice) if choice else (Outcome.OTHER_RANDOM_NUMBERS, first)
         sudden = [gap for gap in outside if not self._is_drift(gap)]
-        if first.part is Part.INPUT and first not in sudden:
-            sudden = [choice] if choice else []
         if not sudden:
-            if found.steps and all(gap.part is not Part.LOSS for gap in outside):
+            if self._theirs.steps and all(gap.part is not Part.LOSS for gap in outside):
                 return None  # the loss still follows
-            is_late = max(found.steps, found.calls) >= _FEWEST_STEPS_BEFORE_DRIFT
+            agreed = found.steps if self._theirs.steps else found.calls
+            is_late = agreed >= _FEWEST_STEPS_BEFORE_DRIFT
             return Outcome.DRIFTS_LATE if is_late else Outcome.MAY_BE_ROUNDING, first
         # In a deep model, less precise arithmetic alone can turn the first gradient.
         if not (found.steps or self._meter.is_exact) and all(g.is_of_direction for g in outside):
@@ -153,6 +154,7 @@ class _RankComparer:
         for pair, is_call in self._list_pairs():
             gaps = [] if found.steps else list(self._meter.measure_first_weights())
             gaps += self._meter.measure_step(*pair)
+            self._watch_for_tie(gaps, is_call)
             results = [gap for gap in gaps if gap.part not in _EXPLANATIONS]
             found.steps = pair[1].number if is_call else pair[1].number - 1
             outside = [gap for gap in gaps if gap.is_outside]
@@ -160,25 +162,42 @@ class _RankComparer:
                 found = replace(found, outcome=why[0], gap=why[1], is_in_call=is_call)
                 is_settled = found.outcome is Outcome.DIFFERS
                 return found if is_settled else self._find_other_setting() or found
-            for gap in results:
-                found.largest[gap.part] = max(found.largest.get(gap.part, 0.0), gap.size)
-            found.steps, found.calls = pair[1].number, found.calls + (1 if is_call else 0)
-        return found if found.largest else replace(found, outcome=Outcome.NOTHING_TO_COMPARE)
+            found.steps = pair[1].number
+            if not (is_call and outside):
+                self._count_agreement(results, is_call)
+        has_compared = found.steps if self._theirs.steps else found.largest
+        return found if has_compared else replace(found, outcome=Outcome.NOTHING_TO_COMPARE)
+
+    def _watch_for_tie(self, gaps: list[Gap], is_call: bool) -> None:
+        """A model that chooses its next input may choose another, where two scores are close.
+
+        Its later calls then differ too, until the next step.
+        """
+        is_noisy = self._found.largest.get(Part.OUTPUT, 0.0) > _CLOSE_SCORES
+        is_other = any(gap.part is Part.INPUT and gap.size > _CLOSE_SCORES for gap in gaps)
+        has_chosen = (is_call and self._has_chosen_other_input) or (is_noisy and is_other)
+        self._has_chosen_other_input = self._follows_call and has_chosen
+        self._follows_call = is_call
+
+    def _count_agreement(self, gaps: list[Gap], is_call: bool) -> None:
+        largest = self._found.largest
+        for gap in gaps:
+            largest[gap.part] = max(largest.get(gap.part, 0.0), gap.size)
+        if is_call and gaps:
+            self._found.calls += 1
 
 
 def _count_skipped(run: Recording) -> int:
     return max((step.skipped for trace in run.traces for step in trace.steps), default=0)
 
 
-def _has_other_length(port: Recording, original: Recording) -> bool:
-    """One run came to its end before the point that the other reached."""
-    if _count_skipped(port) != _count_skipped(original):
+def _has_ended_sooner(port: Recording, original: Recording) -> bool:
+    if not port.ran_to_end or _count_skipped(port) != _count_skipped(original):
         return False
-    if port.steps or original.steps:
-        shorter = min(port, original, key=lambda run: run.steps)
-        return port.steps != original.steps and shorter.ran_to_end
+    if original.steps:
+        return port.steps < original.steps
     ours, theirs = (sum(len(trace.calls) for trace in run.traces) for run in (port, original))
-    return ours < theirs and port.ran_to_end
+    return ours < theirs
 
 
 def _sort_key(found: Comparison) -> tuple[bool, int, int]:
@@ -194,6 +213,6 @@ def compare(port: Recording, original: Recording) -> Comparison:
         return Comparison(Outcome.OTHER_RANKS, port, original)
     ranks = (_RankComparer(port, original, rank).compare() for rank in range(len(port.traces)))
     found = min(ranks, key=_sort_key)
-    if found.outcome is Outcome.AGREES and _has_other_length(port, original):
-        return replace(found, outcome=Outcome.OTHER_LENGTH)
+    if found.outcome is Outcome.AGREES and _has_ended_sooner(port, original):
+        return replace(found, outcome=Outcome.ENDS_SOONER)
     return found

@@ -15,6 +15,7 @@ from labutils.run.record import ErrorCause, Location, RunError, RunRecord
 from labutils.targets import Mode
 
 _BROAD_ERRORS = {"Exception", "RuntimeError"}
+_LOOPS, _LOOP_EXITS = (ast.For, ast.While), (ast.Break, ast.Return)
 _STOP_SIGNALS = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)
 
 
@@ -78,6 +79,8 @@ class EndingJudge:
         if record.was_cut_short:
             errors = [error for error in errors if error.cause is not ErrorCause.OTHER_PROCESS]
         has_failed = record.status != 0 and not record.was_cut_short
+        if not has_failed:  # a child may have been started only to see whether a package is there
+            errors = [one for one in errors if one.location or one.cause is not ErrorCause.MISSING]
         if errors:
             kind = ReasonKind.FAILED if has_failed else ReasonKind.WORKER_FAILED
             return self.judge_error(errors[0], kind)
@@ -122,15 +125,25 @@ class EndingJudge:
             if is_last and (is_around or not logged.caught_at):
                 return self.judge_error(logged.error, ReasonKind.ERROR_LOGGED)
             # Before the work, a script may well look for a package or a checkpoint in vain.
-            if is_around or (is_last and (process.work_count or not self._record.computations)):
-                error = logged.error
+            is_after = is_last and (process.work_count or not self._record.computations)
+            error = logged.error
+            if is_around or (is_after and error.type_name != "ModuleNotFoundError"):
                 return Reason(Verdict.UNKNOWN, ReasonKind.ERROR_LOGGED, error.location, error)
         names = _BROAD_ERRORS if self._record.was_cut_short else {*_BROAD_ERRORS, "BaseException"}
-        for unit, attempt in self._list_tries_around_work():
-            for handler in attempt.handlers:
-                if _catches(handler, names) and unit.has_run(handler.body[0]):
-                    return Reason(Verdict.UNKNOWN, ReasonKind.ERROR_CAUGHT, unit.locate(handler))
+        for unit, handler in self._list_handlers_that_stop_work():
+            if _catches(handler, names) and unit.has_run(handler.body[0]):
+                return Reason(Verdict.UNKNOWN, ReasonKind.ERROR_CAUGHT, unit.locate(handler))
         return None
+
+    def _list_handlers_that_stop_work(self) -> Iterator[tuple[CodeRun, ast.ExceptHandler]]:
+        """List those around the work, and those that leave a loop which the work is in."""
+        for unit, attempt in self._list_tries_around_work():
+            yield from ((unit, handler) for handler in attempt.handlers)
+        for unit, statement in filter(None, map(self._code.find, self._work_lines)):
+            loops = (one for one, _ in unit.climb(statement) if isinstance(one, _LOOPS))
+            for node in (node for loop in loops for node in ast.walk(loop)):
+                if isinstance(node, ast.ExceptHandler) and isinstance(node.body[-1], _LOOP_EXITS):
+                    yield unit, node
 
     def _find_abandoned(self, unit: CodeRun, statement: ast.stmt) -> ast.stmt | None:
         """Find a statement that should have followed this one in its function, and never ran."""
@@ -140,13 +153,15 @@ class EndingJudge:
             after = unit.split_block(child)[1]
             path += [child, *after] if isinstance(child, ast.stmt) else []
             # A loop may be left at any point.
-            later = [] if isinstance(around, (ast.For, ast.While)) else [*later, *after]
+            later = [] if isinstance(around, _LOOPS) else [*later, *after]
             if isinstance(around, Function):
                 if any(isinstance(node, (ast.Yield, ast.YieldFrom)) for node in ast.walk(around)):
                     return None
                 break
         way_out = _find_return(unit, path)
-        has_worked = any(process.work_count for process in self._record.processes)
+        record = self._record
+        has_called = any(process.work_count for process in record.processes)
+        has_worked = record.steps if record.step_limit else has_called
         has_result = way_out and way_out.value and not isinstance(way_out.value, ast.Constant)
         if way_out and (has_worked or has_result):
             return None

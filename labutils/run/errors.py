@@ -78,7 +78,7 @@ def _parse_last_error(output: str) -> RunError | None:
 
 def convert_exception(error: BaseException, location: Location | None = None) -> RunError:
     text = str(error).strip()
-    type_name, message = type(error).__name__, text.partition("\n")[0]
+    type_name, message = type(error).__name__, re.sub(r":\s*\n\s*", ": ", text).partition("\n")[0]
     # A worker's or a spawned rank's error arrives as the text of its traceback.
     if "Traceback (most recent call last)" in text and (inner := _parse_last_error(text)):
         type_name, message = inner.type_name, inner.message

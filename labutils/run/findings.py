@@ -112,11 +112,12 @@ def _check_placement(record: RunRecord, findings: list[RunFinding]) -> Iterator[
     if not has_used_device and (record.mode is Mode.REHEARSAL or on_cpu):
         cuda_calls = [f.location for f in findings if f.kind is FindingKind.CUDA_CALL]
         message = f"Nothing ran on {record.target}. The script chose the CPU, or ended too soon."
+        if record.mode is Mode.HARDWARE:
+            message += " `labutils doctor` shows whether the card works. For the CPU, use --as cpu."
         yield RunFinding(FindingKind.DEVICE_UNUSED, [*cuda_calls, on_cpu or start][0], message)
     elif share is not None and share < _ENOUGH_SHARE:
         message = (
-            f"Only {share:.0%} of the model's work was on {record.target}. Move the rest there or, "
-            "if this is meant, waive it with `# labutils: ignore[cpu-work]`."
+            f"Only {share:.0%} of the model's work was on {record.target}. Move the rest there."
         )
         yield RunFinding(FindingKind.CPU_WORK, on_cpu or start, message)
 

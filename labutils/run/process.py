@@ -109,4 +109,5 @@ def run(
             processes=_read_processes(temporary),
             folder=spec.folder,
             script=spec.script,
+            step_limit=spec.steps,
         )

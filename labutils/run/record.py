@@ -170,7 +170,6 @@ class ProcessRecord:
     """The operators that did more than make or move a tensor."""
     peak_bytes: int = 0
     made_model: bool = False
-    model_calls: int = 0
     backward_passes: int = 0
     work: dict[str, int] = field(default_factory=dict)
     """By type of device: about how many multiplications the model's forward passes took."""
@@ -222,6 +221,7 @@ class RunRecord:
     folder: Path = Path()
     """Where the program started. The paths in the record start from there."""
     script: str = ""
+    step_limit: int | None = None
 
     @property
     def stopped_at(self) -> float | None:

@@ -7,7 +7,7 @@ either, the verdict is unknown. This module makes no sentence: `wording` does th
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from labutils.porting.catalogue import Level
+from labutils.porting.catalogue import WAIVABLE_IN_A_RUN, Level
 from labutils.porting.finding import Finding
 from labutils.rehearsal.schemas import FindingKind
 from labutils.run import reach
@@ -22,12 +22,10 @@ from labutils.targets import Mode
 
 _NO_GO_SHARE = 0.1
 """Of the model's work. With less than this on the device, the model has not been ported."""
-_WAIVABLE = (FindingKind.FLOAT64, FindingKind.CPU_WORK)
 _BY_OUTCOME = {
     Outcome.AGREES: Verdict.GO,
     Outcome.DRIFTS_LATE: Verdict.GO,
     Outcome.DIFFERS: Verdict.NO_GO,
-    Outcome.OTHER_LENGTH: Verdict.NO_GO,
 }
 
 
@@ -61,7 +59,8 @@ def _weigh_nan(source: NanSource, steps: int) -> Verdict | None:
     if source.is_in_training:
         went_on = steps > source.first_step or (source.met_scaler and steps > 0)
         if went_on:  # it skips a bad batch, as a scaler does
-            return None if source.count <= steps else Verdict.UNKNOWN
+            is_rare = source.count < steps if source.reached_output else source.count <= steps
+            return None if is_rare else Verdict.UNKNOWN
         return Verdict.NO_GO if source.reached_output and source.operator else Verdict.UNKNOWN
     if source.reached_output:  # on a card, we cannot see whether the script removes it later
         return Verdict.NO_GO if source.operator else Verdict.UNKNOWN
@@ -90,7 +89,9 @@ class _Judge:
 
     def _weigh(self, finding: RunFinding) -> Verdict | None:
         """Return the verdict that a finding supports, or None if it is only advice."""
-        if finding.kind in _WAIVABLE and self._code.is_waived(finding.location, finding.kind):
+        if finding.kind in WAIVABLE_IN_A_RUN and self._code.is_waived(
+            finding.location, finding.kind
+        ):
             return None
         match finding.kind:
             case FindingKind.DEVICE_UNUSED | FindingKind.CPU_WORK | FindingKind.CPU_TRAINING:
@@ -156,7 +157,8 @@ def _judge_training(record: RunRecord) -> Reason:
 def _judge_evidence(record: RunRecord) -> Reason:
     processes, has_run_model = record.processes, record.target in record.model_work
     has_tried_to_train = any(one.backward_passes or one.devices for one in processes)
-    only_evaluates = has_run_model and not has_tried_to_train and not record.was_cut_short
+    is_meant_to_train = has_tried_to_train or record.step_limit or record.was_cut_short
+    only_evaluates = has_run_model and not is_meant_to_train
     if any(one.made_optimizer for one in processes) and not only_evaluates:
         return _judge_training(record)
     if record.was_cut_short:

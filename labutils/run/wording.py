@@ -1,5 +1,6 @@
 """The sentences for a verdict's reasons. An unknown says what would settle it."""
 
+from labutils.porting.catalogue import WAIVABLE_IN_A_RUN
 from labutils.run.comparison import Comparison, Outcome
 from labutils.run.findings import RunFinding
 from labutils.run.gaps import Gap, Part
@@ -11,7 +12,7 @@ from labutils.system.text import format_count
 _SENTENCES = {
     ReasonKind.FAILED: "The run failed: {error}",
     ReasonKind.WORKER_FAILED: "A process or thread of the run failed: {error}",
-    ReasonKind.ERROR_LOGGED: "The script caught and logged an error, which cut it short: {error}",
+    ReasonKind.ERROR_LOGGED: "The script caught and logged an error: {error}",
     ReasonKind.ERROR_CAUGHT: (
         "{location}: This caught an error from around the model's work. Let it raise, to see it."
     ),
@@ -19,8 +20,8 @@ _SENTENCES = {
         "The script gave up, with exit status {status}. Its own output should say why."
     ),
     ReasonKind.EARLY_EXIT: (
-        "The script left early, and never reached {location}. Give it what it needs to go on. "
-        "To stop a run on purpose, use --steps."
+        "The script left early, and never reached {location}. If it lacked something, provide "
+        "that. If it is meant to stop there, use --steps to stop it before then."
     ),
     ReasonKind.CRASHED: (
         "The run crashed with signal {status}. Run it with PYTHONFAULTHANDLER=1 to see where."
@@ -58,7 +59,8 @@ _SENTENCES = {
     ),
     ReasonKind.NO_STEP: (
         "It made an optimizer, but took no step on {target}. A gradient scaler skips steps that "
-        "overflow, and accumulation delays them: if so, run more of them."
+        "overflow, and accumulation delays them: if so, run more of them. If it only evaluates, "
+        "leave --steps out."
     ),
     ReasonKind.COMPUTED: "It took no optimizer step, computed on {target}, and ran to its end.",
     ReasonKind.STOPPED_BEFORE_END: (
@@ -83,7 +85,10 @@ _OUTCOMES = {
         "drift apart gradually, as rounding makes them do."
     ),
     Outcome.DIFFERS: "{place} differs from {original}, first in {gap}.",
-    Outcome.OTHER_LENGTH: "It agrees with {original} in {agreed}, but {lengths}.",
+    Outcome.ENDS_SOONER: (
+        "It agrees with {original} in {agreed}, but then it ended, and the original went on. If "
+        "that is meant, give both the same --steps."
+    ),
     Outcome.OTHER_RANDOM_NUMBERS: (
         "{place} differs from {original}, first in {gap}. But the two runs drew other random "
         "numbers, so that may be no fault. In both scripts, set the same seed, switch dropout off, "
@@ -131,21 +136,22 @@ def describe_comparison(found: Comparison) -> str:
     if found.is_in_call:
         after = f", after step {found.steps}," if found.steps else ""
         place = f"Call {found.calls + 1} of the model{after}"
-    lengths = f"it took {format_count(port.steps, 'step')}, and the original {original.steps}"
-    sentence = _OUTCOMES[found.outcome]
-    is_given = found.gap and found.gap.part in (Part.INPUT, Part.FIRST_WEIGHTS)
-    if found.outcome is Outcome.DIFFERS and is_given and original.target == "cpu":
-        sentence += " If the original chooses other settings on a GPU, record it there."
-    return sentence.format(
+    return _OUTCOMES[found.outcome].format(
         agreed=" and ".join(format_count(*count) for count in counts if count[0]) or "no step",
         dtype=found.dtype,
         gap=found.gap and _describe_gap(found.gap),
-        lengths=lengths if port.steps or original.steps else "it called its model less often",
         original=f"the original on {original.target} ({original.mode})",
         our_ranks=format_count(len(port.traces), "rank"),
         place=f"{place} on rank {found.rank}" if len(port.traces) > 1 else place,
         their_ranks=len(original.traces),
     )
+
+
+def _suggest_gpu(found: Comparison) -> str:
+    is_given = found.gap and found.gap.part in (Part.INPUT, Part.FIRST_WEIGHTS)
+    if found.outcome is Outcome.DIFFERS and is_given and found.original.target == "cpu":
+        return " If the original chooses other settings on a GPU, record it there."
+    return ""
 
 
 def describe_coverage(judged: Judgement) -> str:
@@ -167,7 +173,7 @@ def describe_reason(reason: Reason, judged: Judgement) -> str:
     if reason.kind is ReasonKind.COVERED:
         return describe_coverage(judged)
     if reason.kind is ReasonKind.COMPARED and judged.comparison:
-        return describe_comparison(judged.comparison)
+        return describe_comparison(judged.comparison) + _suggest_gpu(judged.comparison)
     record, found = judged.record, reason.scan_finding
     by_rank = record.steps_by_rank
     steps = f"{format_count(record.steps, 'optimizer step')} on {record.target}"
@@ -181,6 +187,8 @@ def describe_reason(reason: Reason, judged: Judgement) -> str:
         steps=f"{steps} on each of {len(by_rank)} ranks" if len(by_rank) > 1 else steps,
         target=record.target,
     )
+    if reason.run_finding and reason.run_finding.kind in WAIVABLE_IN_A_RUN and not found:
+        sentence += f" If this is meant, add `# labutils: ignore[{reason.run_finding.kind}]` there."
     if found and reason.kind is ReasonKind.NOT_REACHED:
         sentence += f" {found.message}"
     return f"{sentence} Remedy: {found.remedy}" if found and found.remedy else sentence

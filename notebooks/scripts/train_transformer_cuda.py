@@ -55,9 +55,9 @@ def main() -> None:
         torch.cuda.synchronize(device)
     print(f"{steps} steps on {device.type}, computed in {scores.dtype}")
     print("the loss fell:", losses[-1] < losses[0])
-    # This chance is far too small for float32.
-    chance = (-loss.detach().double() * wanted.numel()).exp()
-    print("the last batch had a chance above zero:", chance.item() > 0)
+    mean_loss = torch.tensor(losses, device=device).double().mean()
+    chance = (-mean_loss * wanted.numel()).exp()  # far too small for float32
+    print("the chance of a whole right batch is above zero:", chance.item() > 0)
     print("the last batch's commonest digit:", wanted.flatten().mode().values.item())
 
 

@@ -73,7 +73,7 @@ def test_imported_neighbours_come_along_and_only_a_copy_is_run(mine, tmp_path, s
     assert not mine.sheet() and "has not been run" in shown()
     mine.rehearse()
     assert "ran" in shown()
-    assert not mine.sheet() and "It made no optimizer" in shown()
+    assert not mine.sheet() and "No model or optimizer" in shown()
     mine.save(str(tmp_path / "kept"))
     assert {path.name for path in (tmp_path / "kept").iterdir()} == {"train.py", "helper.py"}
     assert "npu" in (tmp_path / "kept/helper.py").read_text()
@@ -209,7 +209,7 @@ def test_on_a_card_the_steps_are_still_watched(lab, tmp_path, shown):
     mine = lab.open_project(str(tmp_path / "train.py"))
     mine.port()
     mine.rehearse()
-    assert not mine.sheet() and "train.py:5: cpu-training" in shown()
+    assert not mine.sheet() and "device-unused" in shown()
 
 
 @pytest.mark.slow

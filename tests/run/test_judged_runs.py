@@ -113,7 +113,7 @@ def test_a_go_and_what_does_not_stand_in_its_way(judge, tmp_path):
 
 def test_what_a_script_expects_and_handles_is_no_fault(judge):
     code = """
-        import logging, subprocess, sys
+        import logging, queue, subprocess, sys
         try:
             open("no-checkpoint-yet.pt")
         except Exception:
@@ -134,6 +134,16 @@ def test_what_a_script_expects_and_handles_is_no_fault(judge):
             scaler.update()
         with torch.no_grad():
             print(model(x * torch.nan).nan_to_num().argmax().item(), x.double().cpu().sum())
+        try:
+            model(x)
+            queue.Queue().get_nowait()
+        except queue.Empty:
+            print("That was the last batch.")
+        try:
+            import some_plotting_package
+        except ImportError as error:
+            print(error)
+        subprocess.run([sys.executable, "-c", "import nothing"])  # labutils: ignore[child-failed]
         sys.exit(0)
     """
     judged = judge("npu", code, GO)
@@ -291,6 +301,20 @@ CASES = {
         NO_GO,
         ReasonKind.ERROR_LOGGED,
         15,
+    ),
+    "a NaN in BatchNorm's statistics": (
+        "npu",
+        SGD + "norm = torch.nn.BatchNorm1d(8).to(device)\nnorm(x.log() / 0)\nstep(optimizer)",
+        NO_GO,
+        FindingKind.NOT_FINITE,
+        14,
+    ),
+    "a loss that is always Inf": (
+        "hpu",
+        SGD + "for _ in 'ab': (model(x).sum() + torch.inf).backward(), optimizer.step()",
+        UNKNOWN,
+        FindingKind.NOT_FINITE,
+        13,
     ),
     "an early exit": (
         "hpu",

@@ -67,7 +67,7 @@ GUARDED = [
     "if sys.version_info < (3,):\n    BAD",
     "if not hasattr(sys, 'path'):\n    BAD",
     "fast = sys.platform == 'win32'\nif fast:\n    BAD",
-    "FAST = no\ntry:\n    import not_here\n    FAST = yes\nexcept ImportError: pass\nif FAST: BAD",
+    "FAST = no\ntry:\n  import not_here\n  FAST = yes\nexcept ImportError: pass\nif FAST:\n  BAD",
     "try:\n    import json\nexcept ImportError:\n    BAD",
     "def load():\n    if not on_gpu:\n        return\n    BAD\nload()",
     "def log():\n    BAD\nif on_gpu:\n    log()",
@@ -113,6 +113,10 @@ def test_a_line_that_a_port_would_fix_matters_only_if_the_run_was_cut_short(judg
         ("def main():\n    work()\n    exit()\n    work()\nmain()", ReasonKind.EARLY_EXIT),
         ("if yes:\n    work()\n    if yes: raise SystemExit\n    work()", ReasonKind.EARLY_EXIT),
         ("try:\n    work()\n    1 / 0\nexcept Exception:\n    pass", ReasonKind.ERROR_CAUGHT),
+        (
+            "while yes:\n  work()\n  try: 1 / 0\n  except Exception:\n    break",
+            ReasonKind.ERROR_CAUGHT,
+        ),
         ("def main():\n    work()\n    return 0\nsys.exit(main())", None),
         ("def main():\n    work()\n    if yes:\n        return\n    work()\nmain()", None),
         ("while yes:\n    work()\n    if yes:\n        break\n    work()", None),
@@ -129,9 +133,10 @@ def test_how_a_script_ended(judge, code, kind):
     assert judge(code).reasons[0].kind is (kind or ReasonKind.COMPUTED)
 
 
-def test_to_return_before_any_model_has_run_is_to_give_up(judge):
+def test_to_return_before_the_work_that_was_asked_for_is_to_give_up(judge):
     code = "def main():\n    work()\n    if yes:\n        return\n    work()\nmain()"
     assert judge(code, has_model=False).reasons[0].kind is ReasonKind.EARLY_EXIT
+    assert judge(code, step_limit=5).reasons[0].kind is ReasonKind.EARLY_EXIT
 
 
 def nest(heading, body):

@@ -110,8 +110,8 @@ def test_runs_that_agree_to_the_last_bit_leave_no_room_for_a_small_gap():
 
 def test_only_a_run_that_ended_by_itself_is_too_short():
     assert compare(record(steps=4)) == (Outcome.AGREES, 4, None)
-    assert compare(record(steps=4, ran_to_end=True))[0] is Outcome.OTHER_LENGTH
-    assert compare(record(), record(steps=4, ran_to_end=True))[0] is Outcome.OTHER_LENGTH
+    assert compare(record(steps=4, ran_to_end=True))[0] is Outcome.ENDS_SOONER
+    assert compare(record(), record(steps=4, ran_to_end=True))[0] is Outcome.AGREES
 
 
 def test_inference_is_compared_by_its_outputs_after_any_warm_up():
@@ -123,7 +123,19 @@ def test_inference_is_compared_by_its_outputs_after_any_warm_up():
     wrong = record(steps=0, calls=[CALL, replace(CALL, output=OTHER)])
     assert compare(wrong, original) == (Outcome.DIFFERS, 0, Part.OUTPUT)
     short = record(steps=0, calls=[CALL], ran_to_end=True)
-    assert compare(short, original)[0] is Outcome.OTHER_LENGTH
+    assert compare(short, original)[0] is Outcome.ENDS_SOONER
+
+
+def test_generated_text_that_parts_at_a_tie_does_not_hide_the_steps():
+    calls = [
+        replace(CALL, output=near(0.01)),
+        replace(CALL, input=near(0.01)),
+        replace(CALL, output=OTHER),
+    ]
+    original = record(calls=[CALL] * 3)
+    assert compare(record(calls=calls, dtype="bfloat16"), original) == (Outcome.AGREES, 6, None)
+    port = record({1: {"loss": 3.0}}, calls=calls, dtype="bfloat16")
+    assert compare(port, original) == (Outcome.DIFFERS, 0, Part.LOSS)
 
 
 def test_runs_with_nothing_in_common_never_agree():

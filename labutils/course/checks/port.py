@@ -52,8 +52,12 @@ def compare_losses(found: Comparison) -> LossComparison:
 def require_agreement(run: RunRecord, reference: Recording, how: str) -> Comparison:
     """Compare as `--against` does. `how` says which of the task's runs this is."""
     found = comparison.compare(comparison.make_recording(run), reference)
-    # In float16 a scaler may skip steps that the reference took, and that is no fault.
-    if not found.agrees and found.outcome is not Outcome.OTHER_STEPS_SKIPPED:
+    if found.outcome is Outcome.OTHER_STEPS_SKIPPED:  # as a float16 scaler may, on a card
+        return found
+    if not found.gap and run.steps != reference.steps:
+        message = f"It took {run.steps} steps, and the reference took {reference.steps}."
+        raise Wrong(message, "differs")
+    if not found.agrees:
         message = f"{how}: {wording.describe_comparison(found)}"
         raise Wrong(message, "differs", comparisons=[compare_losses(found)])
     return found
@@ -86,7 +90,9 @@ def judge_port(source: str, exact_run: RunRecord, exact: Comparison, run: RunRec
         )
     require_agreement(run, exact.original, "In mixed precision")
 
-    precision = "It does in mixed precision too." if is_mixed else "But it has no mixed precision."
+    precision = (
+        "It does so in mixed precision too." if is_mixed else "But it has no mixed precision."
+    )
     evidence = (
         f"Your port took every step on {run.target} ({run.mode}), with no shim. "
         f"{wording.describe_comparison(exact)} {precision}"

@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -22,8 +23,16 @@ _SEEN = "_seen_by_labutils"
 """A mark on the error. To keep the error itself would keep its frames' tensors alive."""
 
 
+def _get_words(error: Exception) -> str:
+    """Return the first words of its text that are spelt the same within a `repr`."""
+    found = re.search(r"\w[\w ]*", str(error))
+    return found[0] if found else ""
+
+
 @guard
-def _note_logged(error: Exception) -> None:
+def _note_logged(error: Exception, written: object) -> None:
+    if not any(mark and mark in str(written) for mark in (type(error).__name__, _get_words(error))):
+        return
     setattr(error, _SEEN, True)
     location, trace = stack.locate_error(error), error.__traceback__
     # A script ends a loop with StopIteration, or with a class of its own, on purpose.
@@ -38,13 +47,13 @@ def _note_logged(error: Exception) -> None:
 
 
 def _watch_output(write: Callable[P, R]) -> Callable[P, R]:
-    """An error counts as logged if anything is printed or logged while it is being handled."""
+    """An error counts as logged if its type or its text is written while it is being handled."""
 
     @functools.wraps(write)
     def call(*args: P.args, **kwargs: P.kwargs) -> R:
         error = sys.exc_info()[1]
         if isinstance(error, Exception) and not hasattr(error, _SEEN):
-            _note_logged(error)
+            _note_logged(error, args)
         return write(*args, **kwargs)
 
     return call

@@ -88,10 +88,9 @@ class Float64Probe:
                 continue
             location = self._origin or stack.locate_caller_or_script()
             if not _is_close(result, exact):
-                message = (
-                    f"A result at {stack.locate_caller_or_script()} is wrong without float64. "
-                    f"{self._card.float64_hint}"
-                )
+                here = stack.locate_caller_or_script()
+                where = "here" if here == location else f"at {here}"
+                message = f"A result {where} is wrong without float64. {self._card.float64_hint}"
                 kind, detail = FindingKind.FLOAT64, Detail.WRONG_RESULT
                 get_recorder().add(kind, message, location, key=detail, detail=detail)
             elif 0 not in result.stride() and result.is_floating_point():

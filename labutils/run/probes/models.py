@@ -66,7 +66,8 @@ class _ModelProbe:
         if not self._has_counted_layer:  # hooks do not see into compiled code
             for weight in module.parameters():
                 add_work(weight.device.type, weight.numel())
-        get_recorder().record.model_calls += 1
+        if module.training and next(module.buffers(), None) is not None:
+            nans.trained_models.add(module)
         nans.check_outputs(outputs)
         self._tracer.end_call(module, outputs)
         get_recorder().note_work()
@@ -75,7 +76,8 @@ class _ModelProbe:
         """Each number of a layer's output takes one multiplication for each weight in a row."""
         weight = next(layer.parameters(recurse=False), None)
         if weight is not None and weight.numel() and not output.is_meta:
-            row = weight.numel() // weight.shape[0] if weight.dim() else 1
+            is_matrix = weight.dim() > 1 and next(layer.children(), None) is None
+            row = weight.numel() // weight.shape[0] if is_matrix else 1
             add_work(output.device.type, output.numel() * row)
             self._has_counted_layer = True
             self._tracer.note_dtype(output.dtype)

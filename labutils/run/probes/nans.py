@@ -6,7 +6,7 @@ each operator's result, and so knows the operator that made a NaN, and what beca
 
 import math
 from collections.abc import Callable, Sequence
-from weakref import WeakKeyDictionary
+from weakref import WeakKeyDictionary, WeakSet
 
 import torch
 from torch import Tensor, UntypedStorage
@@ -17,7 +17,8 @@ from labutils.run.record import NanSource
 
 _sources: WeakKeyDictionary[UntypedStorage, NanSource] = WeakKeyDictionary()
 """For the host's bytes of each tensor on the rehearsal's device that holds a NaN or an Inf."""
-_WEIGHT_UPDATES = ("_foreach_addcdiv", "_foreach_add_", "_foreach_sub_", "_foreach_copy_")
+trained_models: WeakSet[torch.nn.Module] = WeakSet()
+_WEIGHT_UPDATES = ("_foreach_addcdiv", "_foreach_add_")
 _SCALERS_CHECK = "_amp_foreach_non_finite_check_and_unscale_"
 _READS_NO_VALUES = ("_like", "fill_", "zero_", "copy_")
 
@@ -48,9 +49,14 @@ def _find_source(values: Tensor) -> NanSource:
     return _sources.get(values.untyped_storage()) or _make_source("", _has_nan(values))
 
 
+def _is_spoilt(output: Tensor) -> bool:
+    """An Inf among several numbers may be a mask's."""
+    return not is_finite(output) and (output.numel() == 1 or _has_nan(output))
+
+
 def check_outputs(outputs: Sequence[Tensor]) -> None:
-    """Check a model's outputs, or a loss. An Inf there may be a mask's."""
-    for values in filter(_has_nan, summaries.read_all(outputs)):
+    """Check a model's outputs, or a loss."""
+    for values in filter(_is_spoilt, summaries.read_all(outputs)):
         source = _find_source(values)
         source.reached_output = True
         source.is_in_training |= any(output.requires_grad for output in outputs)
@@ -59,10 +65,11 @@ def check_outputs(outputs: Sequence[Tensor]) -> None:
 
 def check_weights(weights: Sequence[Tensor]) -> NanSource | None:
     """Return what has spoilt the weights, if anything has."""
-    if get_recorder().record.device_ops and not _sources:  # a rehearsal has checked each write
-        weights = [weight for weight in weights if weight.is_cpu]
-    spoilt = (values for values in summaries.read_all(weights) if not is_finite(values))
-    return next(map(_find_source, spoilt), None)
+    spoilt = [values for values in summaries.read_all(weights) if not is_finite(values)]
+    # A skipped batch still spoils BatchNorm's statistics. Another buffer may be a mask of Inf.
+    buffers = (buffer for model in list(trained_models) for buffer in model.buffers())
+    spoilt += filter(_has_nan, summaries.read_all(buffers))
+    return _find_source(spoilt[0]) if spoilt else None
 
 
 def _follow(name: str, source: NanSource, inputs: Sequence[Tensor], results: list[Tensor]) -> None:
@@ -99,6 +106,9 @@ def check_operator(
         _follow(name, source, inputs, results)
         source.was_used |= is_read and (source.is_nan or inputs[0].numel() == 1)
     if spoilt:
+        # BatchNorm writes its statistics, although its schema does not say so.
+        statistics = [summaries.read_values(t) for t in inputs[1:] if "batch_norm" in name]
+        spoilt += filter(_has_nan, statistics)
         _mark(name, spoilt, passed, in_backward)
     elif not (in_backward or is_read or name.endswith(_READS_NO_VALUES) or "new_" in name):
         for _, source in marked:

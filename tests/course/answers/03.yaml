@@ -1,5 +1,5 @@
 port_to_gaudi:
-  - {is: the solution, settings: &short {epochs: 1}, says: ✓ and in mixed precision too}
+  - {is: the solution, settings: &short {epochs: 1}, says: ✓ so in mixed precision too}
   - is: a short port that leaves nccl and has no autocast
     from: start
     saved_by: Notepad

@@ -13,7 +13,7 @@ port_a_trainer:
       torch.float16: torch.bfloat16
       paged_adamw_8bit: adamw_torch
       '"cuda"': '"npu"'
-    says: ✓ follows the CPU's run, in bfloat16
+    says: ✓ in 4 steps.*bfloat16
   - is: float16 with the fused optimizer
     target: npu
     settings: *short

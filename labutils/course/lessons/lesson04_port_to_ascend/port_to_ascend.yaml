@@ -18,7 +18,7 @@ hints:
     - Use `torch.bfloat16` where `torch.npu.is_bf16_supported()`. Elsewhere use float16 with `torch_npu.npu.amp.GradScaler`.
   differs:
     - Something besides the device has changed. `lab.diff("train_cuda.py", "my_port.py")` shows all your edits.
-    - A gap at step 0 means other weights, other data or another precision. A gap from step 1 on means the update, so look at `backward`, `step` and the optimizer's settings.
+    - The message names the part that differs first. For the weights, the input or the loss, look at the seed, the data and the precision. For a later part, look at `backward`, `step` and the optimizer's settings.
     - Keep the seed, build the model on the CPU and then move it, and keep `enabled=not args.fp32` in the autocast line. On a card, switch HF32 off too.
 errors:
   'IndentationError|SyntaxError|NameError':

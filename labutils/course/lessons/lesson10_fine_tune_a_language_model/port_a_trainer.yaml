@@ -15,7 +15,7 @@ hints:
     - The task is a script that needs no shim. Remove it, and fix the errors that appear.
   differs:
     - Something besides the device has changed. `lab.diff("finetune_cuda.py", "my_finetune.py")` shows all your edits.
-    - In the plot, a gap at step 0 means other weights or other data. A gap from step 1 on means the optimizer, which must be an AdamW with the same learning rate.
+    - The message names the part that differs first. The weights and the data must stay as they were, and the optimizer must be an AdamW with the same settings.
 errors:
   'IndentationError|SyntaxError|NameError':
     - That is a slip in Python, and has nothing to do with the card.
