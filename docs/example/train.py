@@ -3,7 +3,8 @@ import yaml
 
 with open("config.yaml") as file:
     config = yaml.safe_load(file)
-device = torch.device(config["device"] if torch.cuda.is_available() else "cpu")
+has_card = torch.cuda.is_available()
+device = torch.device(config["device"] if has_card else "cpu")
 model = torch.nn.Linear(4, 1).to(device)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
 for _ in range(config["steps"]):

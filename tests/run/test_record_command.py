@@ -172,3 +172,19 @@ def test_the_lines_of_a_notebook_are_measured_cell_by_cell(labutils, tmp_path):
     assert (stored["statements_run"], stored["statements"]) == (5, 7)
     early_exit, not_reached = stored["reasons"]
     assert "a.ipynb:cell 3:1" in early_exit and "a.ipynb:cell 2:4: cupy" in not_reached
+
+
+@pytest.mark.parametrize("device", ["hpu", "npu"])
+def test_a_devices_generator_is_read_through_the_vendors_calls_and_left_as_it_was(rehearse, device):
+    code = f"""
+        import torch
+        from labutils.run.probes import seeding
+        torch.manual_seed(1)
+        expected = torch.rand(2, device="{device}")
+        torch.manual_seed(1)
+        assert seeding.read_state("{device}").device is None
+        first = torch.rand(1, device="{device}")
+        assert seeding.read_state("{device}").device is not None
+        assert torch.equal(torch.cat([first, torch.rand(1, device="{device}")]), expected)
+    """
+    rehearse(device, code)
