@@ -127,5 +127,8 @@ def list_findings(record: RunRecord) -> list[RunFinding]:
     placement = list(_check_placement(record, findings))
     if placement:  # it says more than that an optimizer is on the CPU
         findings = [finding for finding in findings if finding.kind is not FindingKind.CPU_TRAINING]
+    if any(Detail.WRONG_RESULT in finding.details for finding in findings):
+        # The other lines of float64 most likely lead to that result, or come from it.
+        findings = [f for f in findings if f.kind is not FindingKind.FLOAT64 or any(f.details)]
     by_message = {(found.location, found.message): found for found in _list_nans(record)}
     return [*placement, *by_message.values(), *findings]

@@ -11,17 +11,25 @@ from labutils import targets
 from labutils.run.code import CodeRun, Function, ReadersCode
 from labutils.run.record import Location
 
-_MACHINE_WORDS = re.compile(
-    "|".join([*targets.STACKS, "gpu device available version hasattr find_spec platform"])
-    .replace(" ", "|")
-    .replace("|cpu", r"|['\"]cpu"),
-    re.IGNORECASE,
-)
+_WORDS = [*targets.STACKS, *"n?gpu device available version hasattr find_spec platform".split()]
+_MACHINE_WORDS = re.compile(f"(?i)(?<![a-z])({'|'.join(_WORDS)})")
+_MOVE = re.compile(rf"\.(to\(.*?\)|({'|'.join(targets.STACKS)})\(\))")
+"""Such as `.cpu()`, which asks nothing."""
 _WAYS_OUT = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
 
 def _get_name(node: ast.AST) -> str | None:
     return node.id if isinstance(node, ast.Name) else getattr(node, "attr", None)
+
+
+def _names_machine(node: ast.AST) -> bool:
+    return bool(_MACHINE_WORDS.search(_MOVE.sub("", ast.unparse(node))))
+
+
+def _asks_about_machine(value: ast.expr) -> bool:
+    if isinstance(value, ast.Call):  # and not `torch.ones(1, device=device)`
+        return _names_machine(ast.Name(_get_name(value.func) or "")) and _names_machine(value)
+    return isinstance(value, (ast.Compare, ast.BoolOp, ast.UnaryOp)) and _names_machine(value)
 
 
 def _tries_import(node: ast.AST) -> bool:
@@ -40,19 +48,14 @@ class GuardFinder:
         flags: set[str | None] = set()
         for unit in self._code.units.values():
             for statement in (one for one in unit.statements if isinstance(one, ast.Assign)):
-                is_answer = isinstance(statement.value, (ast.Compare, ast.BoolOp, ast.Call))
-                asks = is_answer and _MACHINE_WORDS.search(ast.unparse(statement.value))
-                is_made = isinstance(statement.value, ast.Call) and not _MACHINE_WORDS.search(
-                    ast.unparse(statement.value.func)
-                )
                 tried = any(_tries_import(around) for around, _ in unit.climb(statement))
-                if (asks and not is_made) or tried:
+                if tried or _asks_about_machine(statement.value):
                     flags.update(map(_get_name, statement.targets))
         return flags - {None}
 
     def _tests_machine(self, test: ast.AST) -> bool:
         names = set(map(_get_name, ast.walk(test)))
-        return bool(_MACHINE_WORDS.search(ast.unparse(test)) or names & self._flags)
+        return _names_machine(test) or bool(names & self._flags)
 
     def _leaves_early(self, statement: ast.stmt) -> bool:
         if not isinstance(statement, ast.If) or not self._tests_machine(statement.test):

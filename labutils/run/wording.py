@@ -160,12 +160,11 @@ def describe_coverage(judged: Judgement) -> str:
     sentences = [f"It ran {ran:,} of the {total:,} statements in {files} of yours."]
     if record.model_work:
         sentences.append(f"{record.device_share:.0%} of the model's work was on {record.target}.")
-    if reaches := [one.reach for one in judged.scanned]:
-        cleared, missed = reaches.count(Reach.CLEARED), reaches.count(Reach.NOT_REACHED)
-        found = format_count(len(reaches), "finding")
-        sentences.append(
-            f"Of the scan's {found} there, it cleared {cleared}, and did not reach {missed}."
-        )
+    reaches = [one.reach for one in judged.scanned]
+    if cleared := reaches.count(Reach.CLEARED):
+        sentences.append(f"It cleared {format_count(cleared, 'finding')} of the scan.")
+    if missed := reaches.count(Reach.NOT_REACHED):
+        sentences.append(f"It did not reach {format_count(missed, 'finding')} of the scan.")
     return " ".join(sentences)
 
 

@@ -76,6 +76,8 @@ GUARDED = [
 UNGUARDED = [
     "if no:\n    BAD",
     "def later():\n    BAD",
+    "inputs = no\nif inputs:\n    BAD",
+    "loss = no and no.cpu()\nif loss:\n    BAD",
     "def log():\n    BAD\nif on_gpu:\n    log()\nif no:\n    log()",
     "if not on_gpu:\n    for step in range(3):\n        if step == 100:\n            BAD",
     "def log():\n    if on_gpu:\n        return\n    if no:\n        BAD\nlog()",

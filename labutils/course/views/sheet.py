@@ -114,10 +114,12 @@ def _format_section(folder: Path, title: str, items: list[_Item]) -> tuple[str, 
     return f'<p style="margin:12px 0 4px"><b>{title}</b></p><ul>{"".join(listed)}</ul>', lines
 
 
-def _link_to_files(folder: Path, judged: Judgement) -> str:
-    """Return a link to the editor for each file that a reason names."""
+def _link_to_files(folder: Path, script: str, judged: Judgement) -> str:
+    """Return a link to the editor for each file that a reason names, or else for the script."""
     locations = [reason.location for reason in judged.reasons if reason.location]
-    paths = dict.fromkeys(at.path for at in locations if _read_line(folder, at))
+    paths = list(dict.fromkeys(at.path for at in locations if _read_line(folder, at)))
+    if not paths and judged.verdict is Verdict.NO_GO:
+        paths = [script]
     links = (widgets.render_editor_link(folder.parent, f"{folder.name}/{path}") for path in paths)
     return "".join(f"<p>{link}</p>" for link in links)
 
@@ -146,6 +148,6 @@ def show(folder: Path, script: str, scanned: porting.ScanResult, judged: Judgeme
             html += section
             lines += text
         if title == title_of_reasons:
-            html += _link_to_files(folder, judged)
+            html += _link_to_files(folder, script, judged)
     wrapped = f'<div class="{display.NO_MATH}" style="overflow-wrap:anywhere">{html}</div>'
     display.show(wrapped, "\n".join(lines))

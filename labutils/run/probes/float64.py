@@ -54,21 +54,18 @@ class Float64Probe:
 
     def _copy_exactly(self, host: Tensor) -> Tensor:
         exact = self._exact.get(host.untyped_storage())
-        has_same_size = (
-            exact and len(exact.values) * host.element_size() == host.untyped_storage().nbytes()
-        )
-        if exact and has_same_size and host.is_floating_point() and host.numel():
-            self._origin = self._origin or exact.location
-            if _is_close(
-                host, _view_like(exact.values, host)
-            ):  # unless a collective has changed it
-                return _view_like(exact.values, host).clone()
-        return host.clone()
+        length = host.untyped_storage().nbytes() // host.element_size()
+        if not exact or len(exact.values) != length or not host.is_floating_point():
+            return host.clone()
+        self._origin = self._origin or exact.location
+        values = _view_like(exact.values, host)
+        # A collective may have changed the tensor since.
+        return values.clone() if host.numel() and _is_close(host, values) else host.clone()
 
     def compute(self, call: Callable[..., object], args: object, kwargs: dict[str, object]) -> None:
         """Compute an operator in true float64, before it runs on the device."""
         self._origin = None
-        with contextlib.suppress(RuntimeError):  # such as a float64 matrix times a float32 one
+        with contextlib.suppress(Exception):  # if it is the script's error, the device raises it
             named = {name: memory.map_tensors(self._copy_exactly, v) for name, v in kwargs.items()}
             result = call(*memory.map_tensors(self._copy_exactly, args), **named)
             self._expected = list(summaries.find_tensors(result))
