@@ -93,7 +93,8 @@ def check_operator(
     """`inputs` are on the rehearsal's device. `results` are the host's views of what it wrote."""
     if "empty" in name or name.startswith("resize"):
         return
-    is_bookkeeping = name.startswith("_foreach") and not name.startswith(_WEIGHT_UPDATES)
+    is_update = name.startswith(_WEIGHT_UPDATES) and inputs[0].requires_grad
+    is_bookkeeping = name.startswith("_foreach") and not is_update
     if is_bookkeeping and not _sources:
         return  # an optimizer's own state, which shows in the weights if it goes wrong
     spoilt = [result for result in results if not is_finite(result)]

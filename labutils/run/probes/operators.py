@@ -14,7 +14,7 @@ from labutils.rehearsal.device import memory, private
 from labutils.rehearsal.device.card import Card
 from labutils.rehearsal.operator_table import Support
 from labutils.rehearsal.schemas import FindingKind, SupportStatus
-from labutils.run.probes import nans, products, stack, summaries
+from labutils.run.probes import models, nans, products, stack, summaries
 from labutils.run.probes.float64 import Float64Probe
 from labutils.run.probes.recorder import get_recorder, guard
 from labutils.run.record import Detail, Location, OperatorCalls
@@ -74,7 +74,7 @@ class OperatorProbe:
         self._weight_shapes: set[torch.Size] = {torch.Size()}
         self._models: WeakKeyDictionary[torch.nn.Module, set[torch.Size]] = WeakKeyDictionary()
         self._last_reads: dict[tuple[Location, int], int] = {}
-        self._checked_call = 0, 0
+        self._checked_work = -1
         self._float64 = Float64Probe(card)
         self._recorder.before_save += [self._note_peak_memory, self._note_waits_in_loops]
         products.watch_cpu()
@@ -147,10 +147,11 @@ class OperatorProbe:
         if (in_backward and not waits) or name.startswith("_foreach"):
             return
 
-        callers = _inspect_callers()
-        if torch.float64 in (dtype, *(tensor.dtype for tensor in tensors)):
-            self._note_float64(callers)
-        self._check_speed(name, tensors, callers, waits, computes)
+        if torch.float64 in (dtype, *[tensor.dtype for tensor in tensors]):
+            self._note_float64(_inspect_callers())
+        # Within a model, only its inputs and its waits count. To walk the stack takes time.
+        if waits or not (self._checked_work == record.work_count and models.is_in_model()):
+            self._check_speed(name, tensors, _inspect_callers(), waits, computes)
 
     def _note_float64(self, callers: _Callers) -> None:
         if callers.location and not callers.via_torch_float64:
@@ -194,9 +195,7 @@ class OperatorProbe:
 
     def _check_model_inputs(self, call: FrameType) -> None:
         """Shapes differ from layer to layer by design, so only the model's inputs count."""
-        if self._checked_call == (id(call), self._recorder.record.work_count):
-            return
-        self._checked_call = id(call), self._recorder.record.work_count
+        self._checked_work = self._recorder.record.work_count
         given, location = call.f_locals, stack.locate_caller(call)
         model = given["self"]
         if model not in self._models:
