@@ -33,7 +33,8 @@ def test_a_launchers_ranks_get_a_card_each(labutils, tmp_path):
     (tmp_path / "rank.py").write_text("import torch; torch.ones(1, device='hpu') + 1")
     launcher = ["-m", "labutils.launch.loopback", "--nproc-per-node=2", "rank.py"]
     done = labutils("rehearse", "--as", "hpu", "--strict", *launcher)
-    assert done.returncode == 0 and "computed 2 operators" in done.stderr, done.stderr
+    assert done.returncode == 0, done.stderr
+    assert "4 operators ran on hpu" in done.stderr  # each rank makes a tensor, and adds to it
 
 
 @pytest.mark.slow
