@@ -34,7 +34,8 @@ def test_a_launchers_ranks_get_a_card_each(labutils, tmp_path):
     launcher = ["-m", "labutils.launch.loopback", "--nproc-per-node=2", "rank.py"]
     done = labutils("rehearse", "--as", "hpu", "--strict", *launcher)
     assert done.returncode == 0, done.stderr
-    assert "4 operators ran on hpu" in done.stderr  # each rank makes a tensor, and adds to it
+    # Each rank makes a tensor, and adds to it.
+    assert "[rehearsal] 4 operators ran on hpu" in done.stderr, done.stderr
 
 
 @pytest.mark.slow
