@@ -16,6 +16,8 @@ _REAL_CUDA_NAME = re.compile(
     r"MODULE_LOADING|CACHE_\w+|MPS_\w+)"
 )
 VISIBLE = "CUDA_VISIBLE_DEVICES"
+TRANSLATED_AT_START = (VISIBLE, "NCCL_SOCKET_IFNAME", "CUDA_LAUNCH_BLOCKING")
+"""Those that the module anydevice, which a port to `any` adds, translates for the card."""
 
 
 def parse_visible_ids(value: str) -> list[int] | None:
