@@ -98,7 +98,7 @@ def explain(file: str, everything: bool, as_json: bool) -> None:
 
 
 @click.command()
-@click.option("--to", "target", required=True, metavar="hpu|npu|mindspore", help="Whose line.")
+@click.option("--to", "target", required=True, metavar="hpu|npu|mindspore|any", help="Whose line.")
 @_as_json
 @click.argument("command")
 def launch(target: str, as_json: bool, command: str) -> None:
@@ -106,16 +106,21 @@ def launch(target: str, as_json: bool, command: str) -> None:
 
     COMMAND is the whole line in quotes, with its variables: torchrun, accelerate launch,
     deepspeed, mpirun, srun, uv run, or any other program. Use single quotes to keep $VARIABLES.
+
+    The status is 1 if the new line is sure to fail on the target, and 2 if there is no new line.
     """
     from labutils.launch.translate import translate
 
     result = translate(command, target)
     if as_json:
-        _print_json(env=result.env, argv=result.argv, notes=result.notes)
-        return
-    click.echo(str(result), color=True)  # or click would strip escape codes out of an argument
-    for note in result.notes:
-        click.echo(f"note: {note}", err=True)
+        _print_json(env=result.env, argv=result.argv, notes=result.notes, failures=result.failures)
+    else:
+        click.echo(str(result), color=True)  # or click would strip escape codes out of an argument
+        for note in result.notes:
+            click.echo(f"note: {note}", err=True)
+    for failure in result.failures:
+        click.echo(f"will fail: {failure}", err=True)
+    sys.exit(1 if result.failures else 0)
 
 
 @click.command()

@@ -1,81 +1,126 @@
 """Translate the variables that a launch line sets, wherever it sets them."""
 
 import re
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from collections.abc import Collection, Mapping
+from typing import TypeVar
 
 from labutils import variables
-from labutils.launch.facts import LauncherKind
+from labutils.launch.facts import ANY, LauncherKind, list_stacks, load_launch_facts
+from labutils.launch.messages import Messages
 from labutils.launch.parser import Launcher, LaunchLine, Option
 from labutils.launch.shell_words import is_dynamic, quote
 
 Value = TypeVar("Value", str, str | None)
 
 
-def _find_reason_to_drop(name: str, given: Mapping[str, object], target: str) -> str | None:
+def _find_reason_to_drop(name: str, names: Collection[str], target: str) -> str | None:
     if owner := variables.find_foreign_owner(name, target):
         return f"it belongs to {owner}, and is not for {target}"
     new = variables.find_counterpart(name, target)
     if new is None:
         return f"it has no twin on {target}" if variables.CUDA_NAME.fullmatch(name) else None
-    if new.name != name and new.name in given:
+    if new.name != name and new.name in names:
         return f"the line sets {new.name} itself"
-    if new.name != name and new.conflicts_with in given:
+    if new.name != name and new.conflicts_with in names:
         return f"{target} refuses its twin beside {new.conflicts_with}"
     return None
 
 
-def _translate_fixed(given: Mapping[str, Value], target: str, notes: list[str]) -> dict[str, Value]:
-    result: dict[str, Value] = {}
-    for name, value in given.items():
-        new = variables.find_counterpart(name, target)
-        if reason := _find_reason_to_drop(name, given, target):
-            notes.append(f"Dropped {name}: {reason}.")
-        elif new is None:
-            result[name] = value
-            if re.search("cuda|nccl", value or "", re.I):
-                notes.append(f"Kept {name}, though its value mentions CUDA or NCCL: check it.")
-        elif new.name == name and (value is None or new.convert_value(value) == value):
-            result[name] = value
-        elif value is None:
-            result[new.name] = value
-            notes.append(f"Set {new.name} in place of {name}. {new.note}".strip())
-        elif (converted := new.convert_value(value)) is None:
-            notes.append(f"Dropped {name}: {new.name} has no value that means {value!r}.")
-        else:
-            result[new.name] = converted
-            notes.append(f"{name}={value} became {new.name}={converted}. {new.note}".strip())
-    return result
+def _replace_variable(
+    name: str, value: Value, names: Collection[str], target: str, notes: Messages
+) -> dict[str, Value]:
+    """Return the variable's counterpart, itself, or nothing. A dynamic value is never converted."""
+    new = variables.find_counterpart(name, target)
+    if reason := _find_reason_to_drop(name, names, target):
+        notes.add(f"Dropped {name}: {reason}.")
+        return {}
+    if new is None or (new.name == name and (value is None or new.convert_value(value) == value)):
+        return {name: value}
+    if value is None:
+        notes.add(f"Set {new.name} in place of {name}. {new.note}")
+        return {new.name: value}
+    if is_dynamic(value) and new.must_convert:
+        notes.add(
+            f"Dropped {name}={value}: its value must be converted, and is not known until "
+            f"the line runs. Set {new.name} yourself. {new.note}"
+        )
+        return {}
+    if is_dynamic(value):
+        check = new.note and f"{value} is not known until the line runs, so check it. {new.note}"
+        notes.add(f"{name} became {new.name}. {check}")
+        return {new.name: value}
+    if (converted := new.convert_value(value)) is None:
+        notes.add(f"Dropped {name}: {new.name} has no value that means {value!r}.")
+        return {}
+    notes.add(f"{name}={value} became {new.name}={converted}. {new.note}")
+    return {new.name: converted}
+
+
+def _make_counterpart(
+    name: str, value: str | None, names: Collection[str], card: str, notes: Messages
+) -> dict[str, str]:
+    """Return what to set beside a variable that stays. A dynamic value is never repeated."""
+    new = variables.find_counterpart(name, card)
+    if new is None:
+        if variables.CUDA_NAME.fullmatch(name):
+            notes.add(f"{name} has no twin.", card)
+    elif new.name == name:
+        if value is None or new.convert_value(value) != value:
+            notes.add(f"Check the value of {name}, which the card reads too. {new.note}", card)
+    elif reason := _find_reason_to_drop(name, names, card):
+        notes.add(f"Added nothing for {name}: {reason}.", card)
+    elif value is None or is_dynamic(value):
+        notes.add(f"{name} has no fixed value here, so set {new.name} yourself. {new.note}", card)
+    elif (converted := new.convert_value(value)) is None:
+        notes.add(f"{new.name} has no value that means {name}={value!r}.", card)
+    else:
+        notes.add(f"Added {new.name}={converted} for {name}={value}. {new.note}", card)
+        return {new.name: converted}
+    return {}
 
 
 def translate_variables(
-    given: Mapping[str, Value], target: str, notes: list[str]
+    given: Mapping[str, Value], target: str, notes: Messages, others: Collection[str] = ()
 ) -> dict[str, Value]:
-    """Give each variable's counterpart, itself, or nothing. A dynamic value is never converted.
+    """Return what to set in place of `given`, in a line that also sets `others`.
 
     A value of None is a variable that mpirun passes on from the reader's own shell.
     """
-    kept: dict[str, Any] = {}
-    dynamic: dict[str, Value] = {}
+    result: dict[str, Value] = {}
+    names = {*given, *others}
     for name, value in given.items():
-        new = variables.find_counterpart(name, target)
-        if new is None or not is_dynamic(value or ""):
-            kept[name] = value
-        elif new.name != name and (new.name in given or new.conflicts_with in given):
-            notes.append(f"Dropped {name}: the line has another variable in its place.")
-        elif new.must_convert:
-            notes.append(
-                f"Dropped {name}={value}: its value must be converted, and is not known until "
-                f"the line runs. Set {new.name} yourself. {new.note}"
-            )
-        else:
-            dynamic[new.name] = value
-            kept[new.name] = None  # so that it keeps its place, and can clash with another
-            note = f"Kept {name}." if new.name == name else f"{name} became {new.name}."
-            if new.note:
-                note += f" {value} is not known until the line runs, so check it. {new.note}"
-            notes.append(note)
-    return _translate_fixed(kept, target, notes) | dynamic
+        for stack in list_stacks(target):
+            new = variables.find_counterpart(name, stack)
+            if target != ANY:
+                result |= _replace_variable(name, value, names, stack, notes)
+                continue
+            result[name] = value
+            if name not in variables.TRANSLATED_AT_START or new is None:
+                result.update(_make_counterpart(name, value, names, stack, notes))
+            elif new.name not in names:
+                notes.add(f"anydevice translates {name} to {new.name}. {new.note}", stack)
+        is_own = name in result and not variables.find_counterparts(name, list_stacks(target))
+        if is_own and re.search("cuda|nccl", value or "", re.I):
+            notes.add(f"Kept {name}, though its value mentions CUDA or NCCL: check it.")
+    return result
+
+
+def add_launcher_devices(line: LaunchLine) -> None:
+    """Set a card's visible devices for a launcher that uses them before anydevice is imported."""
+    seen, scope = get_shell_variables(line), line.variables
+    visible = variables.VISIBLE
+    for launcher in line.launchers:
+        counts = launcher.get("--nproc-per-node") == "auto"
+        for card in list_stacks(ANY):
+            if counts or launcher.kind in load_launch_facts(card).device_readers:
+                line.notes.add(
+                    f"{launcher.kind} counts the devices before a script imports anydevice, so "
+                    f"the card's own variable must be set wherever {visible} is.",
+                    card,
+                )
+                if visible in seen:
+                    scope |= _make_counterpart(visible, seen[visible], seen, card, line.notes)
+        seen, scope = seen | get_launcher_variables(launcher), launcher.variables
 
 
 def get_forwarded(launcher: Launcher, option: Option) -> dict[str, str | None]:
@@ -95,7 +140,7 @@ def get_forwarded(launcher: Launcher, option: Option) -> dict[str, str | None]:
 
 def get_shell_variables(line: LaunchLine) -> dict[str, str]:
     """Return the variables that the first launcher inherits."""
-    return {name: v for given in (*line.exports, line.variables) for name, v in given.items()}
+    return line.exported | line.variables
 
 
 def get_launcher_variables(launcher: Launcher) -> dict[str, str]:
@@ -119,7 +164,9 @@ def translate_option(
     inherited = get_shell_variables(line)
     for name, value in get_forwarded(launcher, option).items():
         if value is None and name in inherited:  # it has had its note
-            result |= dict.fromkeys(translate_variables({name: inherited[name]}, target, []))
+            result |= dict.fromkeys(
+                translate_variables({name: inherited[name]}, target, Messages())
+            )
         else:
             result |= translate_variables({name: value}, target, line.notes)
     entries = [name if value is None else f"{name}={value}" for name, value in result.items()]
@@ -127,7 +174,7 @@ def translate_option(
         return option.replace_value(",".join(entries) or "NONE").words
     flag = option.words[0].partition("=")[0]
     if option.name == "x":
-        return [flag, *entries] if entries else []
+        return [word for entry in entries for word in (flag, entry)]
     return [word for name, value in result.items() for word in (flag, name, value or "")]
 
 

@@ -9,6 +9,9 @@ from labutils import targets
 from labutils.system import tables
 from labutils.system.enums import StrEnum
 
+ANY = "any"
+"""The target for one line that serves CUDA and every card."""
+
 
 class LauncherKind(StrEnum):
     TORCHRUN = "torchrun"
@@ -49,6 +52,10 @@ class OptionNote(Struct, frozen=True, forbid_unknown_fields=True):
     note: str
     launcher: LauncherKind | None = None
     """With none, the pattern is looked for in the program and its arguments."""
+    fails: bool = False
+    """A PyTorch job is sure to fail, if the pattern matches whole words of its line."""
+    for_any: bool = True
+    """Does the note hold for a line that keeps CUDA's variables?"""
     source: str = ""
 
 
@@ -69,11 +76,18 @@ class LaunchFacts(Struct, frozen=True, forbid_unknown_fields=True):
     refused_ranks: tuple[int, ...] = ()
     refused_ranks_note: str = ""
     reads_mpi_variables: bool = False
+    device_readers: tuple[LauncherKind, ...] = ()
+    """The launchers that use the card's variable for visible devices before a script starts."""
     deepspeed_count: str | None = None
     """A note for a deepspeed line that lists its devices, and does not count them."""
     notes: tuple[OptionNote, ...] = ()
     launcher_options: str = ""
     """Those of the stack's own launcher."""
+
+
+def list_stacks(target: str) -> list[str]:
+    """Return the stacks, other than CUDA, on which a line for this target runs."""
+    return list(targets.REHEARSABLE) if target == ANY else [target]
 
 
 def load_launch_facts(stack: str) -> LaunchFacts:

@@ -1,9 +1,11 @@
 """Notes on what a translated line keeps, and the reader must still check."""
 
 import re
+from itertools import product
 
 from labutils import targets, variables
-from labutils.launch.facts import LauncherKind, load_launch_facts, load_launchers
+from labutils.launch.facts import ANY, LauncherKind, list_stacks, load_launch_facts, load_launchers
+from labutils.launch.messages import Messages
 from labutils.launch.parser import LaunchLine, get_program_name, is_python
 from labutils.launch.shell_words import MARK, find_variables_read, quote, quote_all, strip_marks
 
@@ -27,16 +29,17 @@ def _count_ranks_per_node(line: LaunchLine) -> int:
     return int(each) if each and re.fullmatch("[0-9]{1,6}", each) else 1
 
 
-def _note_devices(line: LaunchLine, devices: int | None, target: str) -> list[str]:
+def _note_devices(line: LaunchLine, devices: int | None, stack: str, target: str) -> list[str]:
     notes, ranks = [], _count_ranks_per_node(line)
-    facts = load_launch_facts(target)
+    facts = load_launch_facts(stack)
     if devices == 0 and facts.no_devices:
         notes.append(facts.no_devices)
     elif devices and ranks > devices:
         notes.append(f"{ranks} processes on a node, but {devices} visible: each needs a device.")
     if ranks in facts.refused_ranks:
         notes.append(facts.refused_ranks_note.format(ranks=ranks))
-    if devices and line.find(LauncherKind.DEEPSPEED) and ranks == 1 and facts.deepspeed_count:
+    is_uncounted = devices and line.find(LauncherKind.DEEPSPEED) and ranks == 1
+    if is_uncounted and facts.deepspeed_count and target != ANY:
         notes.append(facts.deepspeed_count.format(devices=devices))
     if line.launchers and line.launchers[-1].kind is LauncherKind.MPIRUN:
         either = facts.reads_mpi_variables
@@ -48,27 +51,31 @@ def _note_devices(line: LaunchLine, devices: int | None, target: str) -> list[st
     return notes
 
 
-def _note_options(line: LaunchLine, target: str) -> list[str]:
-    """Return the `notes` that match, in CUDA's launch.yaml, the card's and the stack's."""
-    owners = dict.fromkeys(["cuda", targets.STACKS[target].card, target])
+def _note_options(line: LaunchLine, stack: str, target: str, failures: Messages) -> None:
+    """Add the `notes` that match, in CUDA's launch.yaml, the card's and the stack's."""
+    owners = dict.fromkeys(["cuda", targets.STACKS[stack].card, stack])
     rows = [row for name in owners for row in load_launch_facts(name).notes]
-    texts: list[tuple[str | None, str]] = [(None, " ".join(line.program))]
+    parts: list[tuple[LauncherKind | None, list[str]]] = [(None, line.program)]
     for launcher in line.launchers:
-        given = [" ".join([option.name, *option.values]) for option in launcher.options]
-        texts.append((launcher.kind, " ".join(given + line.program if launcher.unread else given)))
-    notes = []
-    for row in rows:
-        for kind, text in texts:
-            pattern = rf"(?<![\w-])(?:{row.pattern})(?![\w-])"
-            found = re.search(pattern, strip_marks(text)) if kind == row.launcher else None
-            if found:
-                notes.append(row.note.format(found=found[0]))
+        given = [word for option in launcher.options for word in (option.name, *option.values)]
+        parts.append((launcher.kind, given + line.program if launcher.unread else given))
+    for row, (kind, words) in product(rows, parts):
+        if kind != row.launcher or (target == ANY and not row.for_any):
+            continue
+        whole_words = " ".join(re.sub(r"\s", "_", word) for word in words)
+        sure = re.search(rf"(?<!\S)(?:{row.pattern})(?!\S)", whole_words)
+        if sure and row.fails and stack not in targets.REWRITES:
+            failures.add(row.note.format(found=sure[0]), stack)
+        elif found := re.search(
+            rf"(?<![\w-])(?:{row.pattern})(?![\w-])", strip_marks(" ".join(words))
+        ):
+            line.notes.add(row.note.format(found=found[0]), stack)
     if (uv := line.find(LauncherKind.UV)) and uv[0].get("--no-sync", "--no-project") is None:
-        notes.append(
+        line.notes.add(
             "uv run first updates the environment from the project's requirements, which can put "
-            "CUDA's torch in place of the vendor's. Port them, or add --no-sync."
+            "CUDA's torch in place of the vendor's. Port them, or add --no-sync.",
+            stack,
         )
-    return notes
 
 
 def _note_unread(line: LaunchLine) -> list[str]:
@@ -96,14 +103,24 @@ def _note_unread(line: LaunchLine) -> list[str]:
         )
     if left := [word for word in line.program if re.search(_CUDA_ARGUMENT, word)]:
         notes.append(f"The script's arguments are untouched, and still say {quote_all(left)}.")
-    names = find_variables_read(line.dynamic_words)
-    for name in sorted(filter(variables.CUDA_NAME.fullmatch, names)):
-        notes.append(f"The line reads ${name}, which may not be set on the card's machine.")
-    if any("nvidia-smi" in word for word in line.dynamic_words):
-        notes.append("The line runs nvidia-smi for a value, and the card's machine may lack it.")
     return notes
 
 
-def make_notes(line: LaunchLine, devices: int | None, target: str) -> list[str]:
+def note_expansions(words: list[str], notes: Messages) -> None:
+    """`words` are the dynamic words of the whole line."""
+    for name in sorted(filter(variables.CUDA_NAME.fullmatch, find_variables_read(words))):
+        notes.add(f"The line reads ${name}, which may not be set on the card's machine.")
+    if any("nvidia-smi" in word for word in words):
+        notes.add("The line runs nvidia-smi for a value, and the card's machine may lack it.")
+    if any("torch.cuda" in word for word in words):
+        notes.add("The line asks torch.cuda for a value, and that is not translated.")
+
+
+def add_notes(line: LaunchLine, devices: int | None, target: str, failures: Messages) -> None:
     """`devices` is how many the line leaves visible, if it says."""
-    return _note_devices(line, devices, target) + _note_options(line, target) + _note_unread(line)
+    for stack in list_stacks(target):
+        for note in _note_devices(line, devices, stack, target):
+            line.notes.add(note, stack)
+        _note_options(line, stack, target, failures)
+    for note in _note_unread(line):
+        line.notes.add(note)

@@ -1,11 +1,11 @@
-"""Take a launch line apart: its variables, its launchers with their options, and the script."""
+"""Take a launch command apart: its variables, its launchers with their options, and the script."""
 
 import re
 from dataclasses import dataclass, field
 
 from labutils.errors import BadInput
-from labutils.launch import shell_words
 from labutils.launch.facts import LauncherKind, load_launchers
+from labutils.launch.messages import Messages
 from labutils.launch.shell_words import MARK, find_variables_read, is_dynamic, quote, quote_all
 from labutils.system import shell
 
@@ -50,17 +50,17 @@ class Launcher:
 
 @dataclass
 class LaunchLine:
-    exports: list[dict[str, str]] = field(default_factory=list)
-    """What each command before the launch sets."""
+    """One command that starts a job."""
+
+    exported: dict[str, str]
+    """What the commands before it are sure to have exported."""
+    notes: Messages
     variables: dict[str, str] = field(default_factory=dict)
     """What the launch command itself sets."""
     launchers: list[Launcher] = field(default_factory=list)
     """Each starts the next, and the last starts the program."""
     program: list[str] = field(default_factory=list)
     """What each rank runs, with its arguments."""
-    dynamic_words: list[str] = field(default_factory=list)
-    """The words that only a shell can work out."""
-    notes: list[str] = field(default_factory=list)
 
     def find(self, *kinds: LauncherKind) -> list[Launcher]:
         return [launcher for launcher in self.launchers if launcher.kind in kinds]
@@ -132,7 +132,7 @@ def _read_options(launcher: Launcher, words: list[str]) -> list[str]:
     return words[at:]
 
 
-def _read_variables(words: list[str], into: dict[str, str]) -> list[str]:
+def read_variables(words: list[str], into: dict[str, str]) -> list[str]:
     """Take the leading NAME=value words, with or without `env`, and return the rest."""
     for at, word in enumerate(words):
         if setting := shell.ASSIGNMENT.fullmatch(word):
@@ -181,29 +181,14 @@ def _find_launcher(words: list[str]) -> tuple[Launcher, list[str]] | None:
     return None
 
 
-def _read_last_command(text: str, line: LaunchLine) -> list[str]:
-    """Return the launch command. Those before it may only set variables."""
-    *before, last = shell_words.split_commands(text) or [[]]
-    line.dynamic_words = [word for words in (*before, last) for word in words if is_dynamic(word)]
-    for words in before:
-        line.exports.append({})
-        if _read_variables(words[1:] if words[0] == "export" else words, line.exports[-1]):
-            raise BadInput(
-                f"Cannot carry over more than one command (joined by ;, && or a new line): "
-                f"`{quote_all(words)[:60]}` is followed by another. Only `export NAME=value` may "
-                "come before the launch, and a line that goes on must end with a backslash."
-            )
-        if words[0] != "export":
-            line.notes.append(f"`{words[0]}` stood alone, with no `export`. It is taken as set.")
-    words = _read_variables(last, line.variables)
-    if not words or words[0] == "export" or words[0].startswith("-"):
-        raise BadInput("There is no command to translate. Give the whole line that starts the job.")
-    return words
-
-
-def parse_line(text: str) -> LaunchLine:
-    line, most = LaunchLine(), len(load_launchers())
-    words = _read_last_command(text, line)
+def parse_command(words: list[str], exported: dict[str, str], notes: Messages) -> LaunchLine:
+    line, most = LaunchLine(exported, notes), len(load_launchers())
+    words = read_variables(words, line.variables)
+    if not words or words[0].startswith("-"):
+        raise BadInput(
+            f"There is no command to translate in `{quote_all(words)[:60] or 'env'}`. Give the "
+            "whole line that starts the job. A line that goes on must end with a backslash."
+        )
     while found := _find_launcher(words):
         launcher, words = found
         line.launchers.append(launcher)
@@ -215,7 +200,7 @@ def parse_line(text: str) -> LaunchLine:
         if launcher.kind is LauncherKind.UV and last_option in _MODULE_FLAGS:
             words = launcher.options.pop().words + words
         elif not is_last:
-            words = _read_variables(words, launcher.variables)
+            words = read_variables(words, launcher.variables)
         if launcher.kind in (LauncherKind.MPIRUN, LauncherKind.SRUN) and ":" in words:
             raise BadInput(f"Cannot carry over {launcher.kind}'s several programs (:). Give one.")
         if not words:

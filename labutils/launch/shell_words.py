@@ -1,4 +1,4 @@
-"""Split a pasted launch line into words, and quote words for a shell again.
+"""Split a pasted launch line into commands and words, and quote words for a shell again.
 
 A word is a string that holds its value, with no quoting. A *dynamic* word, such as
 `--out="$DIR"/a`, has a value that only a shell can work out. It holds the value of its fixed start
@@ -9,6 +9,7 @@ read in one way, whichever kind of value they have. A pasted line cannot hold a 
 import re
 import shlex
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from labutils.errors import BadInput
 from labutils.system import shell
@@ -17,13 +18,24 @@ MARK = "\0"
 MAX_CHARACTERS = 100_000
 _QUOTED = "\0"
 """Stands for quoted text in a word's outline, where only the unquoted characters matter."""
-_OPERATORS = (
-    (r"\|\|", "an alternative", "Give the launch command alone."),
-    (r"\|", "a pipe", "Leave it out, and add it to the translated line."),
-    (r"&?[<>]+&?", "a redirection", "Leave it out, and add it to the translated line."),
-    (r"&", "a background job", "Leave it out, and add it to the translated line."),
-    (r"[()]", "a subshell", "Quote it if it is meant for the script."),
-)
+_SEPARATOR = re.compile(r"&&|\|[|&]?|[;&]")
+_REDIRECTION = re.compile(r"(?:&>>?|(?:[0-9]*|\{\w+\})(?:<<<|<[&>]?|>[>&|]?))[ \t]*")
+_COMPOUND = re.compile(r"if|for|while|until|case|select|function|coproc|\{|\[\[|!")
+
+
+@dataclass
+class Command:
+    """One simple command of a line."""
+
+    words: list[str] = field(default_factory=list)
+    typed: list[str] = field(default_factory=list)
+    """The same words, as they were typed."""
+    redirections: list[str] = field(default_factory=list)
+    """Each as it was typed, with its file."""
+    in_prefix: bool = True
+    """Would a next word of the form NAME=value set a variable?"""
+    separator: str = ";"
+    """The operator that follows it. A line end counts as `;`."""
 
 
 def _make_dynamic(typed: str) -> str:
@@ -62,11 +74,6 @@ def find_variables_read(words: Iterable[str]) -> set[str]:
     return {*re.findall(r"\$\{?[#!]?(\w+)", typed), *in_arithmetic}
 
 
-def _make_refusal(operator: str) -> BadInput:
-    what, remedy = next(row[1:] for row in _OPERATORS if re.match(row[0], operator))
-    return BadInput(f"Cannot carry over {what} ({operator}): only a shell can do that. {remedy}")
-
-
 def _is_pattern(outline: str, sets_variable: bool) -> bool:
     """Has the word a tilde, a wildcard or braces that a shell expands?"""
     if outline.startswith("~") or (shell.ASSIGNMENT.match(outline) and re.search("[=:]~", outline)):
@@ -74,7 +81,7 @@ def _is_pattern(outline: str, sets_variable: bool) -> bool:
     if sets_variable:
         return False
     braced = outline.partition("{")[2].rpartition("}")[0]
-    return bool(re.search(r"[*?]", outline) or re.search(r",|\.\.", braced))
+    return bool(re.search(r"[*?]|^[^=]*\[", outline) or re.search(r",|\.\.", braced))
 
 
 def _clean(text: str) -> str:
@@ -86,28 +93,55 @@ def _clean(text: str) -> str:
     return text.lstrip().removeprefix("$ ")  # a prompt, copied with the line
 
 
-def split_commands(text: str) -> list[list[str]]:
-    """Return the words of each command. Line ends, `;` and `&&` separate commands."""
-    text = _clean(text) + "\n"
-    found: list[list[str]] = [[]]
-    at, in_prefix = 0, True
+def _read_word(text: str, token: shell.Token, command: Command) -> int:
+    """Add the word that starts with this token to the command, and return where it ends."""
+    typed, end, expands = shell.read_whole_word(text, token.start)
+    outline = "".join(p.text if p.kind == "bare" else _QUOTED for p in token.pieces)
+    if quote := re.search("(?:^|=)([“”‘])", outline):
+        raise BadInput(f"{quote[1]} is a typographic quote. Retype it as a plain one.")
+    if command.typed in ([], ["time"]) and _COMPOUND.fullmatch(typed):
+        raise BadInput(f"Cannot translate the shell's `{typed}`. Give the launch command alone.")
+    sets_variable = command.in_prefix and bool(shell.ASSIGNMENT.match(outline))
+    command.in_prefix = sets_variable or (command.in_prefix and typed == "export")
+    is_builtin = typed in ("time", "exec") and not command.words
+    needs_shell = expands or is_builtin or _is_pattern(outline, sets_variable)
+    command.words.append(_make_dynamic(typed) if needs_shell else token.value)
+    command.typed.append(typed)
+    return end
+
+
+def _read_redirection(text: str, operator: re.Match[str], command: Command) -> int:
+    """Add the redirection to the command, and return where it ends."""
+    file = next(shell.tokenize(text, operator.end()), None)
+    if file and file.text[0] in "<>(":
+        raise BadInput("Cannot translate a here-document or a process substitution. Use a file.")
+    if not file or (file.kind != "word" and file.text != "`"):
+        raise BadInput(f"The redirection {operator[0].strip()} names no file.")
+    typed, end, _ = shell.read_whole_word(text, file.start)
+    command.redirections.append(operator[0] + typed)
+    return end
+
+
+def split_commands(text: str) -> list[Command]:
+    text = _clean(text) + "\n\n"  # the first may follow a backslash
+    commands, command, at = [], Command(), 0
     while token := next(shell.tokenize(text, at), None):
-        at = token.end
-        if token.kind == "word" or token.text == "`":
-            typed, at, expands = shell.read_whole_word(text, token.start)
-            outline = "".join(p.text if p.kind == "bare" else _QUOTED for p in token.pieces)
-            if quote := re.search("(?:^|=)([“”‘])", outline):
-                raise BadInput(f"{quote[1]} is a typographic quote. Retype it as a plain one.")
-            sets_variable = in_prefix and bool(shell.ASSIGNMENT.match(outline))
-            is_builtin = typed in ("time", "exec") and not found[-1]
-            if expands or is_builtin or _is_pattern(outline, sets_variable):
-                found[-1].append(_make_dynamic(typed))
-            else:
-                found[-1].append(token.value)
-            in_prefix = sets_variable or (in_prefix and typed == "export")
-        elif token.kind == "newline" or token.text in (";", "&&"):
-            found.append([])
-            in_prefix = True
+        at, is_empty = token.end, not (command.words or command.redirections)
+        if operator := _REDIRECTION.match(text, token.start):
+            at = _read_redirection(text, operator, command)
+        elif token.kind == "word" or token.text == "`":
+            at = _read_word(text, token, command)
+        elif separator := _SEPARATOR.match(text, token.start):
+            if is_empty:
+                raise BadInput(f"There is no command before {separator[0]}.")
+            at, command.separator = separator.end(), separator[0]
+            commands.append(command)
+            command = Command()
         elif token.kind == "operator":
-            raise _make_refusal(token.text)
-    return [command for command in found if command]
+            raise BadInput(f"Cannot translate a subshell. If {token.text} is text, quote it.")
+        elif token.kind == "newline" and not is_empty:
+            commands.append(command)
+            command = Command()
+    if commands and commands[-1].separator not in (";", "&"):
+        raise BadInput(f"There is no command after {commands[-1].separator}.")
+    return commands

@@ -3,6 +3,7 @@
 import pytest
 
 from labutils.launch.environment import translate_variables
+from labutils.launch.messages import Messages
 
 CUDAS, OURS, SHARED = "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_NPU_ALLOC_CONF", "PYTORCH_ALLOC_CONF"
 GROWS = "expandable_segments:True"
@@ -22,10 +23,12 @@ GROWS = "expandable_segments:True"
     ],
 )
 def test_what_torch_npu_refuses_is_dropped_with_a_note(given, expected):
-    notes = []
-    assert translate_variables(given, "npu", notes) == expected and notes
+    notes = Messages()
+    assert translate_variables(given, "npu", notes) == expected
+    assert notes.render(name_cards=False)
 
 
 def test_a_setting_that_suits_the_card_passes_without_a_note():
-    notes = []
-    assert translate_variables({SHARED: GROWS}, "npu", notes) == {SHARED: GROWS} and not notes
+    notes = Messages()
+    assert translate_variables({SHARED: GROWS}, "npu", notes) == {SHARED: GROWS}
+    assert not notes.render(name_cards=False)

@@ -174,7 +174,7 @@ def test_translations(row):
         ("srun --export=ALL,NCCL_DEBUG=$D python t.py", "npu", "variables are not translated"),
         ("uv run t.py", "npu", "--no-sync"),
         ("uv run --extra cu128 t.py", "npu", "built for CUDA"),
-        ("python t.py --tf32 True", "npu", "--tf32 is CUDA's own"),
+        ("python t.py --tf32", "npu", "--tf32 is CUDA's own"),
         ("python t.py --attn=flash_attention_2", "hpu", "flash-attn"),
         ("deepspeed t.py --optim paged_adamw_8bit", "hpu", "bitsandbytes"),
         ("vllm serve m --quantization fp8", "npu", "--quantization fp8 needs"),
@@ -202,8 +202,8 @@ def test_a_line_with_nothing_of_cudas_is_kept_with_no_note(line):
     [
         "A=1 python \\\n  t.py 'a b'",
         "\ufeff$ A=1 \\\r\npython t.py \\  \r\n a\\ b\r\n",
-        '# train\nexport A=1\n\npython t.py "a \\\nb"  # it\'s quick',
-        "export A=1 && python t.py 'a b';",
+        '# train\n\nA=1 python t.py "a \\\nb"  # it\'s quick',
+        "A=1 python t.py 'a b';",
         "env A=1 python t.py 'a b' \\",
     ],
 )
@@ -214,10 +214,15 @@ def test_a_line_as_people_paste_it(line):
 @pytest.mark.parametrize(
     ("line", "cause"),
     [
-        ("python t.py | tee log", r"a pipe \(\|\)"),
-        ("python t.py 2>&1", "a redirection"),
-        ("python t.py &", "a background job"),
-        ("python t.py || true", "an alternative"),
+        ("python t.py |", r"no command after \|"),
+        ("python t.py & && ls", "no command before &&"),
+        ("python t.py >", "names no file"),
+        ("python - <<END\npass\nEND", "here-document"),
+        ("python t.py > >(tee log)", "process substitution"),
+        ("for n in 1 2; do torchrun t.py; done", "`for`"),
+        ("cd x && { torchrun t.py; }", "`{`"),
+        ("python a.py $(torchrun b.py)", "launch inside"),
+        ("python a.py > `CUDA_VISIBLE_DEVICES=0 python b.py`", "launch inside"),
         ("python t.py $(date", "bracket in .* is never closed"),
         ("python t.py `date", "quote in .* is never closed"),
         ("A=1 B=$A python t.py", "reads A, which the same command sets"),
@@ -233,7 +238,7 @@ def test_a_line_as_people_paste_it(line):
         ("nohup " * 50 + "python t.py", "one inside another"),
         ("--lr 1", "no command"),
         ("(python t.py)", "a subshell"),
-        ("cd x && python t.py", "more than one command"),
+        ("cd x && ls", "no command"),
         ("python t.py\n--lr 1", "backslash"),
         ("python t.py 'a", "never closed"),
         ("python t.py “a b”", "typographic"),
@@ -274,9 +279,14 @@ def test_the_command():
     done = run_launch("--to", "npu", "--json", "NCCL_BUFFSIZE=1048576 python t.py")
     result = json.loads(done.stdout)
     assert len(result.pop("notes")) == 1
-    assert result == {"format": 1, "env": {"HCCL_BUFFSIZE": "1"}, "argv": ["python", "t.py"]}
-    done = run_launch("--to", "npu", "--json", "python t.py > log")
-    assert (done.exit_code, done.stdout) == (2, "") and "redirection" in done.stderr
+    assert result == {
+        "format": 1,
+        "env": {"HCCL_BUFFSIZE": "1"},
+        "argv": ["python", "t.py"],
+        "failures": [],
+    }
+    done = run_launch("--to", "npu", "--json", "(python t.py)")
+    assert (done.exit_code, done.stdout) == (2, "") and "subshell" in done.stderr
 
 
 def test_the_builder_follows_its_sliders():

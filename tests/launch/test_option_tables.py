@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from labutils.launch.parser import parse_line
+from labutils.launch.messages import Messages
+from labutils.launch.parser import parse_command
 from labutils.launch.translate import translate
 
 
@@ -29,7 +30,7 @@ def test_the_script_begins_where_the_real_parser_says(start, monkeypatch):
         value = [] if action.nargs == 0 else [next(iter(action.choices or ["1"]))]
         for option in action.option_strings:
             line = " ".join([start, option, *value, "t.py", "-q"])
-            assert parse_line(line).program == ["t.py", "-q"], line
+            assert parse_command(line.split(), {}, Messages()).program == ["t.py", "-q"], line
             words = translate(line, "npu").argv[len(start.split()) :]
             assert "t.py" in vars(parser.parse_args(words)).values()
     assert len(actions) > 20

@@ -30,11 +30,11 @@ def _render_translation(line: str, name: str) -> Rendered:
         launch = translate(line, name)
     except BadInput as error:  # an exception in a callback would vanish into the log
         return Rendered(display.render_block(str(error), display.RED), str(error))
-    notes = "".join(f"<li>{display.render_sentence(note)}</li>" for note in launch.notes)
-    html = (
-        f'{display.render_block(str(launch), display.GREEN)}<ul style="margin:4px 0">{notes}</ul>'
-    )
-    return Rendered(html, "\n".join([str(launch), *(f"note: {note}" for note in launch.notes)]))
+    failures = [f"will fail: {failure}" for failure in launch.failures]
+    items = "".join(f"<li>{display.render_sentence(one)}</li>" for one in failures + launch.notes)
+    block = display.render_block(str(launch), display.RED if failures else display.GREEN)
+    text = "\n".join([str(launch), *failures, *(f"note: {note}" for note in launch.notes)])
+    return Rendered(f'{block}<ul style="margin:4px 0">{items}</ul>', text)
 
 
 def _render_translations(line: str, target: str | None) -> Rendered:

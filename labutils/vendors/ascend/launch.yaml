@@ -1,6 +1,8 @@
 # What `labutils launch` and the lessons must know of an Ascend machine.
 source: "hicann/hccl: docs/zh/user_guide/hccl_env; torch 2.13: torch/distributed/run.py"
 every_card: npu  # for torchrun's --nproc_per_node
+# accelerate 1.16: commands/launch.py; DeepSpeed 0.20: launcher/runner.py and launcher/launch.py
+device_readers: [accelerate, deepspeed]
 # By default, every job on the machine wants the same ports.
 ports: {variable: HCCL_IF_BASE_PORT, count: 32}
 notes:

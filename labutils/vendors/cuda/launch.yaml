@@ -37,9 +37,20 @@ notes:
     pattern: --(extra|group|index|index-url|extra-index-url|default-index|with) \S*(cuda|cu1\d\d)\S*
     note: "{found} installs packages that are built for CUDA."
     source: "uv 0.13: uv help run"
-  - pattern: --tf32(?![= ](?i:false|0|no))
+  # In the next three, a later use of the same option would override the first.
+  - pattern: --tf32[= ](?i:true|t|yes|y|1)(?!.* --tf32\b)
     note: "{found} is CUDA's own, and transformers' Trainer refuses it on any other device."
+    fails: true
     source: &trainer "transformers 5.27: training_args.py"
+  - pattern: --tf32(?![= ](?i:true|t|yes|y|1|false|f|no|n|0)\b)(?!.* --tf32\b)
+    note: "{found} is CUDA's own. If it is on, transformers' Trainer refuses any other device."
+    source: *trainer
+  - pattern: (--|\+\+?)?((\w+\.)?(trainer|fabric)\.)?accelerator[= ](gpu|cuda)(?!.*\baccelerator[= ])
+    note: >-
+      {found} asks Lightning for a GPU, and it stops when it finds none. Give it an Accelerator
+      class for the card.
+    fails: true
+    source: "lightning 2.6: pytorch/trainer/connectors/accelerator_connector.py"
   - pattern: flash_attention_[234]|--(use[_-])?flash[_-]attn
     note: "{found} asks for flash-attn, whose kernels are CUDA's. Start with sdpa."
     source: Dao-AILab/flash-attention

@@ -4,6 +4,7 @@ no_devices: "This line hid every GPU, and we know no such value for Gaudi: use t
 refused_ranks: [3, 5, 6, 7]
 refused_ranks_note: A job on part of a Gaudi machine must use 2 or 4 cards, not {ranks}.
 reads_mpi_variables: true  # HabanaAI/gaudi-pytorch-bridge: torch/distributed/hccl
+device_readers: [accelerate]  # deepspeed reads and sets CUDA_VISIBLE_DEVICES on Gaudi too
 # The next three are from DeepSpeed 0.20: accelerator/hpu_accelerator.py and launcher/runner.py.
 deepspeed_count: >-
   On Gaudi, deepspeed does not take its number of ranks from HABANA_VISIBLE_MODULES. Give it
@@ -12,6 +13,7 @@ notes:
   - launcher: deepspeed
     pattern: (-i|--include|-e|--exclude) \S+:\S+
     note: "On Gaudi, {found} does not choose the cards. HABANA_VISIBLE_MODULES does."
+    for_any: false  # deepspeed puts the ids in CUDA_VISIBLE_DEVICES, which anydevice translates
   - launcher: deepspeed
     pattern: -H|--hostfile
     note: deepspeed does not pass Gaudi's variables to other nodes. List them in .deepspeed_env.

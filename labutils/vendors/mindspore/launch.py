@@ -172,7 +172,7 @@ def _adapt_program(line: LaunchLine, launcher: Launcher) -> list[str]:
         return ["python", "-m", *line.program]
     if is_python(first):
         if first not in ("python", "python3"):
-            line.notes.append(f"msrun runs the `python` on PATH, not {first}.")
+            line.notes.add(f"msrun runs the `python` on PATH, not {first}.")
         return [first if first == "python3" else "python", *rest]
     adds_python = launcher.kind != LauncherKind.MPIRUN and launcher.get("--no-python") is None
     if adds_python or get_program_name(first).endswith(".py"):
@@ -208,21 +208,21 @@ def _add_notes(line: LaunchLine, launcher: Launcher, job: _MsrunOptions) -> None
                 "msrun needs the first node's address, and the line names none. Add it with the "
                 "launcher's option, such as --master_addr, or for mpirun MASTER_ADDR=ADDRESS."
             )
-        line.notes.append("Run it on every node, each with its own --node_rank, from 0.")
+        line.notes.add("Run it on every node, each with its own --node_rank, from 0.")
     if is_dynamic(job.workers + job.local):
-        line.notes.append(
+        line.notes.add(
             "The number of ranks is not known until the line runs. msrun needs each count to be "
             "a plain number: not gpu, auto or a range."
         )
     seen = environment.get_rank_variables(line)
     for option in launcher.options:
         if option.name not in ["--", *_CARRIED_OPTIONS[launcher.kind].split()]:
-            line.notes.append(f"Dropped {option}: msrun has no such option.")
+            line.notes.add(f"Dropped {option}: msrun has no such option.")
         # Workers inherit the shell's variables, so one passed by name needs only its note.
         passed = environment.get_forwarded(launcher, option)
         by_name = [name for name in passed if name not in seen]
         environment.translate_variables(dict.fromkeys(by_name), TARGET.name, line.notes)
-    line.notes.append(
+    line.notes.add(
         "--join=True makes msrun wait for its workers and report a failure. The script must be a "
         "MindSpore one that calls mindspore.communication.init()."
     )
@@ -233,7 +233,7 @@ def replace_launcher(line: LaunchLine) -> None:
     found = line.find(*_READERS)
     if not found:
         if line.find(LauncherKind.SRUN):
-            line.notes.append("srun is kept. For several ranks, have it start msrun on each node.")
+            line.notes.add("srun is kept. For several ranks, have it start msrun on each node.")
         return
     launcher = found[0]
     if launcher is not line.launchers[-1]:
