@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from labutils.run.record import RunRecord
     from labutils.run.spec import RealMachine, RehearsedMachine
     from labutils.run.trace import Recording
+    from labutils.run.verdict import Judgement
     from labutils.targets import Mode
 
 F = TypeVar("F", bound=Callable[..., None])
@@ -78,7 +79,18 @@ def _print(text: str) -> None:
         os.write(2, text.encode(errors="replace"))
 
 
-def _write_empty_report(path: Path, target: str, mode: "Mode") -> None:
+def _write_report(path: Path, judged: "Judgement", options: _RunOptions) -> None:
+    from labutils.doctor.privacy import Scrubber
+    from labutils.run import report
+    from labutils.run.stored import Command
+
+    script = f"-m {options.script}" if options.is_module else options.script
+    arguments = shlex.join(options.arguments)
+    command = Command(script, arguments, options.nproc, options.steps, bool(options.against))
+    files.write(path, report.to_json(judged, command, Scrubber(os.environ, [arguments]).scrub))
+
+
+def _write_empty_report(path: Path, options: _RunOptions, target: str, mode: "Mode") -> None:
     """Write it before the run: to fail early, and so that a crash leaves no old report."""
     from labutils.run import report
     from labutils.run.reasons import ReasonKind
@@ -89,7 +101,7 @@ def _write_empty_report(path: Path, target: str, mode: "Mode") -> None:
             raise BadInput("It is not a file.")
         if path.exists() and path.stat().st_size:
             files.read(path, findings=list, cannot_tell=list)
-        files.write(path, report.to_json(empty, scrub=str))
+        _write_report(path, empty, options)
     except BadInput:
         raise BadInput(f"{path} exists, and is not a report. Choose another --report.") from None
     except OSError as error:
@@ -116,14 +128,12 @@ def _check_inputs(options: _RunOptions) -> "Recording | None":
 
 def _give_verdict(record: "RunRecord", options: _RunOptions, original: "Recording | None") -> bool:
     """Write and print the report. Return True for a go."""
-    from labutils.doctor.privacy import Scrubber
     from labutils.run import report
     from labutils.run.reasons import Verdict
 
     judged = report.judge(record, original)
     if options.report:
-        scrubber = Scrubber(os.environ, [shlex.join(options.arguments)])
-        files.write(options.report, report.to_json(judged, scrubber.scrub))
+        _write_report(options.report, judged, options)
     _print(report.format_summary(judged))
     return judged.verdict is Verdict.GO
 
@@ -141,7 +151,7 @@ def _run(
     mode = Mode.HARDWARE if isinstance(machine, RealMachine) else Mode.REHEARSAL
     original = _check_inputs(options)
     if options.report:
-        _write_empty_report(options.report, target, mode)
+        _write_empty_report(options.report, options, target, mode)
     click.echo(f"[{mode}] {banner}", err=True)
     if late := [
         word for word in options.arguments if word in ("--against", "--report", "--strict")

@@ -10,6 +10,7 @@ from labutils.run import code, comparison, reach, wording
 from labutils.run.reach import Reach
 from labutils.run.reasons import Reason, ReasonKind, Verdict
 from labutils.run.record import OperatorCalls, RunRecord
+from labutils.run.stored import Command
 from labutils.run.trace import Recording
 from labutils.run.verdict import Judgement, decide
 from labutils.system import files
@@ -126,11 +127,17 @@ def _store_comparison(found: comparison.Comparison) -> dict[str, object]:
     }
 
 
-def to_json(judged: Judgement, scrub: Callable[[str], str]) -> dict[str, object]:
+def to_json(judged: Judgement, command: Command, scrub: Callable[[str], str]) -> dict[str, object]:
     """Return the stored form. It may be shared, and its sentences quote the script's errors."""
     record, has_ended = judged.record, judged.reasons[0].kind is not ReasonKind.UNFINISHED
     is_rehearsal, (ran, total) = record.mode is Mode.REHEARSAL, judged.code.count_statements()
+    command = replace(command, script=scrub(command.script), arguments=scrub(command.arguments))
+
+    def hide_folders(path: str) -> str:
+        return scrub(path) if Path(path).is_absolute() else path
+
     return {
+        "command": asdict(command),
         "target": record.target,
         "mode": record.mode,
         "verdict": judged.verdict,
@@ -139,6 +146,7 @@ def to_json(judged: Judgement, scrub: Callable[[str], str]) -> dict[str, object]
         "device_share": record.device_share,
         "statements": total,
         "statements_run": ran,
+        "files_run": list(map(hide_folders, judged.code.list_paths())),
         "comparison": judged.comparison and _store_comparison(judged.comparison),
         "device_ops": record.device_ops if has_ended and is_rehearsal else None,
         "peak_bytes": record.peak_bytes if has_ended and is_rehearsal else None,
@@ -153,6 +161,8 @@ def to_json(judged: Judgement, scrub: Callable[[str], str]) -> dict[str, object]
             {
                 "rule": one.finding.rule,
                 **one.location._asdict(),
+                "path": hide_folders(one.location.path),
+                "code": scrub(one.finding.code),
                 "state": one.reach,
                 "guarded": one.is_guarded,
                 "remedy": scrub(one.finding.remedy),

@@ -12,6 +12,7 @@ from labutils.run.probes import Probe
 from labutils.run.reasons import ReasonKind, Verdict
 from labutils.run.record import ErrorCause
 from labutils.run.spec import RehearsedMachine, RunSpec
+from labutils.run.stored import Command
 
 pytestmark = pytest.mark.slow
 
@@ -99,7 +100,7 @@ def test_a_go_and_what_does_not_stand_in_its_way(judge, tmp_path):
         torch.npu.reset_peak_memory_stats()
     """
     judged = judge("npu", code, GO, PYTHONPATH=str(tmp_path / "site-packages"))
-    stored = json.loads(json.dumps(report.to_json(judged, str)))
+    stored = json.loads(json.dumps(report.to_json(judged, Command("script.py"), str)))
     assert stored["steps"] == 4 and "4 optimizer steps" in stored["reasons"][0]
     assert 4 * 2**20 < stored["peak_bytes"] < 5 * 2**20 and "lower bound" in stored["peak_bytes_is"]
     assert [f["kind"] for f in stored["findings"]] == ["cpu-fallback", "cuda-call"]
