@@ -10,7 +10,7 @@ import pytest
 from labutils import targets
 
 PACKAGE = Path(__file__).parents[1] / "labutils"
-JOBS = ("doctor", "explain", "launch", "parity", "porting", "profiling", "rehearsal", "run")
+JOBS = "doctor explain launch parity plan porting profiling rehearsal run".split()
 VENDORS = r"(?i)gaudi|ascend(?!ing)|habana|mindspore|huawei|hccl|(?<![a-z])[hn]pu(?![a-z])"
 MODULES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): (

@@ -66,13 +66,17 @@ def run(
 
 
 @click.command()
-@click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=Path)
+@click.argument("paths", metavar="FILE_OR_DIR...", nargs=-1, required=True, type=Path)
 @click.option("--out", required=True, metavar="FILE.html", type=Path)
-def report(folders: tuple[Path, ...], out: Path) -> None:
-    """Turn folders from `labutils run` into one HTML page."""
+def report(paths: tuple[Path, ...], out: Path) -> None:
+    """Turn scans, runs and the lessons' results into one HTML page.
+
+    A FILE is from `scan --json`, `rehearse --report` or `record --report`. A DIR is from
+    `labutils run`.
+    """
     from labutils.fleet import report
 
-    for message in report.write_report(folders, out):
+    for message in report.write_report(paths, out):
         click.echo(f"Left out: {message}", err=True)
     click.echo(f"Report: {out}")
 

@@ -1,4 +1,4 @@
-"""`labutils report`: several runs as one HTML page that needs no other file."""
+"""`labutils report`: the lessons' runs on several machines, after the plan if there is one."""
 
 import base64
 import contextlib
@@ -15,10 +15,10 @@ from labutils.course.views import figures
 from labutils.errors import BadInput
 from labutils.fleet import notebook, output_folder, results, scrubbing
 from labutils.fleet.results import LessonResult, LessonStatus, RunResults
-from labutils.system import files
+from labutils.plan import page
+from labutils.plan.summary import Inputs
 from labutils.targets import Mode
 
-_GENERATOR_TAG = b'<meta name="generator" content="labutils report">'
 _KILLED = "the run was killed, or was still going when this folder was copied"
 
 
@@ -81,34 +81,14 @@ def _plot_losses(name: str, folders: list[RunFolder]) -> tuple[str, list[tuple[s
     return base64.b64encode(figures.render_png(figure)).decode(), legend
 
 
-def _save_page(page: str, out: Path) -> None:
-    try:
-        if out.exists() and out.stat().st_size:
-            with out.open("rb") as old:
-                if _GENERATOR_TAG not in old.read(400):
-                    raise BadInput(f"{out} exists, and is not a report. Choose another --out.")
-        files.write_text(out, page)
-    except OSError as error:
-        raise BadInput(f"Cannot write {out}: {error.strerror}.") from None
-
-
-def write_report(paths: Sequence[Path], out: Path) -> list[str]:
-    """Write the page, and return a message for each folder that could not be read."""
-    folders, damaged = [], []
-    for path in dict.fromkeys(paths):
-        try:
-            folders.append(read_folder(path))
-        except BadInput as error:
-            damaged.append(str(error))
-    if not folders:
-        raise BadInput("\n".join(["None of these folders holds a readable run.", *damaged]))
+def _render_folders(folders: list[RunFolder], damaged: list[str], out: Path) -> str:
     uses = Counter(folder.name for folder in folders)
     for folder in folders:
         if uses[folder.name] > 1:
             folder.name = str(folder.path)
     names = sorted({name for folder in folders for name in folder.lessons})
     template = Path(__file__).with_name("report.html").read_text(encoding="utf-8")
-    page = jinja2.Template(template, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
+    return jinja2.Template(template, autoescape=True, trim_blocks=True, lstrip_blocks=True).render(
         folders=folders,
         damaged=damaged,
         names=names,
@@ -116,5 +96,26 @@ def write_report(paths: Sequence[Path], out: Path) -> list[str]:
         plots={name: plot for name in names if (plot := _plot_losses(name, folders))},
         relative=lambda path: os.path.relpath(path, out.parent),
     )
-    _save_page(page, out)
+
+
+def write_report(paths: Sequence[Path], out: Path) -> list[str]:
+    """Write the page, and return a message for each input that could not be read."""
+    folders, inputs, damaged = [], Inputs(), []
+    for path in dict.fromkeys(paths):
+        try:
+            if os.path.isfile(path) or (path.suffix == ".json" and not os.path.isdir(path)):
+                inputs.add_file(path)
+            else:
+                folders.append(read_folder(path))
+        except BadInput as error:
+            damaged.append(str(error))
+    if inputs.scans or inputs.runs:
+        body = page.render_plan(inputs, damaged)
+        if folders:
+            body += _render_folders(folders, [], out)
+        page.save_page(page.TITLE, body, out)
+    elif folders:
+        page.save_page("Beyond CUDA: runs", _render_folders(folders, damaged, out), out)
+    else:
+        raise BadInput("\n".join(["None of these holds a readable scan or run.", *damaged]))
     return damaged

@@ -15,8 +15,8 @@ from labutils.system import tables
 LAYERS = ("PyTorch", "Plugin", "Collectives", "Runtime", "Driver", "Card")
 
 FactsTopic = Literal[
-    "api", "card_rules", "codes", "doctor", "errors", "launch", "layers", "memory", "operators",
-    "porting", "synthetic", "twins", "unsupported", "variables",
+    "api", "card_rules", "codes", "doctor", "errors", "fast_paths", "launch", "layers", "memory",
+    "operators", "porting", "synthetic", "twins", "unsupported", "variables",
 ]  # fmt: skip
 CodeTopic = Literal["doctor", "launch", "parity", "porting", "trace", "trial", "variables"]
 T = TypeVar("T")
