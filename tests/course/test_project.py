@@ -365,3 +365,22 @@ def test_neither_an_edit_nor_a_new_port_goes_through_a_link(lab, linked_project)
     (copy_in(lab) / "runs").symlink_to(disk)
     mine.port()
     assert snapshot(disk) == before
+
+
+def test_the_plan_has_the_last_run_of_each_copy_until_it_is_edited(mine, lab, shown):
+    def read_plan():
+        mine.plan()
+        return (lab.scratch / "plan.html").read_text(encoding="utf-8")
+
+    assert "Nothing was run" in read_plan() and "helper.py:2" in shown.html
+    mine.rehearse(ported=False)
+    mine.port()
+    for _ in range(2):
+        mine.rehearse("--token s3cret-value")
+    page = read_plan()
+    assert "2 runs (hardware, with no work seen on Huawei Ascend)" in page
+    assert "the port to npu" in page and "s3cret" not in page and "<script>" not in page
+
+    (copy_in(lab) / "helper.py").write_text("")
+    page = read_plan()
+    assert "1 run (" in page and "A run of the port to npu: its files have changed" in page

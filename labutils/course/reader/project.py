@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import msgspec
+
 from labutils import doctor, porting, targets
 from labutils.course import measurements
 from labutils.course.reader import linked, store
@@ -16,14 +18,19 @@ from labutils.course.reader.ported import PortedCopy, hash_files, read_text
 from labutils.course.reader.source import Source
 from labutils.course.runner import Runner
 from labutils.course.views import display, project_views, sheet, widgets
+from labutils.doctor.privacy import Scrubber
 from labutils.errors import BadInput, require_choice
+from labutils.plan import page
+from labutils.plan.summary import Inputs
 from labutils.porting import destination, saving
+from labutils.porting.stored import StoredScan
 from labutils.run import process, report, wording
 from labutils.run.probes import Probe
 from labutils.run.protection.supervisor import describe_kept_files
 from labutils.run.reasons import ReasonKind, Verdict
 from labutils.run.record import RunRecord
 from labutils.run.spec import Protection, RealMachine, RehearsedMachine, RunSpec
+from labutils.run.stored import Command, StoredRun
 from labutils.run.trace import Recording
 from labutils.run.verdict import Judgement
 from labutils.system import files, shell
@@ -33,6 +40,7 @@ from labutils.targets import Mode
 SAMPLE = "sample"
 _LAST_LINES = 40
 _MOST_RANKS = 16
+_PLAN = "plan.html"
 _last_runs: dict[Path, tuple[dict[str, str], Judgement]] = {}
 """For each ported script: the hashes of the files that last ran, and the verdict on that run."""
 _originals: dict[str, Recording | str] = {}
@@ -44,6 +52,32 @@ class _RunOptions:
     words: list[str]
     seconds: int
     ranks: int
+
+
+@dataclass(frozen=True)
+class _PastRun:
+    name: str
+    copy: Path | None
+    """The ported copy that ran, or None for the original."""
+    hashes: dict[str, str]
+    stored: StoredRun
+
+
+_past_runs: dict[Path, dict[object, _PastRun]] = collections.defaultdict(dict)
+"""For each project: the last run of each copy, with each command, on each device."""
+
+
+def _scan_for_plan(folder: Path, card: str) -> StoredScan:
+    result = porting.scan([folder], card)
+    content = {
+        "target": card,
+        "files": result.files,
+        "findings": [found.to_json() for found in result.findings],
+        "waived": [found.to_json() for found in result.waived],
+        "errors": [vars(problem) for problem in result.problems],
+        "paths": [str(folder)],
+    }
+    return msgspec.convert(content, StoredScan)
 
 
 def _make_paths_relative(result: porting.ScanResult, root: Path) -> porting.ScanResult:
@@ -194,6 +228,21 @@ class Project:
         print(strip_controls(original))
         return judged
 
+    def _remember_run(
+        self, judged: Judgement, options: _RunOptions, hashes: dict[str, str], is_ported: bool
+    ) -> None:
+        arguments, ranks = shlex.join(options.words), options.ranks if options.ranks > 1 else None
+        command = Command(self.script, arguments, ranks, compared=bool(judged.comparison))
+        content = report.to_json(judged, command, Scrubber(os.environ, [arguments]).scrub)
+        stored = msgspec.convert(content, StoredRun)
+        if stored.target == "cpu":
+            reason = f"It ended with exit status {judged.record.status}."
+            stored = replace(stored, verdict=None, reasons=[reason])
+        name = f"the port to {self._to}" if is_ported else "the original, not ported"
+        run = _PastRun(name, self._copy.folder if is_ported else None, hashes, stored)
+        key = name, self.script, arguments, ranks, stored.target, stored.mode
+        _past_runs[self._scratch / self._source.label][key] = run
+
     def rehearse(
         self,
         arguments: str = "",
@@ -218,13 +267,14 @@ class Project:
             source = Source(self._require_copy() / self.script, self._require_copy(), source.label)
         with source.make_temporary_copy(self._workspace, self._source.root.name) as folder:
             print(f"[{target}, {mode}] {which} $ {launcher} {line}", flush=True)
-            files_run = hash_files(folder) if ported else {}
+            files_run = hash_files(folder)
             options = _RunOptions(words, seconds, ranks)
             record = self._run(self._make_spec(folder, options, target, mode))
-            if target == "cpu":
-                print(f"Exit status {record.status}. A run on the CPU gets no verdict.")
-                return
-            judged = self._judge(record, options, ported)
+            judged = self._judge(record, options, ported and target != "cpu")
+        self._remember_run(judged, options, files_run, ported)
+        if target == "cpu":
+            print(f"Exit status {record.status}. A run on the CPU gets no verdict.")
+            return
         reason = wording.describe_reason(judged.reasons[0], judged)
         print(f"Verdict: {judged.verdict}. {strip_controls(reason)}")
         if tip := sheet.suggest_setting(judged, ranks, bool(self._source.project)):
@@ -253,6 +303,24 @@ class Project:
     def operators(self) -> None:
         """Show the operators of the last rehearsal, and what the vendor's lists say of each."""
         project_views.show_operators(self._get_judgement())
+
+    def plan(self) -> None:
+        """Show and save the page of `labutils report`, for the original and the runs so far."""
+        inputs = Inputs()
+        with self._source.make_temporary_copy(self._workspace) as folder:
+            original = hash_files(folder)
+            for card in targets.REHEARSABLE:
+                inputs.add_scan("the original", _scan_for_plan(folder, card))
+        outdated = []
+        for run in _past_runs[self._scratch / self._source.label].values():
+            if run.hashes == (hash_files(run.copy) if run.copy else original):
+                inputs.runs.append((run.name, run.stored))
+            else:
+                outdated.append(f"A run of {run.name}: its files have changed since.")
+        html = page.render_plan(inputs, list(dict.fromkeys(outdated)))
+        page.save_page(page.TITLE, html, self._scratch / _PLAN)
+        link = widgets.render_editor_link(self._scratch, _PLAN)
+        display.show(f"{html}<p>Saved as {link}</p>", f"The plan is saved as {_PLAN}.")
 
     def save(self, folder: str) -> None:
         """Copy the ported files to a folder that holds no other work."""
