@@ -28,6 +28,7 @@ dependencies:
   - psutil>=6
   - pyyaml>=6
   - rich>=13
+  - ruff>=0.9
   - scikit-learn>=1.3
   - pip
   - pip:

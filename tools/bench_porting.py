@@ -1,6 +1,8 @@
 """Time `scan` and `port` against parsing and walking the same files.
 
-python tools/bench_porting.py [FOLDER]      (default: timm, which it downloads and never imports)
+python tools/bench_porting.py [FOLDER]
+
+With no folder it downloads timm and diffusers, and never imports them.
 """
 
 import os
@@ -67,6 +69,22 @@ def measure(folder: Path, scratch: Path) -> list[bool]:
     return results
 
 
+def measure_large(folder: Path) -> list[bool]:
+    lines = sum(path.read_bytes().count(b"\n") for path in folder.rglob("*.py"))
+    print(f"{folder.name}: {lines:,} lines")
+    commands = [
+        (*LABUTILS, "scan", folder, "--to", "any"),
+        (sys.executable, "-c", BASELINE, folder),
+    ]
+    rounds = [[cost(*command) for command in commands] for _ in range(3)]
+    ratio = statistics.median(ours[0] / theirs[0] for ours, theirs in rounds)
+    memory = max(ours[1] for ours, _ in rounds) / 1000
+    return [
+        report("scan --to any / parse and walk", ratio, 3, "x"),
+        report("scan --to any: peak memory", memory, 400, "MB"),
+    ]
+
+
 def measure_scripts(scratch: Path) -> bool:
     """Ten times the lines must take ten times as long. Start-up, which flatters, is left out."""
     seconds = []
@@ -83,7 +101,11 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
         if not sys.argv[1:]:
             pip = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--no-compile"]
-            subprocess.run([*pip, "--target", temporary, "timm==1.0.32"], check=True)
+            subprocess.run(
+                [*pip, "--target", temporary, "timm==1.0.32", "diffusers==0.44.0"], check=True
+            )
         source = Path(*sys.argv[1:]) if sys.argv[1:] else Path(temporary, "timm")
         results = [*measure(source, Path(temporary)), measure_scripts(Path(temporary))]
+        if not sys.argv[1:]:
+            results += measure_large(Path(temporary, "diffusers"))
         sys.exit(0 if all(results) else 1)

@@ -17,7 +17,7 @@ HEAD = """\
 Each row is a real run of [`labutils port`](porting.md) on the code under *Before*. The added imports are left out. For a manual finding, *After* is one way to mend it by hand, and scans clean. The level is that of this example: a rule that cannot be sure in another place is manual there. *Silent* means that the code, left as it is, raises no error. `tools/rule_catalogue.py` writes this page.
 """  # noqa: E501
 COLUMNS = "| Rule | Why | Before | After | With `--to any` |\n|:--|:--|:--|:--|:--|\n"
-_ADDED_IMPORT = re.compile(r"^import (torch_npu|habana_frameworks\S*|anydevice)\n", re.M)
+_ADDED_IMPORT = re.compile(r"^import (torch_npu|habana_frameworks\S*|anydevice)( .*)?\n", re.M)
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Example:
                 code = changed.ported.decode().replace(head, "", 1)
         if self.rule != "plugin-import":
             code = _ADDED_IMPORT.sub("", code)
-        return code.strip(), result
+        return code.replace("  # noqa: F401", "").strip(), result
 
 
 def read_sections() -> dict[str, list[Example]]:
@@ -79,7 +79,8 @@ def _format_row(example: Example) -> str:
     if example.by_hand is not None:
         after = example.by_hand
         left = example.run(after, example.to)[1].findings
-        if any(finding.rule != "plugin-import" for finding in left):
+        own = [finding for finding in left if Path(finding.path).name == example.file]
+        if any(finding.rule != "plugin-import" for finding in own):
             raise ValueError(f"What is written by hand for {example.rule} does not scan clean.")
     level = f"{example.to}: {found.level}{', silent' if found.silent else ''}"
     cells = [

@@ -33,8 +33,18 @@ Code that cannot be followed, or must stay:
     before: "if torch.cuda.device_count() > 1:\n    m = torch.nn.DataParallel(m)"
     by_hand: ''
   own-cuda-method:
-    before: "class Batch:\n    def cuda(self): ..."
-    by_hand: "class Batch:\n    def to(self, device): ..."
+    before: "class Batch:\n    def cuda(self): ...\nbatch.cuda()"
+    by_hand: "class Batch:\n    def to(self, device): ...\nbatch.to(\"hpu\")"
+  cuda-only-code:
+    before: "import kernels\ndef scan(x):\n    return kernels.run(x.cuda())"
+    beside: {kernels.py: 'import triton'}
+    by_hand: "def scan(x):\n    return x.cumsum(0)"
+  anydevice-import:
+    before: 'x.cuda()'
+    to: any
+    beside: {Dockerfile: 'COPY example.py /app/'}
+    by_hand: "import anydevice\nx.to(anydevice.TYPE)"
+  device-file: {before: 'ok = os.path.exists("/dev/nvidia0")', by_hand: 'ok = torch.hpu.is_available()'}
   error-text:
     before: 'full = "CUDA out of memory" in str(error)'
     by_hand: 'full = "Allocation failed" in str(error)'
@@ -66,6 +76,9 @@ Precision:
     before: "with autocast():\n    y = net(x)\ny.cpu().numpy()"
     by_hand: "with autocast():\n    y = net(x)\ny.float().cpu().numpy()"
   float64: {before: 'x.double().sum()', by_hand: 'x.cpu().double().sum()'}
+  float8: {before: 'x.to(torch.float8_e4m3fn)', by_hand: 'x.to(torch.bfloat16)'}
+  int4: {before: 'torch._weight_int4pack_mm(x, w, 32, s)', by_hand: 'x @ w.T'}
+  sparse: {before: 'mask = mask.to_sparse()', by_hand: ''}
   complex: {before: 'torch.fft.rfft(x)', by_hand: 'torch.fft.rfft(x.cpu())'}
 
 Several cards, compiling and profiling:
@@ -84,13 +97,16 @@ Several cards, compiling and profiling:
 
 Libraries and their options:
   flash-attn: {before: 'from flash_attn import flash_attn_func', by_hand: &sdpa 'from torch.nn.functional import scaled_dot_product_attention'}
-  flash-attention-option: {before: 'load(attn_implementation="flash_attention_2")'}
+  flash-attention-option: {before: 'load(attn_implementation="flash_attention_2")', by_hand: 'load(attn_implementation="sdpa")'}
+  hub-kernel: {before: 'from kernels import get_kernel', by_hand: *sdpa}
   flex-attention: {before: 'from torch.nn.attention.flex_attention import flex_attention', by_hand: *sdpa}
   attention-backend: {before: 'sdpa_kernel(torch.nn.attention.SDPBackend.FLASH_ATTENTION)', by_hand: ''}
   apex: {before: 'from apex.normalization import FusedLayerNorm', by_hand: 'from torch.nn import LayerNorm'}
   bitsandbytes: {before: 'from bitsandbytes.optim import AdamW8bit', by_hand: 'from torch.optim import AdamW'}
   cupy: {before: 'import cupy as xp', by_hand: 'import numpy as xp'}
   triton: {before: 'import triton', by_hand: 'kernel = torch.compile(plain, backend="hpu_backend")'}
+  kernel-language: {before: 'import tilelang', by_hand: ''}
+  other-framework: {before: 'import jax', by_hand: 'import jax  # labutils: ignore[other-framework] on the CPU'}
   cuda-extension: {before: 'torch.utils.cpp_extension.load("act", ["act.cu"])', by_hand: 'act = torch.nn.functional.gelu'}
   nvidia-library: {before: 'from transformer_engine.pytorch import Linear', by_hand: 'from torch.nn import Linear'}
   kernel-library: {before: 'from liger_kernel.transformers import LigerRMSNorm', by_hand: 'from torch.nn import RMSNorm'}
@@ -102,12 +118,12 @@ Libraries and their options:
   lightning: {before: 'Trainer(accelerator="gpu")', by_hand: 'Trainer(accelerator=HPUAccelerator())'}
 
 Around the Python:
-  variable: {file: run.sh, before: 'export CUDA_VISIBLE_DEVICES=0,1', to: npu}
-  variable-without-twin: {file: run.sh, before: 'NCCL_DEBUG=INFO torchrun train.py'}
+  variable: {file: run.sh, before: 'export CUDA_VISIBLE_DEVICES=0,1', to: npu, by_hand: 'export ASCEND_RT_VISIBLE_DEVICES=0,1'}
+  variable-without-twin: {file: run.sh, before: 'NCCL_DEBUG=INFO torchrun train.py', by_hand: 'torchrun train.py'}
   late-variable:
     before: "import os\nos.environ[\"CUDA_VISIBLE_DEVICES\"] = cards"
     by_hand: ''
-  status-tool: {file: run.sh, before: nvidia-smi}
+  status-tool: {file: run.sh, before: nvidia-smi, by_hand: hl-smi}
   command-line: {file: run.sh, before: 'torchrun --nproc_per_node gpu train.py', by_hand: 'torchrun --nproc_per_node 8 train.py'}
   gpu-request: {file: run.sh, before: 'docker run --gpus all IMAGE', by_hand: 'docker run --runtime=habana IMAGE'}
   cuda-image: {file: Dockerfile, before: 'FROM nvidia/cuda:12.8.0-base-ubuntu24.04', to: npu, by_hand: 'FROM quay.io/ascend/torch-npu:TAG'}
@@ -116,7 +132,7 @@ Around the Python:
   accelerate-config: {file: accelerate.yaml, before: 'distributed_type: MULTI_GPU', by_hand: 'distributed_type: MULTI_HPU'}
   setting: {before: 'x.to(cfg["device"])', to: any, beside: {config.yaml: 'device: cuda'}}
   unread-setting: {file: config.yaml, before: 'device: cuda', to: any, by_hand: ''}
-  fixed-device: {file: run.sh, before: 'python train.py --device cuda', to: any, by_hand: 'python train.py --device "$CARD"'}
+  fixed-device: {file: run.sh, before: 'python train.py --device cuda', to: any, beside: {train.py: 'x.to(args.device)'}, by_hand: 'python train.py --device "$CARD"'}
 
 A rewrite in MindSpore:
   mindspore-twin: {before: 'torch.nn.ReLU()', to: mindspore, by_hand: 'mindspore.nn.ReLU()'}

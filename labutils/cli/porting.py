@@ -5,6 +5,7 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -14,33 +15,59 @@ from labutils.errors import BadInput
 from labutils.system.text import format_count, join_to_one_line
 
 if TYPE_CHECKING:
+    from labutils.plan.jobs import Job
     from labutils.porting import ScanResult
-    from labutils.porting.finding import Finding
+    from labutils.porting.stored import StoredFinding
 
 _COLOURS = {"safe": "green", "review": "yellow", "manual": "red", "+": "green", "-": "red"}
 
 
-def _format_findings(findings: Iterable["Finding"]) -> str:
+def _describe_size(job: "Job") -> str:
+    size = f"{format_count(len(job.findings), 'finding')} in {format_count(len(job.files), 'file')}"
+    return size if job.edits_python else f"{size}, no edit to the program's Python"
+
+
+def _format_jobs(jobs: list["Job"]) -> str:
+    lines = []
+    for number, job in enumerate(jobs, 1):
+        label = click.style("Blocker: ", fg="red", bold=True) if job.is_blocker else ""
+        title = join_to_one_line(job.title)
+        lines.append(f"{number:>3}. {label}{title} ({_describe_size(job)})\n")
+    return "".join(["Jobs:\n", *lines, "\n"]) if jobs else ""
+
+
+def _format_findings(findings: Iterable["StoredFinding"]) -> str:
     """Give each explanation once, and under it the places that it applies to."""
-    groups: dict[tuple[str, str, bool, str, str], list[Finding]] = {}
-    for found in sorted(findings, key=lambda f: (f.level != "manual", not f.silent)):
-        key = (found.level, found.rule, found.silent, found.message, found.remedy)
+    from labutils.porting.finding import place
+
+    groups: dict[tuple[str, str, bool, str, str], list[StoredFinding]] = {}
+    for found in sorted(findings, key=lambda f: (f.fix != "manual", not f.silent)):
+        key = (found.fix, found.rule, found.silent, found.message, found.remedy)
         groups.setdefault(key, []).append(found)
     lines = []
     for (level, rule, silent, message, remedy), group in groups.items():
         label = click.style(f"{level}: {rule}", fg=_COLOURS[level], bold=True)
         lines += [f"{label} (raises no error)" if silent else label]
         texts = [f"  {message}", f"  {remedy}", f"  Source: {group[0].source}"]
-        texts += [f"    {found.place}: {found.code[:100]}" for found in group]
+        texts += [f"    {place(f.path, f.line, f.cell)}: {f.code[:100]}" for f in group]
         lines += [*map(join_to_one_line, texts), ""]
     return "".join(f"{line}\n" for line in lines)
 
 
-def _finish(result: "ScanResult", work_left: bool) -> NoReturn:
+def _format_plan(jobs: list["Job"]) -> str:
+    """The list of jobs, and then each job's findings."""
+    parts = [_format_jobs(jobs)]
+    for number, job in enumerate(jobs, 1):
+        heading = click.style(join_to_one_line(f"== {number}. {job.title}"), bold=True)
+        parts.append(f"{heading}\n{_format_findings(job.findings)}")
+    return "".join(parts)
+
+
+def _finish(result: "ScanResult", has_failed: bool) -> NoReturn:
     links = [f"{link}: a link out of the project; name it to have it read" for link in result.links]
     for remark in [*links, *map(str, result.problems)]:
         click.echo(join_to_one_line(remark), err=True)
-    sys.exit(2 if not result.files else 1 if work_left or result.problems else 0)
+    sys.exit(2 if not result.files else 1 if has_failed else 0)
 
 
 def _print_diff(result: "ScanResult") -> None:
@@ -56,10 +83,59 @@ def _format_remainder(result: "ScanResult") -> str:
     """Say what the count of findings does not cover."""
     text = f" Waived: {len(result.waived)}." if result.waived else ""
     if result.problems:
-        text += f" Could not be read: {len(result.problems)}."
+        text += f" Refused: {len(result.problems)}."
     if kinds := [f"{count} {kind}" for kind, count in (+result.unread).most_common()]:
         text += "\n" + join_to_one_line(f"Not read, by kind: {', '.join(kinds)}.")
+    if named := result.unread_mentions:
+        more = f", and {len(named) - 3} more" if named[3:] else ""
+        text += "\n" + join_to_one_line(f"Of those, these name CUDA: {', '.join(named[:3])}{more}.")
     return text
+
+
+def _format_total(result: "ScanResult") -> str:
+    from labutils.porting.catalogue import Level
+
+    levels = Counter(finding.level for finding in result.findings)
+    files_read = format_count(result.files, "file")
+    if levels:
+        split = ", ".join(f"{levels[level]} {level}" for level in Level)
+        return f"{format_count(levels.total(), 'finding')} in {files_read} read: {split}."
+    if result.problems:
+        return "Unknown: not every file could be read, and the others have no finding."
+    if result.unread_mentions:
+        return f"Nothing was found in {files_read} read. Some that name CUDA were not read."
+    return f"0 findings in {files_read} read."
+
+
+def _to_json(result: "ScanResult", new: list["StoredFinding"] | None) -> str:
+    from labutils.plan.jobs import group_into_jobs
+    from labutils.system import files
+
+    scan = result.to_stored()
+    jobs = group_into_jobs(scan.findings)
+    job_ids = {finding: job.id for job in jobs for finding in job.findings}
+    content = {
+        "format": files.FORMAT,
+        **asdict(scan),
+        "jobs": [
+            {
+                "id": job.id,
+                "title": job.title,
+                "blocker": job.is_blocker,
+                "edits_python": job.edits_python,
+                "findings": len(job.findings),
+                "files": job.files,
+                "remedy": job.remedy,
+            }
+            for job in jobs
+        ],
+        "findings": [{**asdict(finding), "job": job_ids[finding]} for finding in scan.findings],
+        "new": None if new is None else list(map(asdict, new)),
+        "errors": [vars(problem) for problem in result.problems],
+        "not_read": +result.unread,
+        "not_read_naming_cuda": result.unread_mentions,
+    }
+    return json.dumps(content)
 
 
 _exclude = click.option(
@@ -81,41 +157,44 @@ _exclude = click.option(
     default="any",
     help="Which findings make the exit status 1. The default is any.",
 )
+@click.option(
+    "--baseline",
+    metavar="FILE",
+    type=Path,
+    help="The output of an earlier --json. Only what is new since then is listed, and can fail.",
+)
 def scan(
-    paths: tuple[Path, ...], to: str, as_json: bool, exclude: tuple[str, ...], fail_on: str
+    paths: tuple[Path, ...],
+    to: str,
+    as_json: bool,
+    exclude: tuple[str, ...],
+    fail_on: str,
+    baseline: Path | None,
 ) -> None:
     """List what depends on CUDA. The code is never executed.
 
     To waive a finding, end its line with `# labutils: ignore[RULE]`.
     """
     from labutils import porting
-    from labutils.porting.catalogue import Level
-    from labutils.system import files
+    from labutils.plan.baseline import Baseline
+    from labutils.plan.jobs import group_into_jobs
+    from labutils.porting.stored import load_scan
 
+    earlier = baseline and load_scan(baseline)
     result = porting.scan(paths, to, exclude)
+    stored = result.to_stored()
+    findings, has_errors, remark = stored.findings, bool(result.problems), ""
+    if earlier:
+        known = Baseline(earlier, stored)
+        findings, has_errors = known.list_new_findings(), known.has_new_errors()
+        remark = f" New since the baseline: {len(findings)}."
     if as_json:
-        content = {
-            "format": files.FORMAT,
-            "target": to,
-            "files": result.files,
-            "findings": [finding.to_json() for finding in result.findings],
-            "waived": [finding.to_json() for finding in result.waived],
-            "errors": [vars(problem) for problem in result.problems],
-            "not_read": +result.unread,
-        }
-        click.echo(json.dumps(content))
+        click.echo(_to_json(result, findings if earlier else None))
     else:
-        levels = Counter(finding.level for finding in result.findings)
-        split = ", ".join(f"{levels[level]} {level}" for level in Level)
-        click.echo(_format_findings(result.findings), nl=False)
-        files_read = format_count(result.files, "file")
-        total = f"{format_count(levels.total(), 'finding')} in {files_read} read"
-        if levels:
-            total += f": {split}"
-        elif result.problems:
-            total = "Unknown: not every file could be read, and the others have no finding"
-        click.echo(f"{total}.{_format_remainder(result)}")
-    _finish(result, bool(result.manual if fail_on == "manual" else result.findings))
+        click.echo(_format_plan(group_into_jobs(findings)), nl=False)
+        click.echo(f"{_format_total(result)}{remark}{_format_remainder(result)}")
+    failing = [finding for finding in findings if fail_on in ("any", finding.fix)]
+    _finish(result, has_errors or bool(failing))
 
 
 @click.command()
@@ -131,6 +210,7 @@ def port(path: Path, to: str, out: Path | None, write: bool, exclude: tuple[str,
     diff, and changes nothing. The code is never executed.
     """
     from labutils import porting
+    from labutils.plan.jobs import group_into_jobs
     from labutils.porting import destination, saving
 
     if out and write:
@@ -145,7 +225,9 @@ def port(path: Path, to: str, out: Path | None, write: bool, exclude: tuple[str,
             _print_diff(result)
 
     # Beside a diff, this goes to standard error, so that the diff can be piped to `patch`.
-    summary = _format_findings(f for f in result.findings if f.level != "safe")
+    listed = [finding for finding in result.to_stored().findings if finding.fix != "safe"]
+    summary = _format_jobs([job for job in group_into_jobs(listed) if not job.is_automatic])
+    summary += _format_findings(listed)
     where = "changed in place" if write else f"changed in {out}" if out else "would change"
     fixes = format_count(len(result.findings) - len(result.manual), "finding")
     summary += f"{format_count(len(result.changed), 'file')} {where}, for {fixes}. "
@@ -153,4 +235,4 @@ def port(path: Path, to: str, out: Path | None, write: bool, exclude: tuple[str,
     if result.changed:
         summary += f"\n{destination.get(to).next_step}"
     click.echo(summary, err=not (write or out))
-    _finish(result, bool(result.manual))
+    _finish(result, bool(result.manual or result.problems))

@@ -11,8 +11,8 @@ from labutils.errors import BadInput
 from labutils.plan import evidence, fast_paths
 from labutils.plan.evidence import Evidence, Found
 from labutils.plan.fast_paths import FastPath, Replacement
+from labutils.plan.jobs import Job, group_into_jobs
 from labutils.porting import destination
-from labutils.porting.jobs import Job, group_into_jobs
 from labutils.porting.stored import StoredFinding, StoredPlace, StoredScan, load_scan
 from labutils.run.stored import StoredRun
 from labutils.system import files

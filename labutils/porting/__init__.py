@@ -5,6 +5,8 @@ The code is parsed, and never executed.
 
 import contextlib
 import gc
+import os
+import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,14 +15,16 @@ from pathlib import Path
 
 from labutils import targets
 from labutils.errors import BadInput
-from labutils.porting import destination, document, walk
+from labutils.porting import destination, document, rewriting, walk
 from labutils.porting.catalogue import MANUAL
-from labutils.porting.destination import ANYDEVICE
 from labutils.porting.discovery import FileDiscovery
 from labutils.porting.document import FileChange, ReadProblem, SourceFile
 from labutils.porting.finding import Finding
-from labutils.porting.portable_module import AnydeviceModule, is_anydevice
-from labutils.porting.project import FileReport, ProjectAnalysis
+from labutils.porting.portable_module import AnydeviceModule
+from labutils.porting.project import check_project
+from labutils.porting.stored import StoredPlace, StoredScan
+
+_COMPILES = re.compile(r"^[^#\r\n]*?\btorch\.compile[(\r\n]", re.M)
 
 
 @dataclass
@@ -37,10 +41,25 @@ class ScanResult:
     """Those that a comment waives. They are not among `findings`, and are never rewritten."""
     unread: Counter[str] = field(default_factory=Counter)
     """How many files were passed over, by their kind."""
+    unread_mentions: list[str] = field(default_factory=list)
+    """Those of them that name CUDA."""
+    paths: list[str] = field(default_factory=list)
+    compiled: list[StoredPlace] = field(default_factory=list)
 
     @property
     def manual(self) -> list[Finding]:
         return [finding for finding in self.findings if finding.level is MANUAL]
+
+    def to_stored(self) -> StoredScan:
+        return StoredScan(
+            self.to,
+            self.files,
+            [finding.to_stored() for finding in self.findings],
+            [finding.to_stored() for finding in self.waived],
+            [StoredPlace(problem.path, problem.line, problem.cell) for problem in self.problems],
+            self.paths,
+            self.compiled,
+        )
 
     def diff(self) -> Iterator[str]:
         return (line for changed in self.changed for line in changed.diff())
@@ -53,19 +72,22 @@ class ScanResult:
                 yield line.encode("utf-8" if is_name else changed.encoding, "surrogateescape")
 
 
-def _add_changes(
-    result: ScanResult, project: ProjectAnalysis, reports: dict[Path, FileReport]
-) -> None:
-    originals = dict(project.sources)
-    for path in project.port(reports):
-        message = "its fixes conflict, so it is left as it was. Apply its findings by hand"
-        result.problems.append(ReadProblem(str(path), None, message))
-    for path, source in project.sources.items():
-        if source.sources != originals[path].sources:
+def _add_changes(result: ScanResult, before: rewriting.Sources, after: rewriting.Sources) -> None:
+    for path, source in after.items():
+        if source.sources != before[path].sources:
             try:
-                result.changed.append(document.encode_change(originals[path], source))
+                result.changed.append(document.encode_change(before[path], source))
             except document.UNREADABLE as error:
                 result.problems.append(document.make_problem(path, error))
+
+
+def _find_compiling(source: SourceFile) -> Iterator[StoredPlace]:
+    for unit in source.units:
+        if unit.kind == "python" and "torch.compile" in unit.text and "torch.compile" in unit.code:
+            for found in _COMPILES.finditer(unit.text):
+                cell, line, code = source.locate(unit, found.start())
+                if ">>>" not in code:
+                    yield StoredPlace(str(source.path), line, cell)
 
 
 @contextlib.contextmanager
@@ -91,18 +113,24 @@ def _run(
     target = destination.get(to)
     found = FileDiscovery(paths, exclude, out)
     result = ScanResult(to, problems=found.problems, links=found.links, unread=found.unread)
-    anydevice = AnydeviceModule(paths[0] if paths[0].is_dir() else paths[0].parent, found.sources)
-    sources = [source for source in found.sources if not is_anydevice(source)]
-    project = ProjectAnalysis(sources, target, anydevice.make_import)
-    reports = project.check()
+    result.unread_mentions, result.paths = found.unread_mentions, list(map(str, paths))
+    result.compiled = [place for source in found.sources for place in _find_compiling(source)]
+    root = paths[0] if paths[0].is_dir() else paths[0].parent
+    root = root if len(paths) == 1 else Path(os.path.commonpath(map(os.path.abspath, paths)))
+    sources = {source.path: source for source in found.sources}
+    reports = check_project(sources, root, target, sources)
     result.files = len(found.sources) - len([r for r in reports.values() if not r.is_read])
     for report in reports.values():
         result.findings += report.list_unwaived()
         result.waived += [finding for finding in report.findings if finding.waived]
         result.problems += report.problems
     if is_port:
-        _add_changes(result, project, reports)
-        if target.portable and (new := anydevice.make_change(result.changed)):
+        ported, problems = rewriting.rewrite(sources, root, target, reports)
+        result.problems += problems
+        _add_changes(result, sources, ported)
+        anydevice = AnydeviceModule(root, [unit for s in found.sources for unit in s.units])
+        texts = (unit.text for source in ported.values() for unit in source.units)
+        if target.portable and (new := anydevice.make_change(texts)):
             result.changed.append(new)
     return result
 
@@ -123,8 +151,7 @@ def port(path: Path, to: str, out: Path | None = None, exclude: Sequence[str] = 
 def port_example(text: str, to: str, name: str = "example.py") -> tuple[str, list[Finding]]:
     """Port a text as if it were a project's only file. For the tables in the docs and lessons."""
     path = Path("no project") / name
-    source = SourceFile(path, str(walk.detect_kind(path)), {None: text})
-    project = ProjectAnalysis([source], destination.get(to), lambda _: [f"import {ANYDEVICE}"])
-    reports = project.check()
-    project.port(reports)
-    return project.sources[path].sources[None], reports[path].list_unwaived()
+    sources = {path: SourceFile(path, str(walk.detect_kind(path)), {None: text})}
+    reports = check_project(sources, path.parent, destination.get(to), sources)
+    ported, _ = rewriting.rewrite(sources, path.parent, destination.get(to), reports)
+    return ported[path].sources[None], reports[path].list_unwaived()

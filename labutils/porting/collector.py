@@ -1,8 +1,9 @@
 """Collect the findings in one unit of code, whatever its language."""
 
+import ast
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
 from labutils import variables
@@ -10,14 +11,24 @@ from labutils.porting import libraries, mentions
 from labutils.porting.catalogue import MANUAL, REVIEW, SAFE, Level
 from labutils.porting.destination import Destination
 from labutils.porting.finding import Finding
-from labutils.porting.flow.decisions import DROPS_INDEX, Decisions
-from labutils.porting.flow.graph import Mention
+from labutils.porting.flow.decisions import AS_DEVICE, Decisions
+from labutils.porting.flow.vertices import Use, get_field_name, is_label, make_field
+from labutils.porting.portable_module import AnydeviceModule
+from labutils.porting.python.modules import ProjectModules
+from labutils.porting.readers import Readers
 from labutils.porting.spans import Edit, Span, Spans
 from labutils.porting.unit import CodeUnit
 
-_SIGNS_OF_KERNELS = ("import triton", "from triton", "cpp_extension import", "@cuda.jit")
-MakeImport = Callable[[CodeUnit], list[str]]
-"""Gives the lines that import the module which a port to `any` adds."""
+_SIGNS_OF_KERNELS = re.compile(
+    r"^\s*(import|from) (triton|tilelang|cutlass|\w+_cuda)\b|cpp_extension import|@cuda\.jit|"
+    r"torch\._scaled_mm\(",
+    re.M,
+)
+_TO_USE_THE_CPU = (
+    "To run on the CPU on every machine, set ANYDEVICE=cpu too, before the program starts."
+)
+_TO_TRANSLATE = "Import anydevice in the program that gets it, or set {new} too. {note}"
+_IF_A_DEVICE = "If the program takes this for a device, make it take the card. If not, waive this."
 Cards = Sequence[str]
 """The names of the cards that a finding is about. Empty means all."""
 
@@ -28,29 +39,47 @@ class ProjectContext:
 
     to: Destination
     decisions: Decisions
-    own_modules: set[str]
-    """The names that the project's own files and folders can be imported by."""
-    python_units: list[CodeUnit]
-    make_anydevice_import: MakeImport
-    _has_word: dict[str, bool] = field(default_factory=dict)
+    modules: ProjectModules
+    readers: Readers
+    anydevice: AnydeviceModule
 
     def any_file_has(self, word: str) -> bool:
-        if word not in self._has_word:
-            self._has_word[word] = any(word in unit.text for unit in self.python_units)
-        return self._has_word[word]
+        return bool(self.modules.search(word))
 
     @cached_property
-    def kernel_modules(self) -> set[str]:
-        """The project's own modules that define or load kernels for GPUs."""
-        units = self.python_units
-        return {unit.stem for unit in units if any(s in unit.text for s in _SIGNS_OF_KERNELS)}
+    def _kernel_modules(self) -> set[str]:
+        """The project's own modules that define or load kernels, by each name that fits them."""
+        words = "triton tilelang cutlass _cuda cpp_extension cuda.jit _scaled_mm".split()
+        units = {unit for word in words for unit in self.modules.search(word)}
+        paths = [u.path.with_suffix("").parts for u in units if _SIGNS_OF_KERNELS.search(u.text)]
+        return {".".join(parts[start:]) for parts in paths for start in range(len(parts))}
+
+    def needs_kernel(self, dotted: str) -> bool:
+        """Is this name from one of the project's files of kernels, or a wrapper of one for CUDA?"""
+        module, _, name = dotted.lstrip(".").rpartition(".")
+        if not self._kernel_modules.isdisjoint([module, dotted.lstrip(".")]):
+            return True
+        homes = self.modules.search(f"def {name}(") if name.endswith("_cuda") else []
+        stems = (name for name in self._kernel_modules if "." not in name)
+        return any(f"{stem} import" in home.text for stem in stems for home in homes)
+
+    @cached_property
+    def classes_with_own_cuda(self) -> list[str]:
+        """The classes whose method `cuda` would be skipped if a call of it became `to`."""
+        found = []
+        for module in self.modules.parse_all(self.modules.search("def cuda(")):
+            for owner in module.find(ast.ClassDef):
+                methods = {getattr(statement, "name", "") for statement in owner.body}
+                if "cuda" in methods and "to" not in methods:
+                    found.append(owner.name)
+        return found
 
     def is_imported_from(self, unit: CodeUnit, name: str) -> bool:
         """Does another file take this name from that one?"""
         stem = re.escape(unit.stem)
         imported = rf"from\s+[\w.]*\b{stem}\s+import\s+(\([^)]*|.*)(\b{name}\b|\*)"
         pattern = re.compile(rf"{imported}|\b{stem}\.{name}\b")
-        others = (other for other in self.python_units if other is not unit)
+        others = (other for other in self.modules.units if other is not unit)
         return any(unit.stem in other.text and pattern.search(other.text) for other in others)
 
 
@@ -67,6 +96,14 @@ class CudaVariable:
         self.level = REVIEW if any(each.note for each in self.counterparts) else SAFE
         self.is_ignored = to.portable or not variables.is_cuda_variable(name)
         """Without a counterpart, it can stay: the other cards ignore it."""
+
+    def is_right(self, value: str | None) -> bool:
+        """Can it stay as it is? None is a value that we cannot see."""
+        if not self.counterparts:
+            return self.is_ignored
+        if self.is_renamed:
+            return not self.missing
+        return value is None or self.counterparts[0].convert_value(value) == value
 
     def has_conflict(self) -> bool:
         other = self.counterparts[0].conflicts_with
@@ -106,6 +143,11 @@ class Collector:
         self.findings.append(finding)
         return finding
 
+    def withdraw(self, findings: Collection[Finding]) -> None:
+        """Take back findings about code that turns out to be right as it is."""
+        gone = set(findings)
+        self.findings = [finding for finding in self.findings if finding not in gone]
+
     def add_requirement(self, span: Span, text: str) -> None:
         """List what pip or conda is told to install, if it needs CUDA."""
         if found := libraries.find_requirement_rule(text):
@@ -119,33 +161,47 @@ class Collector:
             return False
         if option.rule == "lightning" and has(name) and not has("lightning"):
             return False  # the project's own option
-        at = self.text.rfind(value, *span)
-        level = REVIEW if option.becomes and not self.portable and at >= 0 else MANUAL
-        edit = Edit(at, at + len(value), option.becomes)
-        self.add(span, option.rule, level, [edit], on=option.list_cards(self.to), name=name)
+        self.add(span, option.rule, on=option.list_cards(self.to), name=option.name or name)
         return True
 
-    def add_device(self, mention: Mention) -> None:
-        """List a "cuda" or an "nccl" in a script or a setting, as is decided for its group."""
-        start, end, group = mention.place[1], mention.end, self.decisions.groups.get(mention.place)
-        if not group or not (choice := group.choose_rule(mention)):
-            return self.clear((start, end))
-        rule, level = choice
-        if self.portable and level is not MANUAL:
-            if mention.is_setting or group.scripts_stay:  # the code that reads it translates it
-                return self.clear((start, end))
-            finding = self.add((start, end), "fixed-device")
+    def add_variable(self, span: Span, name: str, value: str | None, is_plain: bool) -> None:
+        """List one of CUDA's variables, unless it is right as it is. None is an unseen value."""
+        variable = CudaVariable(name, self.text, self.to)
+        if variable.is_right(value):
+            self.clear(span)
+        elif not variable.counterparts:
+            self.add(span, "variable-without-twin", name=name)
+        elif self.portable and name in variables.TRANSLATED_AT_START:
+            hides_all = name == variables.VISIBLE and value in ("", "-1")
+            remedy = _TO_USE_THE_CPU if hides_all else _TO_TRANSLATE.format(**variable.fields)
+            finding = self.add(span, "variable", **variable.fields, remedy=remedy)
+            finding.is_translated = is_plain and not hides_all
         else:
-            edit = Edit(start, start + len(mention.word), self.to.respell(mention.word))
-            if choice == DROPS_INDEX:
-                edit = Edit(start, end, group.spell_without_index())
-            finding = self.add(edit[:2], rule, level, [edit])
-        finding.silent_override = mention.is_test
+            self.add(span, "variable", **variable.fields)
+
+    def add_argument(self, span: Span, options: list[str]) -> None:
+        """List a "cuda" or an "nccl" that a job gives to a program, under these options."""
+        word = self.text[slice(*span)]
+        uses = {use for option in options for use in self.flow.explore(make_field(option))}
+        if any(libraries.match_option(option, word, self.to) for option in options):
+            self.add(span, "gpu-option")
+        elif word == mentions.BACKEND or uses & {*AS_DEVICE, Use.NAMED}:
+            translate = self.context.readers.translate_option
+            if not self.portable:
+                self.add(span, "nccl" if word == mentions.BACKEND else "device-string")
+            elif options and all(o.startswith("-") and translate(o) for o in options):
+                self.clear(span)
+            else:
+                self.add(span, "fixed-device")
+        elif options and all(is_label(get_field_name(option).lower()) for option in options):
+            self.clear(span)
+        else:
+            self.add(span, "unclear", remedy=_IF_A_DEVICE)
 
     def find_unaccounted(self) -> list[int]:
         """Find where the text names CUDA, outside all that the rules have cleared."""
         cleared = Spans(self.cleared)
-        return [m.start() for m in mentions.MENTION.finditer(self.text) if m.start() not in cleared]
+        return [offset for offset in mentions.find_offsets(self.text) if offset not in cleared]
 
     def is_waived(self, finding: Finding) -> bool:
         return self.unit.waivers.waives(finding.offset, finding.rule)

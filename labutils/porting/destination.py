@@ -11,8 +11,8 @@ ANY = "any"
 ANYDEVICE = "anydevice"
 """The module that a port to `any` adds to the project."""
 NAMES = (*targets.DESTINATIONS, ANY)
-# PyTorch's other plugins. A script's fallbacks, "cpu" and "mps", are not among them.
-_OTHER_DEVICES = ("xpu", "mlu", "musa", "xla")
+# PyTorch's plugins. A script's fallbacks, "cpu" and "mps", are not among them.
+OTHER_DEVICES = (*targets.REHEARSABLE, "xpu", "mlu", "musa", "xla")
 
 
 def _compile_name_pattern(*names: str) -> re.Pattern[str]:
@@ -20,7 +20,7 @@ def _compile_name_pattern(*names: str) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z])({'|'.join(names)})(?![a-z])", re.I)
 
 
-OTHER_DEVICE = _compile_name_pattern(*targets.REHEARSABLE, *_OTHER_DEVICES)
+OTHER_DEVICE = _compile_name_pattern(*OTHER_DEVICES)
 
 
 class Destination:

@@ -1,13 +1,16 @@
 """Read the files under some paths, and keep count of all that is not read."""
 
+import contextlib
 import fnmatch
 import itertools
+import mimetypes
 import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from labutils import variables
 from labutils.errors import BadInput
 from labutils.porting import document, mentions, walk
 from labutils.porting.document import ReadProblem, SourceFile
@@ -27,6 +30,8 @@ _LOG_FOLDERS = {
     "runs",
     "multirun",
 }
+_DOCUMENTS = "lock .md .mdx .rst .html .tex .log .out .err .csv .tsv .jsonl .patch .diff".split()
+_OUR_OUTPUT = re.compile(rb'\{\s*"format": \d+,\s*"target":|content="labutils report"')
 _LINK_MESSAGE = (
     "it is a link out of the project. Name it to have it read, or leave it out with --exclude"
 )
@@ -47,15 +52,36 @@ def _holds_code(folder: Path) -> bool:
         return False
 
 
-def _is_a_short_setting(path: Path) -> bool:
-    """Such as a file that holds just `cuda`, or a few arguments."""
-    try:
-        with path.open("rb") as file:
-            text = file.read(1000).decode(errors="replace")
-    except OSError:
+def _read_start(path: Path) -> str:
+    """Return the start of a file that holds text, and nothing for any other."""
+    if (mimetypes.guess_type(path)[0] or "").startswith(("image", "audio", "video")):
+        return ""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        start = file.read(1024)
+        if b"\0" not in start:
+            return (start + file.read(document.OTHER_MAX_MIB * 2**20)).decode(errors="replace")
+    return ""
+
+
+def _is_our_output(path: Path) -> bool:
+    """A stored scan, run or plan quotes the project's CUDA, and is no part of the project."""
+    if path.suffix not in (".json", ".html"):
         return False
-    is_short = text.count("\n") < 20
-    return is_short and bool(mentions.WHOLE_WORD.search(text)) and not mentions.is_prose(text)
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        start = file.read(400).replace(b"\0", b"")  # it may be UTF-16
+        return bool(_OUR_OUTPUT.search(start)) or not start  # a scan may be writing it now
+    return False
+
+
+def _may_choose_cuda(path: Path, text: str, code: list[str]) -> bool:
+    """Could a program take this file for a setting, or run it?"""
+    if _get_label(path) in _DOCUMENTS or path.name.startswith((".", "LICENSE")):
+        return False
+    is_code = re.search(rf"torch\.cuda|\.cuda\(|{variables.VISIBLE}", text)
+    keys = [found["option"] or found["key"] for found in mentions.KEYED_DEVICE.finditer(text)]
+    is_set = any(path.suffix != ".json" or re.search("dev|backend", key) for key in keys)
+    is_named = len(text) < 1000 and any(path.name in each for each in code)
+    return bool(is_code or is_set or (is_named and mentions.WHOLE_WORD.search(text)))
 
 
 class FileDiscovery:
@@ -66,12 +92,12 @@ class FileDiscovery:
         self.unread: Counter[str] = Counter()
         self._exclude = [pattern.removeprefix("./").rstrip("/") for pattern in exclude]
         self._out = out and out.resolve()
-        self._unknown: list[Path] = []
-        self._maybe_data: list[tuple[Path, str]] = []
+        self.unread_mentions: list[str] = []
+        self._others: list[tuple[Path, str]] = []
         pairs = [pair for path in paths for pair in self._find_files(path)]
         for path, kind in {os.path.realpath(pair[0]): pair for pair in pairs}.values():
             self._read(path, kind)
-        self._read_files_named_in_code()
+        self._search_the_rest()
         if not self.sources and not self.problems:
             names = ", ".join(map(str, paths))
             but = ", other than what --exclude leaves out" if self.unread["excluded"] else ""
@@ -111,11 +137,12 @@ class FileDiscovery:
                 self.problems.append(ReadProblem(str(entry), None, problem))
             elif entry.is_symlink():
                 self._note_link(entry, root)
+            elif _is_our_output(entry):
+                continue
             elif (kind := walk.detect_kind(entry)) is None:
-                self.unread[_get_label(entry)] += 1
-                self._unknown.append(entry)
+                self._others.append((entry, _get_label(entry)))
             elif kind in walk.SETTINGS_KINDS and self._may_be_data(entry, root, kind):
-                self._maybe_data.append((entry, kind))
+                self._others.append((entry, f"{_get_label(entry)} data"))
             else:
                 yield entry, kind
 
@@ -145,21 +172,20 @@ class FileDiscovery:
         is_named = _DATA_NAME.search(path.name) or folders & {"data", "datasets"}
         return is_large or (kind == "json" and not is_configuration and bool(is_list or is_named))
 
-    def _read_files_named_in_code(self) -> None:
-        """`outputs/config.yaml` is a setting after all, if the code opens it by that path."""
+    def _search_the_rest(self) -> None:
         code = [p.text for s in self.sources for p in s.units if p.kind in ("python", "shell")]
-        named = set(re.findall(r"[\w-]+\.(?:txt|args|opts|list)\b", "\n".join(code)))
-        for path in self._unknown:
-            if path.name in named and _is_a_short_setting(path):
-                self.unread[_get_label(path)] -= 1
-                self._read(path, "other")
-        for path, kind in self._maybe_data:
-            name = f"{path.parent.name}/{path.name}"
-            is_setting = re.search("(?i)conf|setting|param|args|opt", path.name)
-            if is_setting and any(name in text for text in code):
-                self._read(path, kind)
-            else:
-                self.unread[f"{_get_label(path)} data"] += 1
+        for path, label in self._others:
+            self._pass_over(path, label, code)
+
+    def _pass_over(self, path: Path, label: str, code: list[str]) -> None:
+        """Count a file that is no code. If it may choose CUDA, it is listed after all."""
+        text = _read_start(path)
+        has_mention = mentions.has_mention(text)
+        if has_mention and _may_choose_cuda(path, text, code):
+            self.sources.append(SourceFile(path, "other", {None: text}))
+            return
+        self.unread[label] += 1
+        self.unread_mentions += [str(path)] if has_mention else []
 
     def _read(self, path: Path, kind: str) -> None:
         try:

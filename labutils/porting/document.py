@@ -38,6 +38,13 @@ class ReadProblem:
         return f"{place(self.path, self.line, self.cell)}: not read: {self.message}"
 
 
+class PortProblem(ReadProblem):
+    """A file that was read, and whose port was refused."""
+
+    def __str__(self) -> str:
+        return f"{place(self.path, self.line, self.cell)}: not ported: {self.message}"
+
+
 @dataclass
 class FileChange:
     """A file that a port changes, or adds."""
@@ -145,7 +152,7 @@ class SourceFile:
             finding.path = str(self.path)
             finding.cell, finding.line, finding.code = self.locate(unit, finding.offset)
             finding.node = finding.removes = None  # so that the syntax tree can be freed
-            distinct.setdefault((finding.waived, *finding.to_json().values()), finding)
+            distinct.setdefault((finding.waived, finding.to_stored()), finding)
         return list(distinct.values())
 
     def apply(self, edits: dict[CodeUnit, list[Edit]]) -> "SourceFile":

@@ -10,8 +10,7 @@ from labutils.porting.catalogue import MANUAL, RULES, Level, get_rule_text
 from labutils.porting.destination import Destination
 from labutils.porting.python.nodes import Node
 from labutils.porting.spans import Edit
-
-_JSON_KEYS = "path line cell rule code message remedy source fix silent reached".split()
+from labutils.porting.stored import StoredFinding
 
 
 @dataclass(eq=False)
@@ -33,8 +32,12 @@ class Finding:
     """The statement that its fix removes."""
     reached: bool = True
     """False inside a branch that only CUDA takes."""
+    optional: bool = False
+    """It is an import, or a wrapper, that is used only on some condition."""
     silent_override: bool | None = None
     """Set where this place differs from its rule."""
+    is_translated: bool = False
+    """It is about a variable, and is void if the program imports anydevice."""
     waived: bool = False
     path: str = ""
     line: int = 0
@@ -44,7 +47,9 @@ class Finding:
 
     def make_manual(self, rule: str | None = None) -> None:
         self.level, self.edits, self.removes = MANUAL, [], None
-        self.rule = rule or self.rule
+        if rule:
+            self.rule = rule
+            self.fields.pop("remedy", None)
 
     @property
     def silent(self) -> bool:
@@ -74,8 +79,23 @@ class Finding:
         text = self.fields.get(key) or _fill(self.rule, key, self.cards, self.to, **self.fields)
         return text.strip()
 
-    def to_json(self) -> dict[str, object]:
-        return {key: self.level if key == "fix" else getattr(self, key) for key in _JSON_KEYS}
+    def to_stored(self) -> StoredFinding:
+        return StoredFinding(
+            self.path,
+            self.line,
+            self.rule,
+            self.code,
+            self.message,
+            self.remedy,
+            self.level,
+            self.cell,
+            self.source,
+            self.silent,
+            self.reached,
+            self.fields.get("name", ""),
+            self.cards,
+            self.optional,
+        )
 
 
 def place(path: str, line: int | None, cell: int | None = None) -> str:

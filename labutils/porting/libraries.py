@@ -12,7 +12,7 @@ from labutils.system import tables
 
 _REQUIREMENT = re.compile(r"(?:[\w-]+::)?([A-Za-z][\w.-]*)\s*(?:\[[^\]]*\])?\s*($|[=<>~!@;].*)")
 _CUDA_BUILD = re.compile(
-    r"(?i)[/+_-]cu\d{2,3}\b|cuda|cudnn|nccl|cublas|nvidia|^[\w.-]+[-_]gpu\b(?![-_])"
+    r"(?i)[/+_-]cu\d{2,3}(\b|torch)|cuda|cudnn|nccl|cublas|nvidia|^[\w.-]+[-_]gpu\b(?![-_])"
 )
 
 
@@ -22,7 +22,7 @@ class LibraryOption(StrictRecord, frozen=True):
     key: str
     value: str
     rule: str
-    becomes: str = ""
+    name: str = ""
     unless: Feature | None = None
     own: bool = False
     unknown: bool = False
@@ -32,12 +32,22 @@ class LibraryOption(StrictRecord, frozen=True):
         return to.cards_without(self.unless) if self.unless else to.card_names
 
 
+class Operators(StrictRecord, frozen=True):
+    word: str
+    pattern: str
+    rule: str
+    is_method: bool = False
+
+
 class _Libraries(StrictRecord, frozen=True):
     packages: dict[str, str]
-    distributions: dict[str, str]
+    imported_as: dict[str, str]
+    part_of: dict[str, str]
     without_torch_devices: set[str]
     with_gpu_names: set[str]
+    gpu_keywords: dict[str, str]
     lightning: set[str]
+    operators: list[Operators]
     options: list[LibraryOption]
 
 
@@ -50,7 +60,7 @@ LIBRARIES = tables.read(Path(__file__).with_name("libraries.yaml"), _Libraries)
 PACKAGES = LIBRARIES.packages
 _RULES_BY_DISTRIBUTION = {
     **{package.lower(): rule for package, rule in PACKAGES.items() if package != "nvidia"},
-    **LIBRARIES.distributions,
+    **{name: PACKAGES[package] for name, package in LIBRARIES.imported_as.items()},
     "cuda": "cuda-install",
 }
 _OPTION_WORDS = {  # for each way to spell a key, its longest plain word
@@ -68,15 +78,22 @@ def find_import_rule(dotted: str) -> str | None:
     return "cuda-extension" if dotted.partition(".")[0].endswith("_cuda") else None
 
 
+def get_package_name(dotted: str) -> str:
+    """Return as much of a name as the table has, or else its package."""
+    prefixes = itertools.accumulate(dotted.split("."), "{}.{}".format)
+    return next((prefix for prefix in prefixes if prefix in PACKAGES), dotted.partition(".")[0])
+
+
 def find_requirement_rule(text: str) -> CudaRequirement | None:
     """Find the rule for something that pip or conda is told to install."""
     text = text.strip()
     found = _REQUIREMENT.fullmatch(text)
-    address = re.search(r"(?:egg=|github\.com/[\w.-]+/)([\w-]+)", text)
+    wheel = re.search(r"/(\w+)-[^/]+\.whl", text)
+    address = wheel or re.search(r"(?:egg=|github\.com/[\w.-]+/)([\w-]+)", text)
     name = found[1] if found else address[1] if address else text
     key = re.sub(r"_cuda\d+x?$", "", name.lower().replace("-", "_"))
     if rule := _RULES_BY_DISTRIBUTION.get(key.replace("flash_attention", "flash_attn")):
-        return CudaRequirement(rule, name)
+        return CudaRequirement(rule, LIBRARIES.imported_as.get(key, name))
     if _CUDA_BUILD.search(text):
         return CudaRequirement("cuda-install", name)
     if found and key in ("torch", "pytorch") and re.match(r"==?\s*\d(?!.*\+cpu)", found[2]):

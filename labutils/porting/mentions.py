@@ -3,11 +3,17 @@
 import re
 
 _WORDS = ("cuda", "nccl", "cudnn", "cublas", "nvidia", "nvcc")
-MENTION = re.compile("(?<!barra)(?:" + "|".join(_WORDS) + ")", re.I)
+MENTION = re.compile("(?:" + "|".join(_WORDS) + ")(?<!barracuda)", re.I)
 _LOWER_CASE = re.compile(MENTION.pattern)
 DEVICE, BACKEND = "cuda", "nccl"
 WHOLE_WORD = re.compile(r"(?<![\w./\\$-])(cuda|nccl)(?![\w/-]|\.\w)")
 """One of the two as a word of its own, and not as part of a name or a path."""
+KEYED_DEVICE = re.compile(
+    r"""(?:(?P<option>--[\w.-]+)[= ]+|(?<![\w-])(?P<key>\w+)["']?(?:=|: ?))"""
+    r"""["']?(?P<word>cuda|nccl)(?![\w/-]|\.\w)"""
+)
+"""A device after its option or its key, within a command line or a piece of JSON."""
+COMMAND = re.compile(r"(^|\s)(--?\w\S*[= ]|\S+=)(cuda|nccl)\b|^\s*(python3?|torchrun|bash) \S+\.")
 _PLAIN_WORD = re.compile(r"(?<!\S)[^\W\d_]+[.,:;!?]*(?!\S)")
 _PATH = re.compile(r"[^\s,=]*([/\\]|\.[a-z]\w{0,10}$)\S*")
 
@@ -17,20 +23,21 @@ def has_mention(text: str) -> bool:
     return any(word in lowered for word in _WORDS) and bool(_LOWER_CASE.search(lowered))
 
 
-def may_hold_a_value(text: str) -> bool:
-    """Is there a mention to follow? One on a line of comment is none, nor is the company's name."""
-    if not has_mention(text):
-        return False
-    lines = (line for line in text.lower().splitlines() if not line.lstrip().startswith("#"))
-    return has_mention(re.sub(r"nvidia(?<!\wnvidia)(?!\w|-smi)", "", "\n".join(lines)))
+def find_offsets(text: str) -> list[int]:
+    lowered = text.lower()
+    is_aligned = len(lowered) == len(text)
+    found = _LOWER_CASE.finditer(lowered) if is_aligned else MENTION.finditer(text)
+    return [each.start() for each in found]
+
+
+def find_first(text: str) -> re.Match[str] | None:
+    return MENTION.search(text) if has_mention(text) else None
 
 
 def is_prose(text: str) -> bool:
     """Is this written for people? No library takes a sentence for a device."""
-    if not text.isascii():
-        return True
     words = set(_PLAIN_WORD.findall(text)) - {"cpu", "cuda", "mps", "gloo", "nccl"}
-    return bool(words) and " " in text and not re.search(r"(^|\s)--?\w.*[= ](cuda|nccl)\b", text)
+    return bool(words) and " " in text and not COMMAND.search(text)
 
 
 def is_path(text: str) -> bool:

@@ -1,36 +1,28 @@
 """The files of a project, checked together, so that what must agree changes together."""
 
-import contextlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 
-from labutils.porting import document, mentions, walk
+from labutils.porting import document, mentions, scripts, walk
 from labutils.porting.catalogue import WAIVABLE_IN_A_RUN, list_rule_names
-from labutils.porting.collector import Collector, MakeImport, ProjectContext
-from labutils.porting.destination import Destination
+from labutils.porting.collector import Collector, ProjectContext
+from labutils.porting.destination import ANYDEVICE, Destination
 from labutils.porting.document import ReadProblem, SourceFile
 from labutils.porting.finding import Finding
-from labutils.porting.flow.calls import GraphBuilder
+from labutils.porting.flow import literals
 from labutils.porting.flow.decisions import Decisions
-from labutils.porting.flow.graph import Graph
-from labutils.porting.flow.project_graph import ProjectGraph
+from labutils.porting.portable_module import AnydeviceModule, imports_anydevice, is_anydevice
 from labutils.porting.python import rules as python
+from labutils.porting.python.modules import ProjectModules
+from labutils.porting.readers import Readers
 from labutils.porting.settings import rules as settings
-from labutils.porting.shell import rules as shell
-from labutils.porting.shell.builder import ShellGraphBuilder
-from labutils.porting.shell.commands import split_commands
 from labutils.porting.spans import Edit
 from labutils.porting.unit import CodeUnit
 
 _SHELL_KINDS = ("shell", "docker", "make", "magic")
 _COMPILED = re.compile(r"\.(c|cc|cpp|cxx|h|hpp|pyx|cmake)$|CMakeLists")
-_MAX_SEARCHES = 4
-"""How many times we go on to the files that the last ones lead to."""
-_MAX_EDIT_ROUNDS = 3
-_TAKES_APART = r"""["'\]]*(\[[-:\d]|\.(index\b(?!\()|r?split|r?partition)|\}:\{)"""
 
 
 @dataclass
@@ -41,6 +33,8 @@ class FileReport:
     problems: list[ReadProblem] = field(default_factory=list)
     edits: dict[CodeUnit, list[Edit]] = field(default_factory=dict)
     is_read: bool = True
+    translated: list[tuple[CodeUnit, Finding]] = field(default_factory=list)
+    """The findings that are void if the unit's program imports anydevice."""
 
     def list_unwaived(self) -> list[Finding]:
         findings = (finding for finding in self.findings if not finding.waived)
@@ -68,10 +62,10 @@ def _check_requirements(collector: Collector) -> None:
 
 
 def _check_unit(unit: CodeUnit, context: ProjectContext) -> Collector:
-    if unit.kind == "python":
+    if unit.kind == "python" and not is_anydevice(unit):
         return python.check(unit, context)
     if unit.kind in _SHELL_KINDS:
-        return shell.check(unit, context)
+        return scripts.check(unit, context)
     if unit.kind in walk.SETTINGS_KINDS:
         return settings.check(unit, context)
     collector = Collector(unit, context)
@@ -79,7 +73,7 @@ def _check_unit(unit: CodeUnit, context: ProjectContext) -> Collector:
         _check_requirements(collector)
     elif unit.kind == "kernel":
         collector.add((0, 0), "cuda-extension")
-    elif found := mentions.MENTION.search(unit.text):  # one will do, in code that we do not parse
+    elif unit.kind == "other" and (found := mentions.find_first(unit.text)):  # one will do
         rule = "cuda-extension" if _COMPILED.search(unit.path.name) else "unparsed"
         collector.add(found.span(), rule)
     return collector
@@ -94,7 +88,9 @@ def _check_file(source: SourceFile, context: ProjectContext) -> FileReport:
             return FileReport(problems=[document.make_problem(source.path, error)], is_read=False)
         if edits := collector.finish():
             report.edits[unit] = edits
-        report.findings += source.place_findings(unit, collector.findings)
+        found = source.place_findings(unit, collector.findings)
+        report.findings += found
+        report.translated += [(unit, finding) for finding in found if finding.is_translated]
         for offset, rule in unit.waivers.named:
             if rule not in (*list_rule_names(), *WAIVABLE_IN_A_RUN):
                 cell, line, _ = source.locate(unit, offset)
@@ -104,62 +100,43 @@ def _check_file(source: SourceFile, context: ProjectContext) -> FileReport:
     return report
 
 
-class ProjectAnalysis:
-    def __init__(self, sources: list[SourceFile], to: Destination, make_import: MakeImport) -> None:
-        self.sources = {source.path: source for source in sources}
-        self.to, self._make_import = to, make_import
-        self._own_modules = _list_module_names(self.sources)
-        self._get_graph = cache(self._build_graph)
+def _find_mentions(
+    units: list[CodeUnit], modules: ProjectModules, to: Destination
+) -> Iterator[literals.Mention]:
+    for module in modules.parse_all(list(filter(literals.may_have_literals, modules.units))):
+        yield from literals.find_mentions(module, to)
+    for unit in units:
+        if unit.kind in walk.SETTINGS_KINDS and mentions.has_mention(unit.text):
+            yield from settings.find_mentions(unit, to)
 
-    def _build_graph(self, unit: CodeUnit) -> Graph:
-        with contextlib.suppress(*document.UNREADABLE):  # checking it names the cause
-            if unit.kind == "python":
-                return GraphBuilder(unit, self.to, self._own_modules).build()
-            if unit.kind in _SHELL_KINDS:
-                return ShellGraphBuilder(unit, list(split_commands(unit)), self.to).graph
-            if unit.kind in walk.SETTINGS_KINDS:
-                return settings.SettingsGraphBuilder(unit, self.to).graph
-        return Graph()
 
-    def _decide(self, units: list[CodeUnit]) -> Decisions:
-        """Follow the mentions. A file that has none is read only if a value may pass through it."""
-        chosen = {unit: None for unit in units if mentions.may_hold_a_value(unit.text)}
-        for search in range(_MAX_SEARCHES + 1):
-            decisions = Decisions(ProjectGraph(map(self._get_graph, chosen)), self.to)
-            undecided, rewritten = decisions.list_open_names()
-            patterns = [f"(?:{'|'.join(undecided)})\\b"] if undecided else []
-            patterns += [f"(?:{'|'.join(rewritten)}){_TAKES_APART}"] if rewritten else []
-            pattern = re.compile("|".join(patterns))
-            names = undecided | rewritten
-            others = (unit for unit in units if unit not in chosen)
-            more = [u for u in others if any(n in u.text for n in names) and pattern.search(u.text)]
-            if not more or search == _MAX_SEARCHES:
-                break
-            chosen.update(dict.fromkeys(more))
-        return decisions
+def _drop_translated(reports: Collection[FileReport], context: ProjectContext) -> None:
+    users = {unit for unit in context.modules.units if imports_anydevice(unit.text)}
+    for report in reports:
+        edited = report.edits.items()
+        users |= {unit for unit, edits in edited if any(ANYDEVICE in e.text for e in edits)}
+    for report in reports:
+        units = {unit for unit, _ in report.translated}
+        served = {unit for unit in units if context.anydevice.is_started_by(unit, users)}
+        void = {finding for unit, finding in report.translated if unit in served}
+        report.findings = [finding for finding in report.findings if finding not in void]
 
-    def check(self, paths: Collection[Path] | None = None) -> dict[Path, FileReport]:
-        units = [unit for source in self.sources.values() for unit in source.units]
-        code = [unit for unit in units if unit.kind == "python"]
-        decisions = self._decide(units)
-        context = ProjectContext(self.to, decisions, self._own_modules, code, self._make_import)
-        return {path: _check_file(self.sources[path], context) for path in paths or self.sources}
 
-    def port(self, reports: dict[Path, FileReport]) -> list[Path]:
-        """Make the edits, and those that they uncover. Return the files that did not settle.
-
-        A file has settled when it parses, and needs no further edit.
-        """
-        originals, known = dict(self.sources), {p: len(r.problems) for p, r in reports.items()}
-        failed = []
-        for round_ in range(_MAX_EDIT_ROUNDS + 1):
-            failed += [path for path, r in reports.items() if len(r.problems) > known[path]]
-            pending = {p: r.edits for p, r in reports.items() if r.edits and p not in failed}
-            if not pending or round_ == _MAX_EDIT_ROUNDS:
-                break
-            for path, edits in pending.items():
-                self.sources[path] = self.sources[path].apply(edits)
-            reports = self.check(pending)
-        failed += pending
-        self.sources.update({path: originals[path] for path in failed})
-        return failed
+def check_project(
+    sources: Mapping[Path, SourceFile], root: Path, to: Destination, paths: Collection[Path]
+) -> dict[Path, FileReport]:
+    """Check the files at `paths`. Values are followed through all the sources."""
+    units = [unit for source in sources.values() for unit in source.units]
+    code = [unit for unit in units if unit.kind == "python" and not is_anydevice(unit)]
+    modules = ProjectModules(code, _list_module_names(sources))
+    decisions = Decisions(modules, list(_find_mentions(units, modules, to)), to)
+    readers, anydevice = Readers(modules, decisions.flow), AnydeviceModule(root, units)
+    context = ProjectContext(to, decisions, modules, readers, anydevice)
+    # A job or a setting may need an edit in the Python that reads it, so they come first.
+    ordered = sorted(
+        paths, key=lambda path: {"notebook": 1, "python": 2}.get(sources[path].kind, 0)
+    )
+    reports = {path: _check_file(sources[path], context) for path in ordered}
+    if to.portable:
+        _drop_translated(reports.values(), context)
+    return {path: reports[path] for path in paths}

@@ -44,7 +44,7 @@ rules:
     kind: any
     message: This launch line is CUDA's.
     remedy: '`labutils launch --to {device}` translates it.'
-    for_any: '`labutils launch` translates it for each card.'
+    for_any: '`labutils launch --to any` translates it.'
   integer-device:
     silent: true
     remedy: 'Name the device: {device}.'
@@ -90,7 +90,7 @@ rules:
     for_any: Ask for the feature itself, as with anydevice.runtime.is_bf16_supported().
   device-properties:
     remedy: Use get_device_name(), mem_get_info() or is_bf16_supported() of torch.{device}.
-    for_any: Use get_device_name(), mem_get_info() or is_bf16_supported() of anydevice.runtime.
+    for_any: anydevice.get_device_properties() gives the name and total_memory on every card. Read any other field only on CUDA.
   cuda-version:
     silent: true
     message: This is None in the builds of torch that {title} takes.
@@ -99,7 +99,7 @@ rules:
   cuda-switch:
     silent: true
     message: '{name} is about CUDA''s libraries, which the builds of torch for {title} lack.'
-    remedy: Remove it.
+    remedy: Remove this line.
     for_any: Keep it for CUDA alone, under `if anydevice.TYPE == "cuda":`.
   tf32:
     silent: true
@@ -114,17 +114,17 @@ rules:
   autocast:
     silent: true
     message: CUDA's autocast warns once and turns itself off, so training goes on in float32.
-    for_any: Write torch.autocast(anydevice.CARD). Its default is float16, but bfloat16 on Gaudi.
+    for_any: Write anydevice.autocast(). Its default is float16, but bfloat16 on Gaudi.
   autocast-test:
     silent: true
     message: With no device named, this is about CUDA's autocast, and not the card's.
     remedy: 'Name the device: "{device}".'
     source: 'PyTorch: torch/amp/autocast_mode.py'
-    for_any: 'Name the device: anydevice.CARD.'
+    for_any: With torch 2.4 or newer, pass anydevice.CARD as the device.
   float16:
     silent: true
     remedy: Use bfloat16.
-    for_any: Use bfloat16 on Gaudi. In Python, anydevice.HALF is that there, and float16 elsewhere.
+    for_any: Use bfloat16 on Gaudi. As a dtype, anydevice.HALF is that there, and float16 elsewhere. For a library's option, ask for "bf16" if anydevice.CARD is "hpu".
   grad-scaler:
     silent: true
     for_any: Use anydevice.GradScaler. It is disabled on Gaudi, so make sure that no path there trains in float16.
@@ -188,7 +188,7 @@ rules:
   cuda-install:
     kind: any
     message: This brings in CUDA, or torch's CUDA build, which both vendors' plugins refuse.
-    remedy: Remove it, and keep the torch that came with the vendor's stack.
+    remedy: Remove this, and keep the torch that came with the vendor's stack.
     for_any: Install it only on the machines with NVIDIA's cards, from a file or an extra of its own.
   cuda-extension:
     kind: any
@@ -203,11 +203,39 @@ rules:
   flash-attn:
     kind: any
     message: This package's attention kernels are CUDA's.
-    remedy: Use torch.nn.functional.scaled_dot_product_attention. It takes (batch, heads, tokens, width); pass on the causal flag, and compare outputs.
+    remedy: Use torch.nn.functional.scaled_dot_product_attention. It takes (batch, heads, tokens, width); pass on the causal flag, and compare outputs. The varlen functions keep packed documents apart, so in their place give a mask that does.
   flash-attention-option:
     message: This option loads flash-attn, whose kernels are CUDA's.
-    remedy: Ask for "sdpa", and compare outputs.
-    for_any: Ask for "sdpa" on the other cards, and compare outputs.
+    remedy: Ask for "sdpa" on the card, and compare outputs. If a row packs several documents, also give it a mask that keeps them apart. Flash attention finds their borders from position_ids, and "sdpa" may not.
+  hub-kernel:
+    kind: any
+    message: This loads a compiled kernel from the Hugging Face Hub, which most authors build only for GPUs.
+    remedy: Use the plain PyTorch operator on the card, and compare outputs. For attention over packed documents, give a mask that keeps them apart.
+    source: huggingface/kernels
+  kernel-language:
+    kind: any
+    message: '{name} compiles kernels that were written for GPUs. We have not verified another back end.'
+    remedy: Write each kernel as plain tensor code first, and compare outputs.
+    source: The library's own package
+  other-framework:
+    kind: any
+    message: '{name} is another framework. The card''s plugin serves only PyTorch, so this code would run on the CPU.'
+    remedy: Keep this code on the CPU or on a GPU, or rewrite it in PyTorch.
+    source: The library's own package
+  float8:
+    remedy: Start in bfloat16, and add the vendor's own float8 once the numbers match.
+  int4:
+    message: '{title} has no kernel for {name}.'
+    remedy: Start with weights in bfloat16, and add the vendor's own quantisation once the numbers match.
+  sparse:
+    remedy: Keep this tensor dense, or keep it and its operators on the CPU.
+  device-file:
+    silent: true
+    kind: any
+    message: This looks for a file of NVIDIA's driver, which a machine with {title} lacks.
+    remedy: Ask torch.{device}.is_available().
+    for_any: Ask anydevice.is_available().
+    source: The path itself
   bitsandbytes:
     kind: any
     message: bitsandbytes is built around CUDA kernels. We have not verified its other back ends.
@@ -273,15 +301,23 @@ rules:
     message: '{title} ignores {name}, and its twin is read only while the plugin is imported.'
     remedy: Set {new} before anything imports torch, or on the launch line. {note}
   own-cuda-method:
-    silent: true
-    message: Where we cannot tell whose method a call of .cuda() means, it becomes .to(), which skips this one.
-    remedy: Give the class a `to` method that does the same.
+    message: The class {name} has its own method `cuda`. If this call became .to(), it might skip that method.
+    remedy: Give {name} a method `to` that does the same, and port again.
     source: &flow 'docs/porting.md: How a string is judged'
+  cuda-only-code:
+    silent: true
+    message: This code calls a kernel that only CUDA can run, so it is left as it is. Only its first use of CUDA is listed.
+    remedy: Give the card another way to compute this, and call this code only on CUDA.
+    source: *flow
+  anydevice-import:
+    message: No import of anydevice is sure to work in this file, both from a checkout and once installed. So it is left as it is.
+    remedy: Add an import of anydevice that works here, or put a copy of anydevice.py beside this file. Then port again. If a Dockerfile or setup.py names this file, name the module there too.
+    source: 'docs/porting.md: Where the module goes'
   unclear:
     silent: true
     message: We could not follow this string to its use, so we do not know whether it names a device.
-    remedy: If it does, write "{device}", here and in what it is compared with. If not, waive this finding.
-    for_any: If it does, write anydevice.TYPE. If not, waive this finding.
+    remedy: If the string names a device, write "{device}", here and in what it is compared with. If not, waive this finding.
+    for_any: If the string names a device, write anydevice.TYPE. If not, waive this finding.
     source: *flow
   linked-literal:
     silent: true
@@ -296,16 +332,16 @@ rules:
   several-devices:
     silent: true
     message: This code already chooses among several kinds of card, so it is left to serve CUDA, and it has no case for {title} here.
-    remedy: Add a case for "{device}", or port with --to any.
-    for_any: Add a case for each card, or use anydevice in place of the whole choice.
+    remedy: Add a branch for "{device}" where the code chooses, or port with --to any.
+    for_any: Add a branch for each card, or use anydevice in place of the whole choice.
     source: *flow
   setting:
     message: A script or a file of settings gives this value as "cuda" or "nccl", and cannot ask which card there is.
-    remedy: &setting Read it through anydevice.setting(), which takes those for this machine's own.
+    remedy: Read it through anydevice.setting(), which takes those for this machine's own.
     source: *flow
   unread-setting:
-    message: A file of settings names CUDA here, and some code gets it by no line of Python that reads this key.
-    remedy: *setting
+    message: A file of settings names CUDA here, and the code reads it in many places, or by no line that names its key.
+    remedy: Translate it once, where it is loaded, as in `cfg.device = anydevice.setting(cfg.device)`.
     source: *flow
   fixed-device:
     message: This names CUDA for every machine.
@@ -318,6 +354,6 @@ rules:
     source: *flow
   unparsed:
     kind: any
-    message: This file names CUDA, in a language that we do not parse. Only its first mention is listed.
-    remedy: Read it, and port it by hand.
+    message: This file names CUDA, and is of a kind that we do not parse or never edit. Only its first mention is listed.
+    remedy: Read it, and port it by hand. If the project does not use it, leave it out with --exclude.
     source: *flow

@@ -32,6 +32,7 @@ class StoredFinding:
     reached: bool = True
     name: str = ""
     cards: tuple[str, ...] = ()
+    optional: bool = False
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from pathlib import Path
 from labutils.porting.spans import find_line_starts
 
 _WAIVER = re.compile(r"#\s*labutils:\s*ignore\b(?:\[([^\]\r\n]*)\])?")
+_PROSE = re.compile(r'\n[ \t]*#.*|"""[^"]*(?:"(?!"")[^"]*)*"""')
 
 
 class Waivers:
@@ -51,8 +52,9 @@ class CodeUnit:
     number: int = 0
 
     @property
-    def key(self) -> str:
-        return f"{self.path}#{self.number}"
+    def code(self) -> str:
+        """Python's text without its long strings and its lines of comment, for a quick search."""
+        return _PROSE.sub("", self.text)
 
     @property
     def stem(self) -> str:

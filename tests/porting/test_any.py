@@ -1,7 +1,8 @@
-"""The module that `--to any` adds, and how a project comes to import it."""
+"""The module that `--to any` adds."""
 
 import glob
 import json
+import os
 import runpy
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from labutils import porting, targets, variables
 from labutils.errors import BadInput
 from labutils.porting import destination, portable_module, saving
 
+PLUGIN = "profiler = None"
+ASCENDS = "ASCEND_RT_VISIBLE_DEVICES"
 MOVES = "import torch\nx = torch.ones(1).to('cuda' if torch.cuda.is_available() else 'cpu')\n"
 
 
@@ -22,9 +25,8 @@ def load(monkeypatch, tmp_path):
     if torch.backends.cuda.is_built():
         pytest.skip("torch-cuda behaves otherwise")
 
-    def run(asked="", device_file=None, plugin=None):
-        monkeypatch.setenv("ANYDEVICE", asked)
-        monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+    def run(asked="", device_file=None, plugin=None, **variables):
+        monkeypatch.setattr(os, "environ", {"ANYDEVICE": asked, **variables})
         matches = glob.fnmatch.fnmatch
         monkeypatch.setattr(glob, "glob", lambda p: [1] if matches(device_file or "", p) else [])
         if plugin is not None:
@@ -39,32 +41,76 @@ def load(monkeypatch, tmp_path):
     return run
 
 
-def test_with_no_card_a_script_keeps_its_fallback_and_is_told(load, capsys):
-    module = load()
+@pytest.mark.parametrize("device_file", [None, "/dev/nvidia0"])
+def test_with_no_plugin_it_is_cuda_and_changes_nothing(load, capsys, device_file):
+    module = load(device_file=device_file, CUDA_VISIBLE_DEVICES="3,1")
     assert module["is_available"]() is False and module["TYPE"] == "cuda"
-    assert capsys.readouterr().err.count("no card was found") == 1
+    assert os.environ == {"ANYDEVICE": "", "CUDA_VISIBLE_DEVICES": "3,1"}
+    assert capsys.readouterr().err == ""
 
 
-def test_a_plugin_with_no_card_is_a_fallback_too(load):
-    assert load(plugin="profiler = None")["is_available"]() is False
+def test_a_plugin_with_no_card_is_a_fallback_and_says_so_once(load, capsys):
+    module = load(plugin=PLUGIN)
+    assert [module["is_available"](), module["device_count"]()] == [False, 0]
+    said = capsys.readouterr().err
+    assert said.count("no npu card was found") == 1 and "using" not in said
 
 
 def test_it_can_be_told_the_cpu(load, capsys):
     module = load("cpu", "/dev/davinci0")
     assert (module["device"](3), module["BACKEND"], module["CARD"]) == ("cpu", "gloo", "cuda")
-    assert "using cpu" in capsys.readouterr().err
+    assert "goes to cpu" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("given", "seen"),
+    [
+        ({"CUDA_VISIBLE_DEVICES": "10, 2"}, "2,10"),
+        ({"CUDA_VISIBLE_DEVICES": "1", ASCENDS: "5"}, "5"),
+        ({"CUDA_VISIBLE_DEVICES": "1", ASCENDS: "0,1", f"ANYDEVICE_{ASCENDS}": "0,1"}, "1"),
+        ({"CUDA_VISIBLE_DEVICES": "GPU-8f2a"}, None),
+        ({"CUDA_VISIBLE_DEVICES": ""}, None),
+        ({}, None),
+    ],
+)
+def test_it_gives_the_card_cudas_list_unless_the_card_has_its_own(load, given, seen):
+    load(plugin=PLUGIN, **given)
+    assert os.environ.get(ASCENDS) == seen
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("card", ["hpu", "npu"])
+def test_a_shell_that_has_chosen_a_gpu_can_still_rehearse(tmp_path, card):
+    (tmp_path / "t.py").write_text(f"{MOVES}assert x.device.type == '{card}'\n")
+    saving.write_in_place(porting.port(tmp_path, "any"))
+    command = [sys.executable, "-m", "labutils", "rehearse", "--as", card, "t.py"]
+    subprocess.run(
+        command, cwd=tmp_path, env={**os.environ, "CUDA_VISIBLE_DEVICES": "3"}, check=True
+    )
+
+
+@pytest.mark.slow
+def test_each_gaudi_rank_gets_its_card_though_the_plugin_loaded_first(tmp_path):
+    (tmp_path / "anydevice.py").write_text(portable_module.TEMPLATE.read_text())
+    (tmp_path / "t.py").write_text(
+        "import os\nimport habana_frameworks.torch.core\nimport anydevice\n"
+        "open(os.environ['RANK'], 'w').write(os.environ['HLS_MODULE_ID'])\n"
+    )
+    command = [sys.executable, "-m", "labutils", "rehearse", "--as", "hpu", "--nproc", "2", "t.py"]
+    variables = {**os.environ, "CUDA_VISIBLE_DEVICES": "5,4"}
+    subprocess.run(command, cwd=tmp_path, env=variables, check=True, capture_output=True)
+    assert [(tmp_path / rank).read_text() for rank in "01"] == ["5", "4"]
 
 
 @pytest.mark.parametrize(
     ("machine", "cause"),
     [
-        ({"asked": "cuda"}, "was asked for"),
+        ({"asked": "cuda"}, "cannot use"),
         ({"asked": "hpu"}, "habana_frameworks"),
         ({"asked": "gpu"}, "Choose from"),
-        ({"asked": "npu", "plugin": "profiler = None"}, "was asked for"),
-        ({"device_file": "/dev/nvidia0"}, "is there"),
+        ({"asked": "npu", "plugin": PLUGIN}, "cannot use"),
         ({"device_file": "/dev/davinci3"}, "torch_npu"),
-        ({"device_file": "/dev/davinci3", "plugin": "profiler = None"}, "is there"),
+        ({"device_file": "/dev/davinci3", "plugin": PLUGIN}, "cannot use"),
         ({"plugin": "raise ImportError('libhccl.so')"}, "libhccl.so"),
     ],
 )
@@ -79,57 +125,19 @@ def test_it_agrees_with_the_vendors_facts(load):
     for name, plugin in module["PLUGINS"].items():
         facts = destination.get(name).facts
         assert plugin == facts.plugin_import
-        assert (
-            module["DRIVERS"][name][1] == variables.find_counterpart(variables.VISIBLE, name).name
-        )
-        assert (
-            f'"{name}": {{"backend": "{facts.compiler}"}}' in portable_module.TEMPLATE.read_text()
-        )
+        found = (variables.find_counterpart(old, name) for old in variables.TRANSLATED_AT_START)
+        pairs = zip(variables.TRANSLATED_AT_START, found, strict=True)
+        assert module["VARIABLES"][name] == {old: new.name for old, new in pairs if new}
+        assert f'"{name}": "{facts.compiler}"' in portable_module.TEMPLATE.read_text()
     assert "labutils" not in portable_module.TEMPLATE.read_text()
 
 
-@pytest.mark.parametrize(
-    ("files", "home", "commands"),
-    [
-        (
-            {"t.py": "import util.a\n", "util/a.py": MOVES, "tools/b.py": MOVES},
-            ".",
-            ["t.py", "tools/b.py"],
-        ),
-        (
-            {
-                "pyproject.toml": '[project]\nname = "my-lib"\n',
-                "src/my_lib/__init__.py": "from . import a\nfrom .deep import b\n",
-                "src/my_lib/a.py": f"import my_lib\n{MOVES}",
-                "src/my_lib/deep/b.py": f"from .. import a\n{MOVES}",
-                "src/t.py": "import my_lib\n",
-            },
-            "src/my_lib",
-            ["src/t.py"],
-        ),
-    ],
-)
-def test_every_file_finds_the_one_module(tmp_path, files, home, commands):
-    root = tmp_path / "project"
-    for name, text in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text)
-    saving.write_in_place(porting.port(root, "any"))
-    assert list(root.rglob("anydevice.py")) == [root / home / "anydevice.py"]
-    again = porting.port(root, "any")
-    assert not again.changed and not again.findings
-    # The imports are what is tried here, so a stand-in for torch saves the time to load it.
-    (root / home / "anydevice.py").write_text("TYPE = CARD = 'cpu'\nis_available = bool\n")
-    (tmp_path / "torch.py").write_text("from unittest import mock\nones = mock.Mock()\n")
-    for command in commands:
-        subprocess.run(
-            [sys.executable, root / command], env={"PYTHONPATH": str(tmp_path)}, check=True
-        )
-
-
-def test_an_intersection_with_a_set_is_a_test_for_the_card():
-    new, _ = porting.port_example('on_gpu = {x.device.type} & {"cuda"}\n', "any")
-    assert new.endswith("& {anydevice.CARD}\n")
+@pytest.mark.parametrize("limit", [79, 88, 120])
+def test_it_passes_a_projects_linter_and_formatter(limit):
+    ruff = [sys.executable, "-m", "ruff"]
+    options = ["--isolated", "--no-cache", f"--line-length={limit}", portable_module.TEMPLATE]
+    subprocess.run([*ruff, "check", "--select=E,F,W,I,B,UP,SIM", *options], check=True)
+    subprocess.run([*ruff, "format", "--check", *options], check=True)
 
 
 def test_the_readers_own_copy_is_kept(tmp_path):

@@ -133,6 +133,7 @@ def test_no_finding_is_not_claimed_for_what_was_not_read(labutils, project):
     (project / "train.py").write_text("import torch\n")
     done = labutils("scan", "project", "--to", "npu")
     assert done.returncode == 0 and "Not read, by kind: 1 .txt." in done.stdout
+    assert "0 findings" not in done.stdout and "name CUDA: project/sub/data.txt" in done.stdout
     (project / "new.py").write_text("def (")
     done = labutils("scan", "project", "--to", "npu", "--fail-on", "manual")
     assert done.returncode == 1 and "0 findings" not in done.stdout and "Unknown" in done.stdout
@@ -189,7 +190,7 @@ def contents(root):
 def paused(project):
     """A `port --write` that is part of the way through, and the files as they were before it."""
     for number in range(6):
-        (project / f"sub/m{number}.py").write_text(CUDA)
+        (project / f"sub/m{number}.py").write_text(f"import train\n{CUDA}")
     before = contents(project)
     command = [sys.executable, "-c", PAUSING, "port", project, "--to", "any", "--write"]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

@@ -1,56 +1,34 @@
-"""Shell scripts and job files."""
-
-import subprocess
+"""Shell scripts and job files. A port lists what they need, and never edits them."""
 
 import pytest
 
 from labutils import porting
 
-SAME = None
+TRAINS = "import torch\ntorch.ones(1).cuda()\n"
 
 
 @pytest.mark.parametrize(
-    ("before", "hpu", "npu"),
+    "script",
     [
-        (
-            "CUDA_VISIBLE_DEVICES=1,0 python t.py",
-            "HABANA_VISIBLE_MODULES=1,0 python t.py",
-            "ASCEND_RT_VISIBLE_DEVICES=0,1 python t.py",
-        ),
-        (
-            "NCCL_DEBUG=INFO torchrun t.py --device cuda:1",
-            "torchrun t.py --device hpu",
-            "torchrun t.py --device npu:1",
-        ),
-        ("export NCCL_DEBUG=INFO  # loud\nls", "# loud\nls", "# loud\nls"),
-        ("declare -x NCCL_DEBUG=INFO\nls", "ls", "ls"),
-        ("if true; then\nexport NCCL_DEBUG=1\nfi", *["if true; then\n:\nfi"] * 2),
-        ("f() {\nexport NCCL_DEBUG=1\n}", *["f() {\n:\n}"] * 2),
-        ("mpirun -x NCCL_DEBUG=1 t --backend=nccl", *["mpirun t --backend=hccl"] * 2),
-        ("DEV=${1:-cuda:0}", "DEV=${1:-hpu:0}", "DEV=${1:-npu:0}"),
-        ('A="--device cuda --lr 1"', 'A="--device hpu --lr 1"', 'A="--device npu --lr 1"'),
-        ("t model.device=cuda:$i", "t model.device=hpu", "t model.device=npu:$i"),
-        ("export NCCL_SOCKET_IFNAME=a NCCL_DEBUG=1", *["export HCCL_SOCKET_IFNAME=a"] * 2),
-        (
-            "PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True,max_split_size_mb:9 t",
-            "t",
-            "PYTORCH_NPU_ALLOC_CONF=expandable_segments:True t",
-        ),
-        ("nvidia-smi", "hl-smi", "npu-smi info"),
-        ("# nvidia-smi\necho nvidia-smi on cuda\ncat <<E\nnvidia-smi\nE", SAME, SAME),
-        ("USE_CUDA=1\nOUT_DIR=cuda\nls a/cuda $OUT_DIR --run_name cuda_base", SAME, SAME),
+        "# nvidia-smi\necho nvidia-smi on cuda\ncat <<E\nnvidia-smi\nE",
+        "USE_CUDA=1\nOUT_DIR=cuda\nls a/cuda $OUT_DIR --run_name cuda_base",
+        "PYTORCH_ALLOC_CONF=expandable_segments:True t",
     ],
 )
-def test_what_is_rewritten(before, hpu, npu):
-    for to, after in (("hpu", hpu), ("npu", npu)):
-        new, findings = porting.port_example(before, to, "run.sh")
-        assert new == (after or before) and bool(findings) == bool(after)
-        assert [finding for finding in findings if finding.level == "manual"] == []
+def test_what_is_harmless(script):
+    assert porting.port_example(script, "npu", "run.sh") == (script, [])
 
 
 @pytest.mark.parametrize(
     ("script", "rule"),
     [
+        ("CUDA_VISIBLE_DEVICES=1,0 python t.py", "variable"),
+        ("t --device cuda:1", "device-string"),
+        ("mpirun t --backend=nccl", "nccl"),
+        ("nvidia-smi", "status-tool"),
+        ("export NVIDIA_VISIBLE_DEVICES=all", "gpu-request"),
+        ("pip install https://a.org/v2/mamba_ssm-2.2+cu12torch2.5-cp311.whl", "kernel-library"),
+        ('[ "$D" = cuda ] && FAST=1', "device-test"),
         ("mpirun -np 2 -genv NCCL_DEBUG=INFO python t.py", "variable-without-twin"),
         ("srun --export=ALL,CUDA_VISIBLE_DEVICES=0 python t.py", "variable"),
         ("PYTORCH_ALLOC_CONF=a PYTORCH_CUDA_ALLOC_CONF=max_split_size_mb:9 t", "variable"),
@@ -76,25 +54,42 @@ def test_what_is_listed_and_left(script, rule):
 
 
 @pytest.mark.parametrize(
-    "script",
+    ("name", "text"),
     [
-        "DEVICE=${1:-cuda}\ncase $DEVICE in\n  cpu|mps) echo slow ;;\n  cuda) echo fast ;;\nesac",
-        'DEVICE=cuda\nif [ "$DEVICE" = "cuda" ]; then echo fast; else echo slow; fi',
-        "MODE=cuda\nOTHER=$MODE\n[[ -n $MODE && $OTHER == cuda* ]] && echo fast",
-        "for D in cpu cuda; do [ $D != cuda ] || echo fast; true --device $D; done",
-        'ALL=(cuda)\nfor D in "${ALL[@]}"; do test $D = cuda && echo fast; true --device=$D; done',
+        ("run.sh", "CUDA_VISIBLE_DEVICES=$((i % 4)) NCCL_DEBUG=INFO python t.py &\n"),
+        ("run.sh", "export CUDA_VISIBLE_DEVICES=$(pick --free)\ntorchrun -m t\n"),
+        ("Makefile", "export CUDA_VISIBLE_DEVICES=0\ntrain:\n\tpython t.py\n"),
+        (".env", "CUDA_VISIBLE_DEVICES=0\n"),
+        ("Dockerfile", "ENV NCCL_SOCKET_IFNAME=eth0\n"),
+        ("compose.yaml", "environment:\n- CUDA_VISIBLE_DEVICES=0\n"),
+        ("pool.py", 'import os\nos.environ["CUDA_VISIBLE_DEVICES"] = free.pop(0)\nrun("t.py")\n'),
     ],
 )
-@pytest.mark.parametrize("to", ["hpu", "any"])
-def test_the_same_branch_is_taken(script, to):
-    new, findings = porting.port_example(script, to, "run.sh")
-    assert subprocess.run(["bash", "-c", new], capture_output=True, text=True).stdout == "fast\n"
-    if to == "hpu" and "MODE" not in script:
-        assert "cuda" not in new and "manual" not in {finding.level for finding in findings}
+def test_one_code_base_leaves_the_variables_to_its_module(port_project, name, text):
+    new, result = port_project({name: text, "t.py": TRAINS}, "any")
+    assert new[name] == text and not result.manual
+    new, result = port_project({name: text, "t.py": "import torch\n"}, "any")
+    assert new[name] == text and [finding.rule for finding in result.manual] == ["variable"]
 
 
-def test_one_code_base_sets_every_cards_variable():
-    new, _ = porting.port_example("CUDA_VISIBLE_DEVICES=1,0 NCCL_DEBUG=1 t", "any", "run.sh")
-    twins = "HABANA_VISIBLE_MODULES=1,0 ASCEND_RT_VISIBLE_DEVICES=0,1"
-    assert new == f"CUDA_VISIBLE_DEVICES=1,0 {twins} NCCL_DEBUG=1 t"
-    assert porting.port_example(new, "any", "run.sh")[1] == []
+@pytest.mark.parametrize(
+    "line",
+    [
+        'CUDA_VISIBLE_DEVICES="" python t.py',
+        'ssh host "cd x; CUDA_VISIBLE_DEVICES=1 python t.py"',
+        "CUDA_VISIBLE_DEVICES=1 python other.py",
+        "NCCL_BUFFSIZE=4194304 python t.py",
+    ],
+)
+def test_a_variable_that_the_module_may_not_translate_stays_listed(port_project, line):
+    files = {"run.sh": f"{line}\n", "t.py": TRAINS, "other.py": "import torch\n"}
+    for _ in range(2):
+        files, result = port_project(files, "any")
+        assert [finding.rule for finding in result.manual] == ["variable"]
+
+
+def test_a_variable_that_is_set_late_is_translated_again_and_computed_once():
+    code = 'import os\nimport torch\nos.environ["CUDA_VISIBLE_DEVICES"] = free.pop(0)\n'
+    new, _ = porting.port_example(code, "any")
+    assert new.endswith("= free.pop(0)\nanydevice.translate_variables()\n")
+    assert new.count("pop") == 1 and porting.port_example(new, "any") == (new, [])

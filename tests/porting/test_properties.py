@@ -3,7 +3,6 @@
 import ast
 import io
 import json
-import subprocess
 import tokenize
 from pathlib import Path
 
@@ -76,7 +75,8 @@ def scripts(draw):
 
 def comments(text):
     tokens = tokenize.generate_tokens(io.StringIO(text).readline)
-    return [token.string for token in tokens if token.type == tokenize.COMMENT]
+    found = [token.string for token in tokens if token.type == tokenize.COMMENT]
+    return [comment for comment in found if comment != "# noqa: F401"]  # on the plugin's import
 
 
 @settings(max_examples=200)
@@ -154,11 +154,31 @@ SHELL = [
     st.sampled_from(["{}", "if t; then\n{}\nfi", "f() {\n{}\n}", "case a in\nb)\n{}\n;;\nesac"]),
     targets,
 )
-def test_shell(port, commands, between, wrapper, to):
-    new, result = port(wrapper.replace("{}", between.join(commands)) + "\n", to, "run.sh")
-    assert not result.problems
-    assert subprocess.run(["bash", "-n"], input=new, text=True).returncode == 0
-    assert port(new, to, "run.sh")[0] == new
+def test_a_script_is_listed_and_never_edited(port, commands, between, wrapper, to):
+    script = wrapper.replace("{}", between.join(commands)) + "\n"
+    new, result = port(script, to, "run.sh")
+    assert new == script and not result.problems and result.findings == result.manual
+
+
+@given(
+    st.sampled_from(
+        [
+            ("job.yaml", "command: python t.py --name {} --device cuda\n"),
+            ("job.yaml", "command: python t.py name={} device=cuda\n"),
+            ("job.json", '{{"cmd": "t --device cuda --note {}"}}'),
+            ("c.yaml", "engine: {}_cudagraphs\n"),
+            ("run.sh", "python t.py --name {} --device cuda\n"),
+            ("t.py", "lib.run('t.py --name {} --device cuda')\n"),
+            ("t.py", "lib.run('{},cuda:0')\n"),
+        ]
+    ),
+    st.text("实验模型", min_size=1, max_size=4),
+    targets,
+)
+def test_a_chinese_word_hides_no_finding(port, place, word, to):
+    name, text = place
+    rules = [[f.rule for f in port(text.format(w), to, name)[1].findings] for w in ("exp", word)]
+    assert rules[0] and rules[0] == rules[1]
 
 
 @given(

@@ -18,7 +18,10 @@ from labutils.system import tables
 from labutils.vendors.mindspore.porting import COUNTERPARTS
 
 CASES = yaml.safe_load(Path(__file__).with_name("cases.yaml").read_text(encoding="utf-8"))
-PLUGIN = {"hpu": "import habana_frameworks.torch.core\n", "npu": "import torch_npu\n"}
+PLUGIN = {
+    "hpu": "import habana_frameworks.torch.core  # noqa: F401\n",
+    "npu": "import torch_npu  # noqa: F401\n",
+}
 each_target = pytest.mark.parametrize("to", PLUGIN)
 
 
@@ -28,7 +31,8 @@ def test_cases(port, to):
     for before, *afters in CASES:
         after = afters[to == "npu"]
         new, result = port(f"import torch\n{before}\n", to)
-        body = new.removeprefix("import torch\n").removeprefix(PLUGIN[to]).rstrip("\n")
+        body = new.removeprefix("import torch\n").removeprefix(PLUGIN[to])
+        body = body.removeprefix("import torch_npu\n").rstrip("\n")
         manual = {finding.rule for finding in result.manual}
         if after == "same":
             right = body == before and not result.findings
@@ -37,8 +41,8 @@ def test_cases(port, to):
         else:
             right = body == ("" if after == "gone" else after) and not manual
         if not right or result.problems:
-            wrong.append((before, body, manual, result.problems))
-    assert wrong == []
+            wrong.append(f"{before!r} gave {body!r}, {manual}, {result.problems}")
+    assert not wrong, "\n".join(wrong)
 
 
 @each_target
@@ -69,9 +73,9 @@ def test_imports_go_where_they_will_run(port):
         "def f():\n import torch\ndef g():\n import torch as t\n return t.cuda.device_count()\n",
         "npu",
     )
-    assert new.endswith(" import torch\n import torch_npu\n return torch.npu.device_count()\n")
+    assert new.endswith(f" import torch\n {PLUGIN['npu']} return torch.npu.device_count()\n")
     new, _ = port("import typing\nif typing.TYPE_CHECKING:\n import torch\nx.cuda()\n", "npu")
-    assert new.startswith("import typing\nimport torch_npu\nif")
+    assert new.startswith(f"import typing\n{PLUGIN['npu']}if")
     assert port("from torch.cuda.amp import *\n", "hpu")[1].manual[0].rule == "cuda-import"
 
 
@@ -216,7 +220,9 @@ def test_every_mindspore_counterpart_exists():
 def test_the_tables_name_only_real_rules(to):
     calls = targets.get(to).load_facts("porting", CardPortingFacts).calls.values()
     named = {call.remove for call in calls if call.remove} | {o.rule for o in LIBRARIES.options}
-    assert named | {*LIBRARIES.packages.values(), *LIBRARIES.distributions.values()} <= set(RULES)
+    assert named | {*LIBRARIES.packages.values(), *(o.rule for o in LIBRARIES.operators)} <= set(
+        RULES
+    )
     assert all(call.fix for call in calls if call.remove)
 
 

@@ -63,6 +63,14 @@ def test_one_code_base_is_right_when_told_to_use_the_cpu(trials):
     assert judged >= {*cpu_branches, *errors}
 
 
+def test_seven_in_ten_ordinary_programs_need_no_hand_and_none_is_silently_wrong(tmp_path):
+    ordinary = Trials(HERE / "ordinary.txt", tmp_path, variants=1)
+    for to, manual in ordinary.manual.items():
+        assert sum(not rules for rules in manual.values()) >= 0.7 * len(manual), to
+    for to, on in [("hpu", "hpu"), ("npu", "npu"), ("any", "hpu"), ("any", "npu"), ("any", "gpu")]:
+        assert ordinary.find_silently_wrong(to, on) == {}
+
+
 def test_the_judge_can_fail(trials):
     """The originals, left as they are, must not pass on a card."""
     passed = trials.reference.keys() - trials.find_silently_wrong("original", "npu").keys()

@@ -25,11 +25,6 @@ def rules(result):
         ("c.json", '{"a": [1, {"where": "cuda"}]}'),
         ("c.toml", '[train]\nwhere = "cuda"\n'),
         ("c.ini", "[train]\nwhere = cuda\n"),
-        ("job.yaml", "args:\n- --where\n- cuda\n"),
-        ("job.yaml", "command: python t.py --where cuda\n"),
-        ("run.sh", "python t.py --where cuda\n"),
-        ("Dockerfile", 'CMD ["python", "t.py", "--where", "cuda"]\n'),
-        ("Makefile", "WHERE ?= cuda\ntrain:\n\tpython t.py --where $(WHERE)\n"),
     ],
 )
 def test_a_value_changes_in_step_with_the_code_that_reads_it(port_project, name, text):
@@ -38,9 +33,30 @@ def test_a_value_changes_in_step_with_the_code_that_reads_it(port_project, name,
     assert not result.manual
 
 
-def test_a_test_of_a_setting_that_was_not_read_is_manual(port_project):
-    new, result = port_project({"t.py": READS}, "npu")
-    assert new["t.py"] == READS and rules(result) == {"t.py": {"unclear"}}
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("job.yaml", "args:\n- --where\n- cuda\n"),
+        ("job.yaml", "command: python t.py --where cuda\n"),
+        ("run.sh", "python t.py --where cuda\n"),
+        ("Dockerfile", 'CMD ["python", "t.py", "--where", "cuda"]\n'),
+        ("Makefile", "WHERE ?= cuda\ntrain:\n\tpython t.py --where $(WHERE)\n"),
+    ],
+)
+def test_a_jobs_value_is_listed_and_left(port_project, name, text):
+    new, result = port_project({name: text, "t.py": READS}, "npu")
+    assert new[name] == text and rules(result) == {name: {"device-string"}}
+
+
+@pytest.mark.parametrize("to", ["hpu", "npu", "any"])
+def test_a_test_of_what_people_type_is_still_listed_after_the_port(port_project, to):
+    code = (
+        'import torch\np.add_argument("--device", default="cpu")\nargs = p.parse_args()\n'
+        'x.to("cuda" if args.device == "cuda" and torch.cuda.is_available() else "cpu")\n'
+    )
+    new, result = port_project({"t.py": code}, to)
+    assert new["t.py"] != code
+    assert rules(result) == rules(port_project(new, to)[1]) == {"t.py": {"unclear"}}
 
 
 def test_where_one_cannot_change_none_does(port_project):
@@ -111,7 +127,7 @@ def test_data_records_and_lock_files_are_no_noise(port_project):
         "t.py": "import torch\nx.to(cfg['device'])\n",
         "vocab.json": '{"cuda": 7, "nccl": 8}',
         "questions.json": '[{"topic": "cuda"}]',
-        "outputs/1/config.yaml": "device: cuda\n",
+        "outputs/1/config.yaml": "note: on cuda\n",
         "uv.lock": 'name = "nvidia-nccl-cu12"\n',
         "package-lock.json": '{"cuda": "1"}',
         "README.md": "Run on cuda.\n",
@@ -120,6 +136,21 @@ def test_data_records_and_lock_files_are_no_noise(port_project):
     new, result = port_project(files, "npu")
     assert new == files and result.findings == [] and result.files == 2
     assert result.unread == {".json data": 2, ".yaml data": 1, "lock": 2, ".md": 1}
+    assert len(result.unread_mentions) == 6
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("runs/exp1.yaml", "device: cuda\n"),
+        ("data/config.json", '{"device": "cuda:0"}'),
+        ("train.args", "--lr 1 --device cuda\n"),
+        ("train.py.tmpl", "model.cuda()\n"),
+    ],
+)
+def test_a_file_that_may_choose_cuda_is_listed_though_it_is_never_edited(port_project, name, text):
+    new, result = port_project({name: text, "t.py": "import torch\n"}, "npu")
+    assert new[name] == text and rules(result) == {Path(name).name: {"unparsed"}}
 
 
 @pytest.mark.parametrize(
@@ -142,11 +173,55 @@ def test_data_records_and_lock_files_are_no_noise(port_project):
         "TrainingArguments(torch_compile=True)",
         "SFTConfig(use_liger_kernel=True)",
         "options = {'load_in_4bit': wanted}",
+        "load(attn_implementation='flash_attention_2')",
+        "from kernels import get_kernel",
+        "load('kernels-community/flash-attn3')",
+        "x.to(torch.float8_e4m3fn)",
+        "torch._scaled_mm(a, b, s, s)",
+        "torch.ops.aten._weight_int4pack_mm(x, w, 32, z)",
+        "x.to_sparse()",
+        "torch.sparse.mm(a, b)",
+        "import tilelang",
+        "import submitit; executor.update_parameters(gpus_per_node=8)",
+        "import jax.numpy as jnp",
+        "from mmcv.ops import nms",
+        "import torch_scatter",
+        "import os; os.path.exists('/dev/nvidia0')",
+        "from ultralytics import YOLO; YOLO(w).train(device=0)",
     ],
 )
 @pytest.mark.parametrize("to", ["hpu", "npu", "any"])
 def test_todays_libraries_and_options(port, line, to):
     assert port(f"import torch\n{line}\n", to)[1].manual
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "ok = x.dtype in (torch.float8_e4m3fn, torch.int8)",
+        "import scipy; scipy.sparse.eye(2)",
+        "import mmcv; mmcv.imread(path)",
+        "from .kernels import get_kernel",
+        "use = config.sparse",
+        "def f():\n with autocast(): y = net(x)\ndef g(y): return y.numpy()",
+        "with autocast(): y = batch.to(d)\ny.cpu().numpy()",
+    ],
+)
+def test_what_only_looks_like_them_is_not_listed(port, line):
+    assert port(f"import torch\n{line}\n", "any")[1].findings == []
+
+
+def test_an_option_is_seen_through_a_parameter(port):
+    code = (
+        'def make(on, kind="fp16"):\n    return Accelerator(mixed_precision=kind if on else "no")\n'
+    )
+    assert [finding.rule for finding in port(code, "hpu")[1].manual] == ["float16"]
+
+
+def test_a_folder_hides_a_package_of_its_name_only_where_the_import_finds_it(port_project):
+    files = {"lib/__init__.py": "", "lib/tilelang/__init__.py": "", "lib/a/b.py": "import tilelang"}
+    assert rules(port_project(files, "any")[1]) == {"b.py": {"kernel-language"}}
+    assert not port_project({"jax/__init__.py": "", "t.py": "import jax"}, "any")[1].findings
 
 
 def test_a_notebooks_other_languages_are_read(port_project):
@@ -202,7 +277,9 @@ def test_one_code_base_translates_an_option_where_it_is_parsed(port_project, job
 @pytest.mark.parametrize("more", ['y.to(os.environ["D"])', 'q.add_argument("--where", type=f)'])
 def test_a_scripts_value_that_also_goes_past_the_parser_is_listed(port_project, more):
     code = f'p.add_argument("--where")\nx.to(p.parse_args().where)\n{more}\n'
-    _, result = port_project({"run.sh": f"export {JOB}", "t.py": code}, "any")
+    _, result = port_project(
+        {"run.sh": f"export {JOB}" if "D" in more else JOB, "t.py": code}, "any"
+    )
     assert rules(result) == {"run.sh": {"fixed-device"}}
 
 
@@ -213,17 +290,11 @@ def test_an_option_agrees_with_a_program_that_reads_argv_itself(port_project):
     assert new == files and set(rules(result)) == set(files)
 
 
-@pytest.mark.parametrize(
-    ("use", "is_listed"),
-    [
-        ("Kind[x.device.type.upper()]", True),
-        ("x.to(Kind.CUDA.name.lower())", True),
-        ("x.to(Kind.CUDA.value); print(Kind.CUDA.name); lib.f(other.name)", False),
-    ],
-)
-def test_the_name_of_an_enumerations_member_cannot_follow(port, use, is_listed):
-    _, result = port(f'class Kind(Enum):\n    CUDA = "cuda"\n{use}\n', "npu")
-    assert ("device-spelling" in {finding.rule for finding in result.manual}) == is_listed
+@pytest.mark.parametrize("use", ["Kind[x.device.type.upper()]", "x.to(Kind.CUDA.name.lower())"])
+def test_the_name_of_an_enumerations_member_cannot_follow(port, use):
+    code = f'class Kind(Enum):\n    CUDA = "cuda"\nx.to(Kind.CUDA.value)\n{use}\n'
+    new, result = port(code, "npu")
+    assert new == code and rules(result) == {"script.py": {"device-spelling"}}
 
 
 def test_a_projects_own_accelerator_option_is_not_lightnings(port_project):

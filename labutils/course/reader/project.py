@@ -23,7 +23,6 @@ from labutils.errors import BadInput, require_choice
 from labutils.plan import page
 from labutils.plan.summary import Inputs
 from labutils.porting import destination, saving
-from labutils.porting.stored import StoredScan
 from labutils.run import process, report, wording
 from labutils.run.probes import Probe
 from labutils.run.protection.supervisor import describe_kept_files
@@ -65,19 +64,6 @@ class _PastRun:
 
 _past_runs: dict[Path, dict[object, _PastRun]] = collections.defaultdict(dict)
 """For each project: the last run of each copy, with each command, on each device."""
-
-
-def _scan_for_plan(folder: Path, card: str) -> StoredScan:
-    result = porting.scan([folder], card)
-    content = {
-        "target": card,
-        "files": result.files,
-        "findings": [found.to_json() for found in result.findings],
-        "waived": [found.to_json() for found in result.waived],
-        "errors": [vars(problem) for problem in result.problems],
-        "paths": [str(folder)],
-    }
-    return msgspec.convert(content, StoredScan)
 
 
 def _make_paths_relative(result: porting.ScanResult, root: Path) -> porting.ScanResult:
@@ -310,7 +296,7 @@ class Project:
         with self._source.make_temporary_copy(self._workspace) as folder:
             original = hash_files(folder)
             for card in targets.REHEARSABLE:
-                inputs.add_scan("the original", _scan_for_plan(folder, card))
+                inputs.add_scan("the original", porting.scan([folder], card).to_stored())
         outdated = []
         for run in _past_runs[self._scratch / self._source.label].values():
             if run.hashes == (hash_files(run.copy) if run.copy else original):

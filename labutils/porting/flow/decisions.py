@@ -1,69 +1,56 @@
 """Put the literals that must agree into groups, and decide what becomes of each group."""
 
+import ast
 import itertools
-import re
 from collections import defaultdict
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterator, Sequence
 
 from labutils.porting.catalogue import MANUAL, REVIEW, SAFE, Level
 from labutils.porting.destination import Destination
-from labutils.porting.flow.graph import (
-    ARGUMENTS,
-    CardIndex,
-    Mention,
-    Origin,
-    Site,
-    Use,
-    Vertex,
-    is_usual_name,
-)
-from labutils.porting.flow.project_graph import ProjectGraph, link_both_ways, reach
+from labutils.porting.flow import shapes
+from labutils.porting.flow.graph import Flow, reach
+from labutils.porting.flow.literals import CardIndex, Mention
+from labutils.porting.flow.vertices import Use, Vertex, make_field, make_variable
 from labutils.porting.mentions import BACKEND, DEVICE
+from labutils.porting.python.modules import ProjectModules
+from labutils.porting.python.nodes import get_string, last_name
 
-NO_DEVICE = {Use.MESSAGE, Use.PATH, Use.TEXT, Use.NAME, Use.KEY, Use.COMPARED}
-"""The uses that show a string to be no device, as long as it has no other."""
-UNSEEN = {Origin.SETTING, Origin.CALLER, Origin.UNKNOWN, Origin.LOADED, Origin.ERROR}
 DROPS_INDEX = ("device-index", REVIEW)
 """The rule and the level for an index that the card has no use for."""
-_DEVICE = {Use.DEVICE, Use.AUTOCAST}
-_KEEPS_ITS_MEANING = {*_DEVICE, Use.MESSAGE, Use.COMPARED, Use.KEY, Use.TEXT}
+HARMLESS = {Use.MESSAGE, Use.PATH, Use.COMPARED, Use.NAMED}
+"""The uses that show a string to be no device, as long as it has no other."""
+AS_DEVICE = {Use.DEVICE, Use.AUTOCAST, Use.COMPARED_WITH_DEVICE, Use.FOREIGN}
+_MAY_CHANGE_A_MEANING = {Use.PATH, Use.COMMAND, Use.UNKNOWN, Use.COMPARED_WITH_INPUT}
 
 
-def _find_groups(flow: ProjectGraph, word: str) -> Iterator[list[Mention]]:
-    """Two literals must agree if they can meet in a comparison, or as keys of one table."""
-    mentions = {m.vertex: m for m in flow.graph.mentions if m.word == word}
-    carrying = reach(mentions, flow.forward)
-    meetings = [(a, b) for a, b in flow.graph.comparisons if a in carrying and b in carrying]
+def _find_groups(flow: Flow, mentions: Sequence[Mention]) -> Iterator[list[Mention]]:
+    """Two literals must agree if they can meet in a comparison."""
+    by_vertex = defaultdict(list)
+    for mention in mentions:
+        by_vertex[mention.vertex].append(mention)
+    carrying = reach(by_vertex, flow.forward)
+    meetings = [(a, b) for a, b in flow.comparisons if a in carrying and b in carrying]
     on_the_way = carrying & reach(itertools.chain(*meetings), flow.backward)
-    steps = [(a, b) for a in on_the_way for b in flow.forward.get(a, ()) if b in on_the_way]
-    links = link_both_ways(meetings + steps)
+    links = defaultdict(list)
+    for one, other in meetings + [(a, b) for b in on_the_way for a in flow.backward[b]]:
+        if one in carrying:
+            links[one].append(other)
+            links[other].append(one)
     done: set[Vertex] = set()
-    for vertex in mentions:
+    for vertex in by_vertex:
         if vertex not in done:
             linked = reach([vertex], links)
             done |= linked
-            yield [mentions[member] for member in linked if member in mentions]
+            yield [mention for member in linked & by_vertex.keys() for mention in by_vertex[member]]
 
 
 class LiteralGroup:
     """Some literals that must agree, and what becomes of them."""
 
-    def __init__(self, flow: ProjectGraph, members: list[Mention], to: Destination) -> None:
-        self.flow, self.members, self.to = flow, members, to
-        own = [member.vertex for member in members]
-        self.vertices = reach(own, flow.forward)
-        """All that its values reach."""
-        self.uses = flow.find_uses(own)
-        self.partners = flow.find_partners(self.vertices)
-        self.origins = flow.find_origins(self.partners)
+    def __init__(self, flow: Flow, members: list[Mention], to: Destination) -> None:
+        self.members, self.to = members, to
+        self.uses = {use for member in members for use in flow.uses[member.vertex]}
         self.indices = {member.index for member in members}
-        self.has_value = any(not member.is_test for member in members)
-        has_device_use = bool((self.uses | flow.find_uses(self.partners)) & _DEVICE)
-        self.is_device = has_device_use or Origin.DEVICE in self.origins or Use.FOREIGN in self.uses
-        """By its own use, or by that of what it is compared with."""
-        self.scripts_stay = False
-        """In one code base, the programs translate all that the scripts give them."""
         self.level, self.rule = self._decide()
 
     @property
@@ -73,16 +60,16 @@ class LiteralGroup:
     @property
     def keeps_index(self) -> bool:
         """It is compared with a tensor's device, which always has an index."""
-        meets_others = any(p[0] != "mention" for p in self.partners - self.vertices)
-        return CardIndex.PREFIX in self.indices or meets_others
+        return CardIndex.PREFIX in self.indices or Use.COMPARED_WITH_DEVICE in self.uses
 
     def choose_rule(self, mention: Mention) -> tuple[str, Level] | None:
         """Choose the rule and the level for one of its literals. None if that is right as it is."""
         if self.level is None or mention.is_served:
             return None
+        if mention.obstacle and (self.rule != "unclear" or mention.obstacle == "several-devices"):
+            return mention.obstacle, MANUAL
         if self.level is MANUAL:
-            is_device = self.rule not in ("unclear", "error-text")
-            return mention.obstacle if is_device and mention.obstacle else str(self.rule), MANUAL
+            return str(self.rule), MANUAL
         if mention.word == BACKEND:
             return "nccl", self.level
         if mention.index is CardIndex.OTHER and self.to.cards_without("indexed"):
@@ -95,169 +82,86 @@ class LiteralGroup:
     def spell_without_index(self) -> str:
         return f"{self.to.card.name}:0" if self.keeps_index else self.to.card.name
 
-    def _is_closed(self) -> bool:
-        """Do we see all that is done with it, and all that it is compared with?"""
-        return bool(self.uses) and self.uses <= NO_DEVICE and not self.origins & UNSEEN
-
     def _looks_like_device(self) -> bool:
-        """By its index, its guard, or the name of what holds it. It counts only if no use tells."""
-        if self.uses & {Use.PATH, Use.NAME} or any(m.needs_reader for m in self.members):
-            return False
-        if self.origins & UNSEEN - {Origin.CALLER}:
-            return False
-        if Origin.INPUT in self.origins and not self.has_value:
-            return False
-        is_guarded = any(member.is_guarded for member in self.members)
-        if (is_guarded or self.indices != {CardIndex.NONE}) and not self._is_closed():
+        """By its form, its guard or its holder's name. This counts only where no use tells."""
+        values = [member for member in self.members if not member.is_test]
+        if any((m.is_guarded and values) or m.is_listed_with_cpu for m in self.members):
             return True
-        holders = {c for m in self.members for c in self.flow.forward.get(m.vertex, ())}
-        holders |= {c for vertex in holders for c in self.flow.forward.get(vertex, ())}
-        return self._has_usual_name(holders | self.partners)
-
-    def _has_usual_name(self, vertices: set[Vertex]) -> bool:
-        return any(is_usual_name(vertex[-1], self.members[0].word) for vertex in vertices)
+        if Use.PATH in self.uses or any(member.needs_reader for member in values):
+            return False
+        if Use.NAMED in self.uses and values:
+            return True
+        is_backend = self.members[0].word == BACKEND
+        has_index = any(member.index is not CardIndex.NONE for member in values)
+        return (is_backend or has_index) and self.uses != {Use.MESSAGE}
 
     def _find_obstacle(self) -> str | None:
         """Find the rule that keeps a device from being rewritten."""
         if Use.FOREIGN in self.uses:
             return "gpu-option"
-        if self.uses & {Use.CUT, Use.NAME} or Origin.CUT in self.origins:
+        if Use.SPELLED in self.uses:
             return "device-spelling"
-        seen = self.has_value or self.origins & {Origin.DEVICE, Origin.INPUT}
-        # As in `x.device == torch.device("cuda:0")`, where the other side can be no setting.
-        compares_devices = Origin.DEVICE_ATTRIBUTE in self.origins and Use.DEVICE in self.uses
-        if Origin.SETTING in self.origins and not seen and not compares_devices:
-            return "unclear"
-        tested = {member.index for member in self.members if member.is_test}
-        if self.to.cards_without("indexed") and CardIndex.OTHER in self.indices:
-            if tested & {CardIndex.ZERO, CardIndex.OTHER}:
+        if self.to.cards_without("indexed"):
+            tested = {member.index for member in self.members if member.is_test}
+            reads_index = Use.INDEX_READ in self.uses or tested & {CardIndex.ZERO, CardIndex.OTHER}
+            if Use.INDEX_ADDED in self.uses:
+                return "device-index"
+            if CardIndex.OTHER in self.indices and reads_index:
                 return "index-test"
-        if any(member.obstacle for member in self.members):
-            return "linked-literal"
-        return None
+        # In one code base a value is right on a GPU too, so a test that stays does not hold it.
+        holding = (m for m in self.members if not (m.is_test and self.to.portable))
+        return "linked-literal" if any(member.obstacle for member in holding) else None
 
     def _decide(self) -> tuple[Level | None, str | None]:
         """Choose the level, or None for what is no device, and for a manual one the rule."""
-        # A word that only selects a branch can stay, and then serves every machine.
-        is_switch = self.to.portable and self._is_closed() and self.has_value and self.partners
-        if self.is_device or (self._looks_like_device() and not is_switch):
+        is_device = bool(self.uses & AS_DEVICE)
+        if is_device or self._looks_like_device():
             if rule := self._find_obstacle():
                 return MANUAL, rule
-            is_sure = self.is_device and self.uses <= _KEEPS_ITS_MEANING
-            return SAFE if is_sure and not self._meets_input() else REVIEW, None
-        if Origin.ERROR in self.origins:
-            return MANUAL, "error-text"
-        if self._is_closed() and not self._is_open_switch():
-            return None, None
-        return MANUAL, "unclear"
+            return SAFE if is_device and not self.uses & _MAY_CHANGE_A_MEANING else REVIEW, None
+        is_harmless = self.uses - {Use.NAMED} in (
+            {Use.MESSAGE},
+            {Use.PATH},
+            {Use.MESSAGE, Use.PATH},
+        )
+        rule = "device-spelling" if Use.SPELLED in self.uses else "unclear"
+        return (None, None) if is_harmless else (MANUAL, rule)
 
-    def _meets_input(self) -> bool:
-        """Is it compared with what a person types, or with what we could not follow?"""
-        outside = {Origin.INPUT, Origin.LOADED}
-        unseen = self.origins & UNSEEN and Origin.DEVICE not in self.origins
-        return bool(self.origins & outside or unseen)
 
-    def _is_open_switch(self) -> bool:
-        """A test for a "cuda" that we never saw given. It may come by a way that we miss."""
-        is_test = Use.COMPARED in self.uses and Use.KEY not in self.uses
-        if is_test and not self.has_value and Origin.INPUT not in self.origins:
-            return any(partner[0] != "mention" for partner in self.partners)
-        return not self.has_value and self._has_usual_name(self.partners)
+def _find_holder(vertex: Vertex) -> Vertex | None:
+    """Find the variable or the field that an expression reads."""
+    module, item = vertex.module, vertex.item
+    if module is None or not isinstance(item, ast.AST):
+        return vertex
+    node = shapes.unwrap(item)
+    if isinstance(node, ast.Name):
+        return make_variable(module, node.id, node)
+    name = last_name(node) or get_string(getattr(node, "slice", None))
+    return make_field(name) if name else None
 
 
 class Decisions:
-    def __init__(self, flow: ProjectGraph, to: Destination) -> None:
-        self.flow = flow
-        groups = [*_find_groups(flow, DEVICE), *_find_groups(flow, BACKEND)]
-        self.all = [LiteralGroup(flow, members, to) for members in groups]
-        self.mentions = {mention.place: mention for mention in flow.graph.mentions}
-        self.groups = {mention.place: group for group in self.all for mention in group.members}
-        self.sites: dict[str, set[Site]] = defaultdict(set)
-        """For each unit of code, the expressions that a rewritten value reaches."""
-        self._sites_at: dict[Vertex, list[Site]] = defaultdict(list)
-        for site in flow.graph.sites:
-            self._sites_at[site.vertex].append(site)
-        for group in self.all:
-            if group.rewrites:
-                self._add_sites(group)
-        self._mark_unseen_tables()
-        for site, pattern in flow.graph.lookups:
-            if site.vertex in self.devices and pattern.count(".*") < 4:
-                if any(re.fullmatch(pattern, name) for name in flow.graph.own_names):
-                    self.sites[site.place[0]].add(site)
+    def __init__(self, modules: ProjectModules, mentions: list[Mention], to: Destination) -> None:
+        self.flow = flow = Flow(modules)
+        for mention in mentions:
+            flow.explore(mention.vertex)
+        for vertex, partner in list(flow.comparisons):
+            self._judge_partner(vertex, partner)
+        by_word = ([m for m in mentions if m.word == word] for word in (DEVICE, BACKEND))
+        found = (members for own in by_word for members in _find_groups(flow, own))
+        groups = [LiteralGroup(flow, members, to) for members in found]
+        self.mentions = {mention.place: mention for mention in mentions}
+        self.groups = {mention.place: group for group in groups for mention in group.members}
 
-    def _add_sites(self, group: LiteralGroup) -> None:
-        sites, to = self._sites_at, group.to
-        reached = [site for vertex in group.vertices & sites.keys() for site in sites[vertex]]
-        chosen = [site for site in reached if site.use is Use.INDEX_ADDED]
-        if CardIndex.OTHER in group.indices or chosen:
-            chosen += [site for site in reached if site.use is Use.INDEX_READ]
-        # A file of settings cannot ask which card there is, so its reader has to.
-        for member in group.members if to.portable else ():
-            if member.is_setting:
-                keys = self.flow.forward.get(member.vertex, ())
-                readers = [site for key in keys for site in sites[key] if site.use is Use.KEY]
-                chosen += readers
-                if not readers or self.flow.is_handed_on(member):
-                    group.level, group.rule = MANUAL, "unread-setting"
-                    return
-        if to.portable and (parsers := self._find_parsers(group)):
-            group.scripts_stay = True
-            chosen += parsers
-        for site in chosen:
-            self.sites[site.place[0]].add(site)
-
-    def _find_parsers(self, group: LiteralGroup) -> list[Site]:
-        """Find the calls of argparse that get the scripts' values, unless one goes another way."""
-        sites, options = self._sites_at, set(self.flow.graph.options)
-        given = (member.vertex for member in group.members if member.is_in_script)
-        vertices = reach(given, self.flow.forward, not_beyond=options)
-        parsers = [[s for s in sites[c] if s.use is not Use.KEY] for c in vertices & options]
-        is_read_otherwise = ARGUMENTS in vertices or any(sites[v] for v in vertices - options)
-        found = [site for each in parsers for site in each]
-        are_plain = all(parsers) and all(site.use is Use.OPTION for site in found)
-        return found if are_plain and not is_read_otherwise else []
-
-    def _mark_unseen_tables(self) -> None:
-        """A table that is keyed by the device may come back from a file, or from a library."""
-        flow = self.flow
-        is_key = not self.devices.isdisjoint(key for _, key in flow.graph.keys)
-        escapes = not self.devices.isdisjoint(flow.find_leading_to(Use.UNKNOWN))
-        is_ours = DEVICE in flow.graph.own_attributes
-        groups = {m.vertex: each for each in self.all for m in each.members if not m.is_flag}
-        for table, key in flow.graph.keys:
-            if (group := groups.get(key)) and group.level is None:
-                is_loaded = is_key and table in flow.find_coming_from(Origin.LOADED)
-                may_be_foreign = escapes and not is_ours
-                if is_loaded or (may_be_foreign and table in flow.find_coming_from(Origin.UNKNOWN)):
-                    group.level, group.rule = MANUAL, "unclear"
-
-    @cached_property
-    def rewritten(self) -> set[Vertex]:
-        return {vertex for each in self.all if each.rewrites for vertex in each.vertices}
-
-    @cached_property
-    def devices(self) -> set[Vertex]:
-        """All that held "cuda", and will hold the card's name."""
-        return self.rewritten | self.flow.find_coming_from(Origin.DEVICE)
-
-    def list_open_names(self) -> tuple[set[str], set[str]]:
-        """List names to look for in the files without a mention, which are not read otherwise.
-
-        The first are those of undecided values. The second are those of rewritten ones, which
-        matter only where a file takes them apart.
-        """
-        undecided: set[Vertex] = set()
-        for group in self.all:
-            # In one code base every reader of a setting must translate it, so we need them all.
-            has_readers = any(m.is_setting or m.is_in_script for m in group.members)
-            if not group.is_device or (group.to.portable and has_readers):
-                partners = self.flow.find_partners(group.vertices)
-                undecided |= group.vertices | reach(partners, self.flow.backward)
-        return self._list_shared_names(undecided), self._list_shared_names(self.rewritten)
-
-    def _list_shared_names(self, vertices: set[Vertex]) -> set[str]:
-        names = {c[-1] for c in vertices if c[0] in ("field", "global", "return", "calls")}
-        arguments = self.flow.graph.arguments
-        names |= {given.function for given in arguments if not vertices.isdisjoint(given.vertices)}
-        return {name for name in names if isinstance(name, str) and name.isidentifier()}
+    def _judge_partner(self, vertex: Vertex, partner: Vertex) -> None:
+        """Note on a vertex what it is compared with."""
+        flow, module, node = self.flow, partner.module, partner.item
+        if isinstance(node, ast.Constant):
+            return
+        if module and isinstance(node, ast.AST) and shapes.names_device(module, node):
+            flow.add_use(vertex, Use.COMPARED_WITH_DEVICE)
+        elif (holder := _find_holder(partner)) and {Use.DEVICE, Use.AUTOCAST} & flow.explore(
+            holder
+        ):
+            flow.add_use(vertex, Use.DEVICE)
+            flow.add_use(vertex, Use.COMPARED_WITH_INPUT)

@@ -1,28 +1,62 @@
-"""The forms in which a Python string names a device or a back end."""
+"""The forms in which a string names a device or a back end."""
 
 import ast
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from labutils.porting import mentions
 from labutils.porting.destination import Destination
-from labutils.porting.flow.graph import CardIndex, Mention
-from labutils.porting.mentions import BACKEND, DEVICE, WHOLE_WORD
+from labutils.porting.flow import shapes
+from labutils.porting.flow.calls import TESTING_METHODS
+from labutils.porting.flow.shapes import HOLE, get_template, list_fields
+from labutils.porting.flow.vertices import Vertex
+from labutils.porting.mentions import BACKEND, DEVICE
 from labutils.porting.python.module import Module
 from labutils.porting.python.multi_device import MultiDeviceCode
 from labutils.porting.python.nodes import called_name, get_string, last_name
 from labutils.porting.unit import CodeUnit
 
 StringNode = ast.Constant | ast.JoinedStr
-HOLE = "\0"
-_DEVICE = re.compile(r"(?i)cuda(?P<index>:(\d+|%[dis]|\{\w*(:d)?\}|\0)?|\0)?")
+Place = tuple[CodeUnit, int]
+_DEVICE = re.compile(r"cuda(?P<index>:(\d+|%[dis]|\{\w*(:d)?\}|\0)?)?")
 _BACKEND = re.compile(r"(?i)(cpu:\w+,\s*)?(cuda:)?nccl(,\s*cpu:\w+)?")
-KEYED_DEVICE = re.compile(r"""(?:--([\w.-]+)[= ]+|(\w+)["']?\s*[:=]\s*)["']?(?:cuda|nccl)\b""")
-"""A device after its option or key, within a command line or a piece of JSON."""
-TESTING_METHODS = set(
-    "startswith endswith find rfind index count remove discard replace removeprefix removesuffix "
-    "strip lstrip rstrip split partition".split()
-)
+_MAY_BE_A_LITERAL = re.compile(r"""["'](cuda["':]|(cpu:\w+,\s*(cuda:)?)?(nccl|NCCL))""")
+
+
+class CardIndex(Enum):
+    NONE = auto()
+    ZERO = auto()
+    PREFIX = auto()
+    """As in `startswith("cuda:")`."""
+    OTHER = auto()
+
+    @staticmethod
+    def from_suffix(suffix: str) -> "CardIndex":
+        """Classify what follows "cuda"."""
+        return {"": CardIndex.NONE, ":0": CardIndex.ZERO}.get(suffix, CardIndex.OTHER)
+
+
+@dataclass(eq=False)
+class Mention:
+    """A literal, in Python or in a file of settings, that may be a device or a back end."""
+
+    place: Place
+    vertex: Vertex
+    word: str
+    index: CardIndex = CardIndex.NONE
+    is_test: bool = False
+    """It is a key, or one side of a comparison."""
+    is_guarded: bool = False
+    """The code asks beside it whether CUDA is available."""
+    is_listed_with_cpu: bool = False
+    is_served: bool = False
+    """It is right as it is, in code that has the target's own case beside it."""
+    needs_reader: bool = False
+    """The name of its key is not enough to take it for a device."""
+    obstacle: str | None = None
+    """The rule that says why it cannot be rewritten."""
 
 
 @dataclass(frozen=True)
@@ -33,30 +67,13 @@ class DeviceLiteral:
     whole: ast.expr | None = None
     """The expression that builds the device's whole name, if it is of a form that we know."""
     number: ast.expr | int | None = None
-    is_plain: bool = True
-    """False for a list of devices, a pattern, or a command line."""
-
-
-def get_template(node: ast.expr) -> str:
-    """Return a string's text, with `HOLE` for each field of an f-string. Anything else has none."""
-    if isinstance(node, ast.JoinedStr):
-        return "".join(str(p.value) if isinstance(p, ast.Constant) else HOLE for p in node.values)
-    value = getattr(node, "value", None)
-    return value.decode("latin-1") if isinstance(value, bytes) else get_string(node) or ""
-
-
-def list_fields(node: ast.AST) -> list[ast.expr]:
-    """List the expressions within an f-string."""
-    return [v.value for v in getattr(node, "values", ()) if isinstance(v, ast.FormattedValue)]
 
 
 def _read_numbered(module: Module, node: StringNode, index: str) -> DeviceLiteral:
     outer = module.parent[node]
     whole: ast.expr | None = None
     number: ast.expr | None = None
-    if index == HOLE:
-        whole = node
-    elif index == f":{HOLE}":
+    if index == f":{HOLE}":
         whole, number = node, list_fields(node)[0]
     elif isinstance(outer, ast.BinOp) and outer.left is node:
         if getattr(module.parent[outer], "left", None) is not outer:
@@ -72,7 +89,7 @@ def _read_numbered(module: Module, node: StringNode, index: str) -> DeviceLitera
 
 
 def read(module: Module, node: StringNode) -> DeviceLiteral | None:
-    """Return None for a string that cannot be a device: a sentence, a path, or some longer name."""
+    """Return None for any other string, such as a sentence, a path or a command line."""
     text = get_template(node)
     if isinstance(getattr(node, "value", None), bytes):
         return None
@@ -86,14 +103,18 @@ def read(module: Module, node: StringNode) -> DeviceLiteral | None:
         number = int(suffix[1:])
         index = CardIndex.OTHER if number else CardIndex.ZERO
         return DeviceLiteral(node, DEVICE, index, node, number)
-    words = WHOLE_WORD.findall(text)
-    if len(words) != len(mentions.MENTION.findall(text)) or len(set(words)) != 1:
-        return None
-    is_settings = all(re.match(r"\s*([\w-]+ ?[:=] ?\S*)?$", line) for line in text.splitlines())
-    if mentions.is_prose(text) and not is_settings:
-        return None
-    index = CardIndex.OTHER if re.search(r"cuda:(?!0\b)", text) else CardIndex.NONE
-    return DeviceLiteral(node, words[0], index, is_plain=False)
+    return None
+
+
+def _find_table(module: Module, node: ast.AST) -> ast.AST | None:
+    """Find the table that this is a key of."""
+    outer = module.parent[node]
+    if isinstance(outer, ast.Dict) and node in outer.keys:
+        return outer
+    if isinstance(outer, ast.Subscript) and outer.slice is node:
+        return outer.value
+    is_lookup = called_name(outer) in ("get", "pop", "setdefault") and outer.args[:1] == [node]
+    return getattr(outer.func, "value", None) if is_lookup else None
 
 
 def is_test(module: Module, node: ast.expr) -> bool:
@@ -103,17 +124,18 @@ def is_test(module: Module, node: ast.expr) -> bool:
         node, outer = outer, module.parent[outer]
     if isinstance(outer, (ast.Tuple, ast.List, ast.Set)):
         node, outer = outer, module.parent[outer]
-    if isinstance(node, ast.Set) and isinstance(getattr(outer, "op", None), ast.BitAnd):
-        return True
-    if isinstance(outer, ast.Call):
-        methods = TESTING_METHODS | {"get", "pop", "setdefault", "match", "fullmatch", "search"}
-        return outer.args[:1] == [node] and last_name(outer.func) in {*methods, "Choice"}
-    return (
-        isinstance(outer, (ast.Compare, ast.MatchValue))
-        or (isinstance(outer, ast.Subscript) and outer.slice is node)
-        or (isinstance(outer, ast.Dict) and node in outer.keys)
-        or (isinstance(outer, ast.keyword) and outer.arg == "choices")
-    )
+    if isinstance(outer, ast.Call) and called_name(outer) in (*TESTING_METHODS, "Choice"):
+        return outer.args[:1] == [node]
+    is_compared = isinstance(outer, (ast.Compare, ast.MatchValue))
+    is_choice = isinstance(outer, ast.keyword) and outer.arg == "choices"
+    return is_compared or is_choice or bool(_find_table(module, node))
+
+
+def find_literal_type(module: Module, node: ast.AST) -> ast.Subscript | None:
+    """Find the type `Literal[...]` that this is a value of."""
+    outer = module.parent[node]
+    outer = module.parent[outer] if isinstance(outer, ast.Tuple) else outer
+    return outer if last_name(getattr(outer, "value", None)) == "Literal" else None
 
 
 def _is_guarded(module: Module, node: ast.expr) -> bool:
@@ -121,62 +143,50 @@ def _is_guarded(module: Module, node: ast.expr) -> bool:
     outer = module.parent[node]
     branch = module.parent[outer] if isinstance(outer, (ast.Return, ast.Assign)) else outer
     test = getattr(branch, "test", None)
+    if isinstance(outer, ast.Compare):  # as in `name == "cuda" and torch.cuda.is_available()`
+        test = module.parent[outer] if isinstance(module.parent[outer], ast.BoolOp) else None
     return test is not None and "cuda.is_available()" in module.code(test)
 
 
-def is_flag(module: Module, node: ast.AST) -> bool:
-    """Is it only asked whether it is true?"""
-    outer = module.parent.get(node)
-    if isinstance(outer, ast.BoolOp):
-        is_result = outer.values[-1] is node and isinstance(outer.op, ast.Or)
-        return not is_result or is_flag(module, outer)
-    return getattr(outer, "test", None) is node or isinstance(outer, ast.UnaryOp)
-
-
-def _is_message(module: Module, node: ast.expr) -> bool:
-    outer = module.parent[node]
-    return (
-        isinstance(module.statement(node), ast.Raise)
-        or getattr(outer, "msg", None) is node
-        or getattr(outer, "arg", None) in ("help", "description", "epilog", "usage")
-        or called_name(outer) in ("print", "info", "debug", "warning", "warn")
-    )
+def is_flag(module: Module, key: ast.AST) -> bool:
+    """Is this the key of a flag, as in `config["cuda"]` and `{"cuda": True}`?"""
+    table = _find_table(module, key)
+    if isinstance(table, ast.Dict):
+        value = module.code(table.values[table.keys.index(key)])  # type: ignore[arg-type]
+        return value in ("True", "False") or value.endswith("is_available()")
+    if table is None:
+        return False
+    return shapes.is_flag(module, module.parent[key]) or shapes.is_config(module, table)
 
 
 def _find_obstacle(module: Module, literal: DeviceLiteral, to: Destination) -> str | None:
     """Find why this one literal cannot be rewritten, whatever its uses."""
-    node, text = literal.node, get_template(literal.node)
-    spelled = len(re.findall(literal.word, module.code(node), re.I))
-    if spelled < text.lower().count(literal.word) or not module.has_exact_span(node):
+    node = literal.node
+    if literal.word not in module.code(node).lower() or not module.has_exact_span(node):
         return "device-spelling"  # it is split in two, or written with escapes
+    owner = module.parent[module.statement(node)]
+    if any("Enum" in last_name(base) for base in getattr(owner, "bases", ())):
+        return "device-spelling"  # the member's name cannot change with its value
     if to.cards_without("indexed") and literal.index is CardIndex.OTHER:
         siblings = getattr(module.parent[literal.whole or node], "elts", ())
         several = any((get_string(s) or "").startswith("cuda:") for s in siblings if s is not node)
         if literal.whole is None or several:
             return "index-test"
-    if to.portable and literal.word == DEVICE:
-        lacks_number = literal.index is CardIndex.OTHER and literal.number is None
-        if not literal.is_plain or lacks_number or not text.startswith(DEVICE):
-            return "device-spelling"
-    if to.portable and literal.word == BACKEND and not literal.is_plain:
-        return "device-spelling"
-    return None
+    lacks_number = literal.index is CardIndex.OTHER and literal.number is None
+    return "device-spelling" if to.portable and lacks_number else None
 
 
-def make_mention(
-    module: Module, node: StringNode, unit: CodeUnit, code: MultiDeviceCode
-) -> Mention | None:
-    """Return None for a string that is only text."""
-    start, outer, literal = module.start(node), module.parent[node], read(module, node)
-    if literal is None or (not literal.is_plain and _is_message(module, node)):
-        return None
-    mention = Mention((unit.key, start), literal.word, index=literal.index)
+def _make_mention(module: Module, literal: DeviceLiteral, code: MultiDeviceCode) -> Mention:
+    node, unit = literal.node, module.unit
+    start, outer = module.start(node), module.parent[node]
+    mention = Mention((unit, start), Vertex(module, node), literal.word, literal.index)
     mention.is_test = is_test(module, literal.whole or node)
+    mention.is_guarded = _is_guarded(module, node)
+    siblings = map(get_string, getattr(outer, "elts", ()))
+    mention.is_listed_with_cpu = bool(find_literal_type(module, node)) and "cpu" in siblings
     if isinstance(outer, ast.Call) and module.resolve(outer.func) == "torch.device":
         if len(outer.args) + len(outer.keywords) > 1:
             mention.index = CardIndex.OTHER
-    mention.is_flag = mention.is_test and is_flag(module, outer)
-    mention.is_guarded = _is_guarded(module, node)
     if start in code.served_spans:
         mention.is_served = True
     elif code.must_keep(start):
@@ -186,3 +196,16 @@ def make_mention(
     else:
         mention.obstacle = _find_obstacle(module, literal, code.to)
     return mention
+
+
+def may_have_literals(unit: CodeUnit) -> bool:
+    return mentions.has_mention(unit.text) and bool(_MAY_BE_A_LITERAL.search(unit.code))
+
+
+def find_mentions(module: Module, to: Destination) -> Iterator[Mention]:
+    code = MultiDeviceCode(module, to)
+    for node in module.find(ast.Constant, ast.JoinedStr):
+        is_code = not isinstance(module.parent[node], (ast.JoinedStr, ast.Expr))
+        if is_code and (literal := read(module, node)):
+            if not is_flag(module, node) or code.must_keep(module.start(node)):
+                yield _make_mention(module, literal, code)

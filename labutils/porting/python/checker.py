@@ -4,25 +4,26 @@ import ast
 import itertools
 from collections.abc import Sequence
 
+from labutils.porting import mentions
 from labutils.porting.catalogue import MANUAL, Level
 from labutils.porting.collector import Cards, Collector, ProjectContext
 from labutils.porting.destination import ANYDEVICE
 from labutils.porting.finding import Finding
-from labutils.porting.flow.graph import Place
+from labutils.porting.flow.literals import Place
 from labutils.porting.python import editing
 from labutils.porting.python.module import Module
 from labutils.porting.python.nodes import Node
 from labutils.porting.spans import Edit, Span
-from labutils.porting.unit import CodeUnit
 
 Edits = list[Edit] | None
 """None where no edits will do."""
 
 
 class Checker(Collector):
-    def __init__(self, module: Module, unit: CodeUnit, context: ProjectContext) -> None:
-        super().__init__(unit, context)
+    def __init__(self, module: Module, context: ProjectContext) -> None:
+        super().__init__(module.unit, context)
         self.module = module
+        self.has_mention = mentions.has_mention(module.text)
         self.references = module.find_references("torch")
 
     # Findings
@@ -72,7 +73,7 @@ class Checker(Collector):
         return finding
 
     def get_place(self, node: Node) -> Place:
-        return self.unit.key, self.module.start(node)
+        return self.unit, self.module.start(node)
 
     # Edits
 

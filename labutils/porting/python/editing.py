@@ -88,14 +88,14 @@ def edit_arguments(
     if not kept:
         return [*edits, Edit(opening, opening, ", ".join(filter(None, [first, *add])))]
     if first:
-        edits.append(Edit(kept[0][0], kept[0][0], first + _choose_separator(module, kept[0][0])))
-    separator = _choose_separator(module, kept[-1][0])
+        edits.append(Edit(kept[0][0], kept[0][0], first + choose_separator(module, kept[0][0])))
+    separator = choose_separator(module, kept[-1][0])
     if add:
         edits.append(Edit(kept[-1][1], kept[-1][1], "".join(separator + text for text in add)))
     return edits
 
 
-def _choose_separator(module: Module, start: int) -> str:
+def choose_separator(module: Module, start: int) -> str:
     """Return a comma, then a line break if the argument at `start` begins a line."""
     broken = re.search(r"(\r\n|\r|\n)[ \t]*\Z", module.text[max(0, start - 200) : start])
     return f",{broken[0]}" if broken else ", "
@@ -137,6 +137,13 @@ def _is_needless_when_empty(module: Module, node: ast.AST) -> bool:
     )
 
 
+def _is_lone_import(module: Module, statement: ast.stmt) -> bool:
+    start, end, blank = module.line_start(statement), module.line_end(statement), module.newline
+    is_first = start == 0 or module.text.endswith(blank * 2, 0, start)
+    is_import = isinstance(statement, (ast.Import, ast.ImportFrom))
+    return is_import and is_first and module.text.startswith(blank, end)
+
+
 def remove(
     module: Module, statements: Collection[ast.stmt], kept_open: Collection[ast.AST]
 ) -> list[Edit]:
@@ -157,7 +164,10 @@ def remove(
         elif (comment := module.text.find("#", end, module.line_end(statement))) >= 0:
             edits.append(Edit(start, comment, ""))
         else:
-            edits.append(Edit(module.line_start(statement), module.line_end(statement), ""))
+            start, end = module.line_start(statement), module.line_end(statement)
+            if statement not in kept_open and _is_lone_import(module, statement):
+                end += len(module.newline)  # or two blank lines would meet
+            edits.append(Edit(start, end, ""))
     return edits
 
 
@@ -170,11 +180,11 @@ def insert(module: Module, beside: ast.stmt, lines: Sequence[str], after: bool) 
     """Put simple statements before or after another."""
     start, end = module.start(beside), module.end(beside)
     if not is_on_own_lines(module, beside):
-        joined = "; ".join(lines)
+        joined = "; ".join(line.partition("  #")[0] for line in lines if line)
         return Edit(end, end, f"; {joined}") if after else Edit(start, start, f"{joined}; ")
     at = module.line_start(beside)
     newline = (NEWLINE.search(module.text, end) or NEWLINE.search(module.text) or ["\n"])[0]
-    indented = [module.text[at:start] + line for line in lines]
+    indented = [line and module.text[at:start] + line for line in lines]
     if not after:
         return Edit(at, at, "".join(line + newline for line in indented))
     at = find_line_break(module, beside)

@@ -1,6 +1,7 @@
 """A parsed Python text: its nodes by type, their places, and what each name was imported as."""
 
 import ast
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,11 +11,18 @@ from typing import Any, TypeVar, overload
 
 from labutils.porting.python.nodes import Node, contains, get_defaults, get_imported_name, last_name
 from labutils.porting.spans import NEWLINE, Span, find_line_starts
+from labutils.porting.unit import CodeUnit
 
 _STRING = re.compile(
     r'''"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*\''''
 )
 _NO_NODES = ("ctx", "op", "ops", "id", "attr", "arg", "type_comment")
+_NAME_FIELDS: dict[type, str] = {
+    ast.Name: "id",
+    ast.Attribute: "attr",
+    **dict.fromkeys((ast.arg, ast.keyword), "arg"),
+    **dict.fromkeys((ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef), "name"),
+}
 _A = TypeVar("_A", bound=ast.AST)
 _B = TypeVar("_B", bound=ast.AST)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
@@ -70,13 +78,16 @@ class Reference:
 
 
 class Module:
-    def __init__(self, text: str, tree: ast.Module) -> None:
-        self.text, self.tree = text, tree
+    def __init__(self, unit: CodeUnit) -> None:
+        """Raises `SyntaxError`."""
+        text = unit.text
+        self.unit, self.text, self.tree = unit, text, parse(text)
         self._is_ascii, self._starts = text.isascii(), find_line_starts(text)
         self.newline = (NEWLINE.search(text) or ["\n"])[0]
         self._quote = "'" if text.count("'") > text.count('"') else '"'
         self.parent: dict[ast.AST, Any] = {}
         self._nodes: dict[type, list[Any]] = defaultdict(list)
+        self._owners: dict[str, set[ast.AST]] = {}
         self._index_nodes()
         self.parameters = {argument.arg for argument in self.find(ast.arg)}
         """The names of all the functions' parameters."""
@@ -110,6 +121,21 @@ class Module:
     def find(self, *kinds: type) -> list[Any]:
         return [node for kind in kinds for node in self._nodes[kind]]
 
+    @cached_property
+    def _by_name(self) -> dict[str | None, list[ast.AST]]:
+        found = defaultdict(list)
+        for kind, field in _NAME_FIELDS.items():
+            for node in self._nodes[kind]:
+                found[getattr(node, field)].append(node)
+        return found
+
+    def find_named(self, name: str) -> list[ast.AST]:
+        """Find each variable, attribute, parameter, keyword and definition of this name."""
+        return self._by_name.get(name, []) if name in self.text else []
+
+    def find_strings(self, value: str) -> list[ast.Constant]:
+        return [node for node in self.find(ast.Constant) if node.value == value]
+
     def find_method_calls(self, name: str) -> list[tuple[ast.Attribute, ast.Call]]:
         nodes = self.find(ast.Attribute) if name in self.text else []
         return [(n, call) for n in nodes if n.attr == name and (call := self.get_call(n))]
@@ -121,6 +147,10 @@ class Module:
 
     def statement(self, node: ast.AST) -> ast.stmt:
         return next(n for n in (node, *self.ancestors(node)) if isinstance(n, ast.stmt))
+
+    def is_in_annotation(self, node: ast.AST) -> bool:
+        pairs = itertools.pairwise([node, *self.ancestors(node)])
+        return any(n in (getattr(o, "annotation", 0), getattr(o, "returns", 0)) for n, o in pairs)
 
     def get_call(self, node: ast.AST) -> ast.Call | None:
         outer = self.parent.get(node)
@@ -219,15 +249,22 @@ class Module:
         stores = (n for n in self.find(ast.Name) if n.id == name and type(n.ctx) is ast.Store)
         return len(list(stores)) == 1 and name not in self.parameters
 
-    @cached_property
-    def _local_names(self) -> dict[ast.AST, set[str]]:
-        names = defaultdict(set)
-        for argument in self.find(ast.arg):
-            names[self.scope(argument)].add(argument.arg)
-        for name in self.find(ast.Name):
-            if name.id in self.bindings and type(name.ctx) is ast.Store:
-                names[self.scope(name)].add(name.id)
-        return names
+    def _list_owners(self, name: str) -> set[ast.AST]:
+        """List the scopes that have a variable of this name."""
+        if name not in self._owners:
+            nodes = self.find_named(name)
+            stores = [n for n in nodes if type(n) is ast.Name and type(n.ctx) is ast.Store]
+            owners = {self.scope(n) for n in (*stores, *(n for n in nodes if type(n) is ast.arg))}
+            declared = (n for n in self.find(ast.Global, ast.Nonlocal) if name in n.names)
+            self._owners[name] = owners - set(map(self.scope, declared))
+        return self._owners[name]
+
+    def find_owner(self, name: str, at: ast.AST) -> ast.AST:
+        """Find the scope whose variable a name means at this node."""
+        scope, owners = self.scope(at), self._list_owners(name)
+        while scope is not self.tree and scope not in owners:
+            scope = self.scope(scope)
+        return scope
 
     def _lookup(self, name: ast.Name) -> tuple[str, Binding | None] | None:
         candidates = self.bindings.get(name.id)
@@ -243,9 +280,19 @@ class Module:
                 binding = before[-1] if before else here[0]
                 return binding.dotted, binding
             may_be_local = name.id != "torch" and scope is not self.tree
-            if may_be_local and name.id in self._local_names[scope]:
+            if may_be_local and scope in self._list_owners(name.id):
                 return None
         return None
+
+    def is_ambiguous(self, binding: Binding) -> bool:
+        """May the name mean something else, as after `try: import a` and `except: a = None`?"""
+        others = (b for b in self.bindings[binding.name] if b.scope is binding.scope)
+        nodes = self.find_named(binding.name) if binding.alias else []
+        stores = [n for n in nodes if type(n) is ast.Name and type(n.ctx) is ast.Store]
+        definitions = [n for n in nodes if isinstance(n, (ast.FunctionDef, ast.ClassDef))]
+        rebinding = [n for n in stores + definitions if type(self.parent[n]) is not ast.ClassDef]
+        is_rebound = any(self.scope(node) is binding.scope for node in rebinding)
+        return is_rebound or any(other.dotted != binding.dotted for other in others)
 
     def resolve(self, node: ast.AST | None) -> str:
         """Return the full name of an imported thing, or "" for anything else."""

@@ -1,6 +1,7 @@
 """Code that already chooses between CUDA and another kind of card. It keeps serving CUDA."""
 
 import ast
+import itertools
 import re
 from collections.abc import Iterator, Sequence
 
@@ -24,16 +25,20 @@ def _list_cases(first: ast.If | ast.IfExp) -> list[_Case]:
     return [(first.test, body), (None, rest)] if rest else [(first.test, body)]
 
 
-def _find_runs_of_ifs(body: list[ast.stmt]) -> Iterator[list[_Case]]:
-    run: list[_Case] = []
-    for statement in [*body, None]:
-        if isinstance(statement, ast.If) and not statement.orelse:
-            run.append((statement.test, statement.body))
-        elif run:
-            if isinstance(statement, ast.Return) and isinstance(run[-1][1][-1], ast.Return):
-                run.append((None, [statement]))
-            yield run
-            run = []
+def _get_purpose(module: Module, statement: ast.stmt) -> str | None:
+    """Say what an `if` with no `else` does, in words that are the same for each kind of card."""
+    if not isinstance(statement, ast.If) or statement.orelse:
+        return "return" if isinstance(statement, ast.Return) else None
+    if isinstance(statement.body[-1], ast.Return):
+        return "return"
+    start = re.split(r"[=(]", module.code(statement.body[0]))[0]
+    return _CUDA.sub("", OTHER_DEVICE.sub("", start))
+
+
+def _find_runs_of_ifs(module: Module, body: list[ast.stmt]) -> Iterator[list[_Case]]:
+    for purpose, run in itertools.groupby(body, lambda statement: _get_purpose(module, statement)):
+        if purpose is not None:
+            yield [(s.test, s.body) if isinstance(s, ast.If) else (None, [s]) for s in run]
 
 
 def _find_choices(module: Module) -> Iterator[list[_Case]]:
@@ -43,10 +48,17 @@ def _find_choices(module: Module) -> Iterator[list[_Case]]:
     for match in module.find(ast.Match):
         yield [(case.pattern, case.body) for case in match.cases]
     for block in [module.tree, *module.find(ast.FunctionDef), *module.find(ast.If, ast.For)]:
-        yield from _find_runs_of_ifs(block.body)
+        yield from _find_runs_of_ifs(module, block.body)
     for attempt in module.find(ast.Try):
         if attempt.handlers and isinstance(attempt.body[0], (ast.Import, ast.ImportFrom)):
             yield [(attempt.body[0], attempt.body[1:]), (None, attempt.handlers)]
+
+
+def _may_name_other_devices(text: str, to: Destination) -> bool:
+    lowered = text.lower()
+    words = (word for word in destination.OTHER_DEVICES if word in lowered)
+    found = (re.search(rf"{word}(?<![a-z]{word})(?![a-z])", lowered) for word in words)
+    return to.card.backend in lowered or any(found)
 
 
 class MultiDeviceCode:
@@ -54,15 +66,17 @@ class MultiDeviceCode:
         self._module, self.to = module, to
         self._served: list[Span] = []
         self._cuda_only: list[Span] = []
-        self._contested: list[Span] = []
+        self._contested: dict[Span, str] = {}
+        """Each choice that lacks the target, with the branch that would add it."""
         self.exists = False
         if ANYDEVICE in module.bindings:
             self._find_guards()
-        if re.search(OTHER_DEVICE.pattern + f"|{to.card.backend}", module.text.lower()):
-            for cases in _find_choices(module):
-                self._check_choice(cases)
-            for node in module.find(ast.Tuple, ast.List, ast.Set, ast.Dict, ast.BoolOp):
-                self._check_collection(node)
+        has_others = _may_name_other_devices(module.text, to)
+        for cases in _find_choices(module) if has_others else ():
+            self._check_choice(cases)
+        kinds = (ast.Tuple, ast.List, ast.Set, ast.BoolOp) if has_others else ()
+        for node in module.find(ast.Dict, *kinds):
+            self._check_collection(node)
         self.served_spans = Spans(self._served + self._cuda_only)
         """What is CUDA's own case, where the target has its own too."""
         self.cuda_only_spans = Spans(self._cuda_only)
@@ -71,7 +85,35 @@ class MultiDeviceCode:
 
     def must_keep(self, offset: int) -> bool:
         """Would a rewrite here take CUDA away from code that serves several devices?"""
-        return offset in self._kept if self.to.portable else self.exists
+        return offset in self._kept or (self.exists and not self.to.portable)
+
+    def suggest_branch(self, offset: int) -> str | None:
+        """Return the branch to add to the choice around this place."""
+        return next((new for (a, b), new in self._contested.items() if a <= offset < b), None)
+
+    def _respell(self, code: str, others: str) -> str:
+        """Spell CUDA's case for each card that the others lack."""
+        cases = []
+        for card in map(destination.get, self.to.card_names):
+            if not card.is_named_in(others):
+                case = _CUDA.sub(lambda word: card.respell(word[0]), " ".join(code.split()))  # noqa: B023
+                probe = f"torch.{card.name}.is_available()"
+                cases.append(case.replace(probe, f'hasattr(torch, "{card.name}") and {probe}'))
+        return " and ".join(f"`{case}`" for case in cases)
+
+    def _copy_case(self, cases: list[_Case], tests: list[str]) -> str:
+        found = (case for case, test in zip(cases, tests, strict=True) if _CUDA.search(test))
+        test, body = next(found, (None, cases[-1][1]))
+        condition = self._get_code([test]) or "torch.cuda.is_available()"
+        code = "; ".join(self._get_code([node]) for node in body)
+        code = code if len(code) < 160 else f"{self._get_code(body[:1])[:80]} ..."
+        if isinstance(test, ast.pattern):
+            branch = f"case {condition}: {code}"
+        elif isinstance(body[0], ast.expr):
+            branch = f"{code} if {condition} else ..."
+        else:
+            branch = f"{'if' if isinstance(body[-1], ast.Return) else 'elif'} {condition}: {code}"
+        return self._respell(branch, " ".join(tests))
 
     def _get_span(self, nodes: Sequence[Node | None]) -> Span:
         real = [node for node in nodes if node]
@@ -92,8 +134,14 @@ class MultiDeviceCode:
                     side = body if isinstance(node.ops[0], ast.Eq) else other
                     self._cuda_only.append(self._get_span(side))
 
+    def _read_test(self, test: Node | None) -> str:
+        """In `kind == "cuda" and card.is_available()`, the second half is no case for that card."""
+        code, nodes = self._get_code([test]), ast.walk(test) if test else ()
+        offers_several = any(isinstance(n, (ast.Or, ast.Tuple, ast.List, ast.Set)) for n in nodes)
+        return OTHER_DEVICE.sub("", code) if _CUDA.search(code) and not offers_several else code
+
     def _check_choice(self, cases: list[_Case]) -> None:
-        tests = [self._get_code([test]) for test, _ in cases]
+        tests = [self._read_test(test) for test, _ in cases]
         last_test, last_body = cases[-1]
         last = self._get_code(last_body) if last_test is None else ""
         # As in `"nccl" if kind == "cuda" else "hccl"`.
@@ -107,7 +155,8 @@ class MultiDeviceCode:
             return
         self.exists = True
         if not last_is_ours and not self.to.is_named_in(" ".join(tests)):
-            self._contested.append(self._get_span([cases[0][0], *last_body]))
+            span = self._get_span([cases[0][0], *last_body])
+            self._contested[span] = self._copy_case(cases, tests)
             return
         for (test, body), code in zip(cases, tests, strict=True):
             if _CUDA.search(code):
@@ -128,7 +177,15 @@ class MultiDeviceCode:
             names = [(get_string(item) or "").partition(":")[0] for item in items]
             names = [name if name.isalpha() else "" for name in names]
         has_backend = self.to.card.backend in names
-        if any(map(_CUDA.search, names)) and (has_backend or any(map(OTHER_DEVICE.search, names))):
-            self.exists = True
+        has_other = has_backend or any(map(OTHER_DEVICE.search, names))
+        is_table = isinstance(node, ast.Dict) and {"cuda", "cpu"} <= set(names)
+        if is_table or (has_other and any(map(_CUDA.search, names))):
+            self.exists |= has_other
             is_served = has_backend or self.to.is_named_in(" ".join(names))
-            (self._served if is_served else self._contested).append(self._get_span([node]))
+            if is_served:
+                self._served.append(self._get_span([node]))
+                return
+            at = next(at for at, name in enumerate(names) if _CUDA.search(name))
+            parts = [getattr(node, field, None) for field in ("keys", "elts", "values")]
+            item = ": ".join(self._get_code([part[at]]) for part in parts if part)
+            self._contested[self._get_span([node])] = self._respell(item[:160], " ".join(names))

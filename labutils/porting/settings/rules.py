@@ -3,27 +3,19 @@
 import itertools
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 
 from labutils import variables
-from labutils.porting import libraries, mentions
-from labutils.porting.collector import Collector, CudaVariable, ProjectContext
+from labutils.porting import libraries, mentions, scripts
+from labutils.porting.catalogue import MANUAL
+from labutils.porting.collector import Collector, ProjectContext
 from labutils.porting.destination import OTHER_DEVICE, Destination
-from labutils.porting.flow import literals
-from labutils.porting.flow.graph import (
-    CardIndex,
-    Graph,
-    Mention,
-    Origin,
-    Use,
-    Vertex,
-    classify_keyword,
-    field_vertex,
-    is_label,
-)
+from labutils.porting.flow.decisions import DROPS_INDEX
+from labutils.porting.flow.literals import CardIndex, Mention
+from labutils.porting.flow.vertices import Use, classify_keyword, is_label, make_field
 from labutils.porting.libraries import LIBRARIES, PACKAGES
 from labutils.porting.settings.entries import SettingEntry, read_entries
-from labutils.porting.shell.rules import IMAGE
-from labutils.porting.spans import Spans, skip
+from labutils.porting.spans import Edit, Span, Spans, skip
 from labutils.porting.unit import CodeUnit
 
 _VALUE = re.compile(
@@ -31,12 +23,11 @@ _VALUE = re.compile(
 )
 _NEEDS = re.compile(r"(?i)dependenc|requires?\b|requirements|^pip$|packages")
 _RULES_BY_PATTERN = {
-    r"nvidia\.com/|--gpus\b|--gres[= ]gpu|^gpu:\w+(:\d+)?$": "gpu-request",
-    r"\bnvidia-smi\b": "status-tool",
-    r"/usr/local/cuda|whl/cu\d+": "cuda-install",
-    r"\bnvcc\b|\.cuh?$": "cuda-extension",
+    r"nvidia\.com/|^gpu:\w+(:\d+)?$|^--gpus\b": "gpu-request",
+    r"whl/cu\d+": "cuda-install",
+    r"\.cuh?$": "cuda-extension",
 }
-_PACKAGE_NAMES = "|".join({*PACKAGES, *LIBRARIES.distributions}).lower().replace("_", "[-_]")
+_PACKAGE_NAMES = "|".join({*PACKAGES, *LIBRARIES.imported_as}).lower().replace("_", "[-_]")
 _KEYWORDS = re.compile(rf"{_PACKAGE_NAMES}|gpu|torch|cu1\d\d|_alloc_conf|onebit")
 _LINE = re.compile(r"[^\r\n]+")
 _COMMANDS = re.compile(r"(?i)run|script|command|cmd|args|entrypoint|setup")
@@ -47,99 +38,101 @@ def _holds_label(key: str) -> bool:
     return is_label(key) or bool(_LABELS.fullmatch(key))
 
 
-class SettingsGraphBuilder:
-    """Enters each plain device or back end in the graph."""
+def _list_values(entries: list[SettingEntry]) -> dict[tuple[str, ...], str]:
+    """Join the short values of each key, and the short keys of each section."""
+    found = defaultdict(list)
+    for entry in entries:
+        if len(entry.text) < 10:
+            found[(*entry.path[:-1], "") if entry.is_key else entry.path].append(entry.text)
+    return {path: " ".join(texts) for path, texts in found.items()}
 
-    def __init__(self, unit: CodeUnit, to: Destination) -> None:
-        self.entries = entries = read_entries(unit.text, unit.kind)
-        self.unit, self.to, self.graph = unit, to, Graph()
-        self._siblings: dict[tuple[str, ...], list[str]] = defaultdict(list)
-        for entry in entries:
-            if len(entry.text) < 10:
-                path = (*entry.path[:-1], "") if entry.is_key else entry.path
-                self._siblings[path].append(entry.text)
-        for before, entry in zip([None, *entries], entries, strict=False):
-            names = re.findall(r"\$\{([\w.]+)\}", entry.text)
-            self.graph.interpolated.update(map(field_vertex, names))
-            if entry.is_key:
-                self._trace_key(entry)
-            elif not _NEEDS.search(".".join(entry.path)):
-                self._trace_value(entry, before)
 
-    def _get_table(self, entry: SettingEntry) -> Vertex:
-        return field_vertex(entry.path[-2]) if entry.path[1:] else ("settings", self.unit.key)
+def _is_device_value(entry: SettingEntry) -> bool:
+    is_other = _COMMANDS.fullmatch(entry.key) or _LABELS.fullmatch(entry.key) or entry.is_key
+    return (
+        not is_other
+        and not _NEEDS.search(".".join(entry.path))
+        and bool(_VALUE.fullmatch(entry.text))
+    )
 
-    def _trace_key(self, entry: SettingEntry) -> None:
-        graph, table = self.graph, self._get_table(entry)
-        graph.add_origin(field_vertex(entry.text), Origin.INPUT)
-        if mentions.has_mention(entry.text):
-            graph.own_names.add(entry.text)
-        if entry.text == "_target_":  # Hydra calls that with the section's other keys
-            graph.splats.append((table, None))
-        if entry.text != "cuda" or _NEEDS.search(".".join(entry.path)):
-            return
-        # It is a flag, or belongs to a table that the code looks a device up in.
-        mention = Mention((self.unit.key, entry.start), "cuda", is_test=True, end=entry.end)
-        value = " ".join(self._siblings[entry.path])
-        mention.is_flag = value.lower() in ("true", "false", "yes", "no")
-        others = " ".join(self._siblings[(*entry.path[:-1], "")])
-        mention.is_served = self.to.is_named_in(others)
-        if (OTHER_DEVICE.search(others) or self.to.portable) and not mention.is_served:
-            mention.obstacle = "several-devices"
-        graph.add_origin(graph.add_origin(table, Origin.TABLE), Origin.LOADED)
-        graph.add_key([table], [graph.add_mention(mention)])
-        graph.own_attributes.add("cuda")
 
-    def _trace_value(self, entry: SettingEntry, before: SettingEntry | None) -> None:
-        if value := _VALUE.fullmatch(entry.text):
-            is_option = before and before.path == entry.path and before.text.startswith("--")
-            end = entry.start + max(value.end("word"), value.end("index"))
-            key = before.text if before and is_option else entry.key
-            self._add_mention(entry, key, entry.start + value.start("word"), end)
-        elif not mentions.is_prose(entry.text):
-            for keyed in literals.KEYED_DEVICE.finditer(entry.text):  # in a command line
-                after = entry.start + keyed.end()
-                end = skip(r":\d+", self.unit.text, after)
-                self._add_mention(entry, f"--{keyed[1] or keyed[2]}", after - len("cuda"), end)
+def _find_word(entry: SettingEntry) -> Span:
+    """Find "cuda:0" in `${oc.env:DEVICE,cuda:0}`."""
+    found = _VALUE.fullmatch(entry.text)
+    assert found is not None
+    end = max(found.end("word"), found.end("index"))
+    return entry.start + found.start("word"), entry.start + end
 
-    def _add_mention(self, entry: SettingEntry, key: str, start: int, end: int) -> None:
-        unit, to, graph = self.unit, self.to, self.graph
+
+def find_mentions(unit: CodeUnit, to: Destination) -> Iterator[Mention]:
+    """Find each plain device or back end, which changes in step with the code that reads it."""
+    entries = read_entries(unit.text, unit.kind)
+    values = _list_values(entries)
+    for entry in filter(_is_device_value, entries):
+        start, end = _find_word(entry)
         word, index = unit.text[start : start + 4], unit.text[start + 4 : end]
-        mention = Mention((unit.key, start), word, index=CardIndex.from_suffix(index), end=end)
-        mention.is_setting, mention.is_in_script = key == entry.key, key != entry.key
-        mention.needs_reader = unit.kind == "json" and mention.is_setting
-        mention.table = self._get_table(entry)
-        graph.options += [field_vertex(key)] if mention.is_in_script else []
-        others = " ".join(self._siblings[entry.path])
-        if OTHER_DEVICE.search(others):
+        others = values.get(entry.path, "")
+        mention = Mention((unit, start), make_field(entry.key), word, CardIndex.from_suffix(index))
+        mention.needs_reader = unit.kind == "json"
+        if libraries.match_option(entry.key, word, to):
+            mention.obstacle, mention.is_guarded = "lightning", True
+        elif OTHER_DEVICE.search(others):
             mention.is_served = to.is_named_in(others)
             mention.obstacle = None if mention.is_served else "several-devices"
-        elif rule := unit.waivers.find_device_waiver(start, word):
-            mention.obstacle = rule
         elif to.cards_without("indexed") and others.count("cuda:") > 1:
             mention.obstacle = "index-test"
-        elif to.portable and mention.is_setting:
-            before = unit.text[max(0, entry.start - 80) : entry.start]
-            is_in_list = re.search(r"""[\[,-]\s*["']?\Z""", before)
-            mention.obstacle = "fixed-device" if is_in_list else None
-        graph.connect([graph.add_mention(mention)], field_vertex(key))
-        if libraries.match_option(key, word, to):
-            mention.obstacle = "lightning"
-            graph.add_use([mention.vertex], Use.FOREIGN)
-        elif _holds_label(key):
-            graph.add_use([mention.vertex], Use.MESSAGE)
-
-
-def _check_variables(collector: Collector, entry: SettingEntry) -> None:
-    for found in variables.CUDA_NAME.finditer(collector.text, *entry.span):
-        if not variables.is_cuda_variable(found[0]):
-            continue
-        variable = CudaVariable(found[0], collector.text, collector.to)
-        if collector.portable and not variable.missing:
-            collector.clear(found.span())
         else:
-            rule = "variable" if variable.counterparts else "variable-without-twin"
-            collector.add(found.span(), rule, **variable.fields)
+            mention.obstacle = unit.waivers.find_device_waiver(start, word)
+        yield mention
+
+
+def _is_handed_on(collector: Collector, entry: SettingEntry, keys: str) -> bool:
+    """Does this value reach some code by no line of Python that reads just its key?"""
+    before = collector.text[max(0, entry.start - 80) : entry.start]
+    is_in_list = re.search(r"""[\[,-]\s*["']?\Z""", before)
+    is_interpolated = re.search(rf"\$\{{([\w.]*\.)?{re.escape(entry.key)}\}}", collector.text)
+    return bool(is_in_list or is_interpolated) or "_target_" in keys  # Hydra calls that with it
+
+
+def _check_device(collector: Collector, entry: SettingEntry, keys: str) -> None:
+    """`keys` are those of the entry's section."""
+    span = start, end = _find_word(entry)
+    mention = collector.decisions.mentions[collector.unit, start]
+    group = collector.decisions.groups[mention.place]
+    choice = group.choose_rule(mention)
+    if choice is None:
+        collector.clear(span)
+    elif choice[1] is MANUAL:
+        collector.add(span, choice[0])
+    elif not collector.portable:
+        edit = Edit(start, start + len(mention.word), collector.to.respell(mention.word))
+        if choice == DROPS_INDEX:
+            edit = Edit(start, end, group.spell_without_index())
+        collector.add(span, *choice, [edit])
+    elif _is_handed_on(collector, entry, keys):
+        collector.add(span, "unread-setting")
+    elif collector.context.readers.translate_setting(entry.key, entry.path[-2:][0]):
+        collector.clear(span)
+    else:
+        collector.add(span, "unread-setting")
+
+
+def _check_devices(collector: Collector, entries: list[SettingEntry]) -> None:
+    values = _list_values(entries)
+    for before, entry in zip([None, *entries], entries, strict=False):
+        keys = values.get((*entry.path[:-1], ""), "")
+        if _is_device_value(entry):
+            _check_device(collector, entry, keys)
+        elif _NEEDS.search(".".join(entry.path)) or _holds_label(entry.key):
+            continue
+        elif entry.is_key and entry.text == mentions.DEVICE:  # a flag, or a table by device
+            is_flag = values.get(entry.path, "").lower() in ("true", "false", "yes", "no")
+            if not is_flag and not collector.to.is_named_in(keys):
+                collector.add(
+                    entry.span, "several-devices" if OTHER_DEVICE.search(keys) else "unclear"
+                )
+        elif before and before.text.startswith("--") and _VALUE.fullmatch(entry.text):
+            collector.add_argument((entry.start, entry.start + 4), [before.text])
 
 
 def _check_requirements(
@@ -159,20 +152,22 @@ def _find_rule(entry: SettingEntry) -> tuple[int, str] | None:
             return entry.start + found.start(), rule
     if entry.key in ("runtime", "driver", "runtimeClassName") and entry.text == "nvidia":
         return entry.start, "gpu-request"
-    if re.search("(?i)image|container|docker", ".".join(entry.path)) and IMAGE.search(entry.text):
+    if re.search("(?i)image|container|docker", ".".join(entry.path)) and scripts.IMAGE.search(
+        entry.text
+    ):
         return entry.start, "cuda-image"
     return None
 
 
 def _check_text(collector: Collector, entry: SettingEntry) -> None:
-    _check_variables(collector, entry)
     if found := _find_rule(entry):
         collector.add((found[0], entry.end), found[1])
-        return
-    for command in re.finditer(r"\b(?:pip3?|conda) install ([^\r\n&;|]*)", entry.text):
-        for word in re.finditer(r"\S+", command[1]):
-            at = entry.start + command.start(1) + word.start()
-            collector.add_requirement((at, at + len(word[0])), word[0].strip("\"'"))
+    elif entry.is_key and variables.CUDA_NAME.fullmatch(entry.text):  # with its value
+        line_end = skip(r"[^\r\n]*", collector.text, entry.end)
+        scripts.check_variables(collector, collector.text, (entry.start, line_end))
+    elif not entry.is_key and not _VALUE.fullmatch(entry.text):
+        if _COMMANDS.search(entry.key) or not mentions.is_prose(entry.text):
+            scripts.check_commands(collector, collector.text, entry.span)
     # A name, a label, a path or a sentence is harmless. A plain "cuda" has had its decision.
     if mentions.has_mention(text := entry.text):
         is_named = entry.is_key or _holds_label(entry.key)
@@ -204,12 +199,12 @@ def check(unit: CodeUnit, context: ProjectContext) -> Collector:
     has_words = libraries.may_have_options(lowered) or _KEYWORDS.search(lowered)
     if not mentions.has_mention(unit.text) and not has_words:
         return collector
-    builder = SettingsGraphBuilder(unit, context.to)
-    for mention in builder.graph.mentions:
-        collector.add_device(mention)
-    for entry, following in itertools.zip_longest(builder.entries, builder.entries[1:]):
+    entries = read_entries(unit.text, unit.kind)
+    if mentions.has_mention(unit.text):
+        _check_devices(collector, entries)
+    for entry, following in itertools.zip_longest(entries, entries[1:]):
         _check_entry(collector, entry, following)
-    inside = Spans(entry.span for entry in builder.entries)
+    inside = Spans(entry.span for entry in entries)
     for offset in collector.find_unaccounted():
         line = unit.text[max(0, offset - 2000) : offset].rpartition("\n")[2]
         if offset in inside or not re.search("#|//|;", line):  # else it is in a comment

@@ -116,6 +116,14 @@ rules:
     source: 'torch-npu 2.13: contrib/transfer_to_npu.py'
   nvidia-library:
     source: 'torch-npu 2.13: contrib/transfer_to_npu.py'
+  float8:
+    message: An A2 can hold float8, but cannot cast it or compute with it. A 950 can.
+    source: CANN's page on aclnnCast
+  int4:
+    source: 'torch-npu 2.13: its list of operators'
+  sparse:
+    message: On Ascend an operator on a sparse tensor raises an error if it has no kernel. It does not fall back to the CPU.
+    source: 'Ascend/pytorch: VariableFallbackKernel.cpp'
   channels-last:
     source: 'Ascend/pytorch: torch_npu/csrc/aten/common/ToKernelNpu.cpp'
   cuda-image:

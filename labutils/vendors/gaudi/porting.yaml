@@ -144,6 +144,14 @@ rules:
     source: 'HabanaAI/gaudi-pytorch-bridge: docs/Pytorch_Operators.rst'
   nvidia-library:
     source: 'HabanaAI/gaudi-pytorch-bridge: docs/Pytorch_Operators.rst'
+  float8:
+    message: Only Gaudi 2 and 3 have float8, and Intel's way to train in it is its own package, intel_transformer_engine.
+    source: 'HabanaAI/gaudi-pytorch-bridge: backend/synapse_helpers/device_helpers.cpp'
+  int4:
+    source: 'HabanaAI/gaudi-pytorch-bridge: docs/Pytorch_Operators.rst'
+  sparse:
+    message: Intel lists no kernel that makes a sparse tensor.
+    source: 'HabanaAI/gaudi-pytorch-bridge: docs/Pytorch_Operators.rst'
   complex:
     source: 'HabanaAI/gaudi-pytorch-bridge: backend/helpers/tensor_utils.cpp'
   late-variable:

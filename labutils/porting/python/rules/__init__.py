@@ -1,5 +1,7 @@
 """Run the rules for Python. Each module has `check(checker)`; their text is in rules.yaml."""
 
+import ast
+
 from labutils import targets
 from labutils.porting import libraries, mentions
 from labutils.porting.catalogue import MANUAL, SAFE
@@ -11,6 +13,7 @@ from labutils.porting.python.multi_device import MultiDeviceCode
 from labutils.porting.python.rules import (
     branches,
     cuda_api,
+    cuda_only,
     dtypes,
     environment,
     features,
@@ -31,7 +34,15 @@ _KEYWORDS = [
     *(f"{name}:" for name in targets.REHEARSABLE),
     *(package.lower().partition(".")[0] for package in PACKAGES),
     *LIBRARIES.lightning,
+    *LIBRARIES.gpu_keywords,
+    *(row.word for row in LIBRARIES.operators),
 ]
+
+
+def _has_keywords(text: str) -> bool:
+    lowered = text.lower()
+    has_keyword = any(word in lowered for word in _KEYWORDS)
+    return has_keyword or mentions.has_mention(text) or libraries.may_have_options(lowered)
 
 
 def _plan_rewrite(checker: Checker) -> None:
@@ -41,6 +52,13 @@ def _plan_rewrite(checker: Checker) -> None:
     targets.STACKS[checker.to.name].load_code("porting").check(checker, {f.node for f in found})
     listed = {finding.node for finding in checker.findings}
     checker.findings += [finding for finding in found if finding.node not in listed]
+
+
+def _keep_annotations(checker: Checker) -> None:
+    """Every build of torch has the types of `torch.cuda`, and `anydevice.runtime.X` is no type."""
+    names = [f for f in checker.findings if isinstance(f.node, (ast.Name, ast.Attribute))]
+    if checker.portable:
+        checker.withdraw([f for f in names if f.node and checker.module.is_in_annotation(f.node)])
 
 
 def _keep_serving_cuda(checker: Checker, code: MultiDeviceCode) -> None:
@@ -58,27 +76,33 @@ def _keep_serving_cuda(checker: Checker, code: MultiDeviceCode) -> None:
             if finding.rule in ("cuda-switch", "tf32", "variable-without-twin"):
                 continue  # the other cards ignore it
             finding.make_manual("several-devices")
+        if finding.rule == "several-devices" and (branch := code.suggest_branch(finding.offset)):
+            finding.fields = {"remedy": f"Beside the case for CUDA, add {branch}."}
         kept.append(finding)
     checker.findings = kept
 
 
 def check(unit: CodeUnit, context: ProjectContext) -> Collector:
     """Raises `SyntaxError`."""
-    tree, lowered = parse(unit.text), unit.text.lower()
-    has_mention = mentions.has_mention(unit.text)
-    has_words = any(word in lowered for word in _KEYWORDS) or libraries.may_have_options(lowered)
-    if not has_mention and not has_words and unit.key not in context.decisions.sites:
+    module, readers = context.modules.get_parsed(unit), context.readers
+    is_reader = unit in readers.of_settings or unit in readers.of_options
+    if not module and not is_reader and not _has_keywords(unit.text):
+        parse(unit.text)
         return Collector(unit, context)
-    checker = Checker(Module(unit.text, tree), unit, context)
+    checker = Checker(module or Module(unit), context)
     for rule in _RULES:
         rule.check(checker)
     leftovers.clear_findings(checker)
-    branches.check(checker)
-    checker.apply_waivers()
-    serves_several = False
-    if has_mention:
+    _keep_annotations(checker)
+    imports.keep_ambiguous_names(checker)
+    if checker.has_mention:
         imports.clear_torch_imports(checker)
         leftovers.check(checker)
+    branches.check(checker)
+    cuda_only.check(checker)
+    checker.apply_waivers()
+    serves_several = False
+    if checker.has_mention and checker.findings:
         code = MultiDeviceCode(checker.module, checker.to)
         _keep_serving_cuda(checker, code)
         serves_several = code.exists and not checker.portable
@@ -87,6 +111,6 @@ def check(unit: CodeUnit, context: ProjectContext) -> Collector:
         return checker
     imports.check_plugin(checker, MANUAL if serves_several else SAFE)
     checker.apply_waivers()
-    if checker.findings or has_mention:
+    if checker.findings or checker.has_mention:
         imports.update_imports(checker)
     return checker

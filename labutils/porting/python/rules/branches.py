@@ -2,10 +2,11 @@
 
 import ast
 import bisect
-from collections.abc import Iterable, Sequence
-from typing import Generic, TypeVar
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Generic, NamedTuple, TypeVar
 
-from labutils.porting.catalogue import MANUAL
+from labutils.porting.catalogue import MANUAL, REVIEW
 from labutils.porting.finding import Finding
 from labutils.porting.libraries import PACKAGES
 from labutils.porting.python import editing
@@ -15,10 +16,25 @@ from labutils.porting.python.nodes import Node, called_name, get_sides, last_nam
 from labutils.porting.python.rules import packages
 
 _TESTS = ("availability-test", "device-test", "is-cuda")
-_CUDA_ONLY_RULES = {"data-parallel", "flash-attention-option", *PACKAGES.values()}
+_CUDA_ONLY_RULES = {
+    *"data-parallel flash-attention-option attention-backend capability device-properties".split(),
+    *"cuda-call-without-twin cuda-call-differs status-tool unknown-name gpu-option".split(),
+    "int4",
+    *PACKAGES.values(),
+}
 _Item = TypeVar("_Item")
 _Sides = tuple[bool, bool]
 """Does a test show that we are on CUDA when it is true, and when it is false?"""
+
+
+class _Guard(NamedTuple):
+    test: ast.expr
+    cudas: Sequence[Node]
+    """What only CUDA runs."""
+    others: Sequence[Node]
+    """What runs otherwise."""
+    stops: bool = False
+    """Without CUDA, the script ends here."""
 
 
 class _NodeIndex(Generic[_Item]):
@@ -41,6 +57,12 @@ def _is_cuda_test(finding: Finding) -> bool:
     return finding.rule in _TESTS or finding.fields.get("name") == "device_count"
 
 
+def _ends_the_script(statements: Sequence[Node]) -> bool:
+    last = statements[-1] if statements else None
+    exits = isinstance(last, ast.Expr) and called_name(last.value) in ("exit", "quit", "error")
+    return isinstance(last, ast.Raise) or exits
+
+
 class _Branches:
     def __init__(self, checker: Checker) -> None:
         self.checker, self.module = checker, checker.module
@@ -48,26 +70,25 @@ class _Branches:
         self.findings = _NodeIndex(self.module, found)
         self.tests = _NodeIndex(self.module, (pair for pair in found if _is_cuda_test(pair[1])))
         self._can_fall_back = any(f.rule == "availability-test" for f in checker.findings)
+        self.guards = [guard for guard in self._find_guards() if guard.cudas or guard.stops]
 
-    def implies_cuda(self, test: ast.expr, through_flags: bool = False) -> _Sides:
+    def implies_cuda(self, test: ast.expr) -> _Sides:
         if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-            when_true, when_false = self.implies_cuda(test.operand, through_flags)
+            when_true, when_false = self.implies_cuda(test.operand)
             return when_false, when_true
         if isinstance(test, ast.BoolOp):
-            answers = (self.implies_cuda(value, through_flags) for value in test.values)
-            trues, falses = zip(*answers, strict=True)
+            trues, falses = zip(*map(self.implies_cuda, test.values), strict=True)
             is_and = isinstance(test.op, ast.And)
             return (any(trues), all(falses)) if is_and else (all(trues), any(falses))
         asking = self.tests.find_within([test])
-        if not asking:
-            values = self.module.assigned.get(last_name(test), ()) if through_flags else ()
-            return bool(values) and all(self.implies_cuda(value)[0] for value in values), False
+        if not asking:  # it may be a flag
+            values = self.module.assigned.get(last_name(test), ())
+            sure = (self.tests.find_within([v]) and self.implies_cuda(v)[0] for v in values)
+            return bool(values) and all(sure), False
         if not isinstance(test, ast.Compare):
             is_direct = isinstance(test, ast.Attribute) or called_name(test)
             return bool(is_direct), False
         operator, right = test.ops[0], self.module.code(test.comparators[0])
-        if through_flags and asking[0].rule == "device-test" and not self._can_fall_back:
-            return False, False  # left as it is, the name is still "cuda"
         if asking[0].rule not in _TESTS and asking[0].node is not getattr(test.left, "func", None):
             return False, False  # a count of cards, in some other sum
         is_negative = isinstance(operator, (ast.NotEq, ast.NotIn, ast.IsNot, ast.Lt, ast.LtE))
@@ -75,52 +96,66 @@ class _Branches:
             is_negative = not is_negative
         return not is_negative, is_negative
 
-    def split(
-        self, branch: ast.If | ast.IfExp, through_flags: bool = False
-    ) -> tuple[list[Node], list[Node]]:
-        """Return what only CUDA runs, and what runs otherwise."""
-        body, other = get_sides(branch)
-        when_true, when_false = self.implies_cuda(branch.test, through_flags)
-        if not other and isinstance(branch, ast.If) and isinstance(body[-1], ast.Return):
-            block = editing.get_block(self.module, branch)  # what follows an early way out
-            other = [*block[block.index(branch) + 1 :]] if through_flags or body[-1].value else []
-        return (body, other) if when_true else (other, body) if when_false else ([], [])
+    def _list_rest(self, statement: ast.stmt) -> list[Node]:
+        block = editing.get_block(self.module, statement)
+        return [*block[block.index(statement) + 1 :]]
 
-    def _ends_the_script(self, statements: list[Node]) -> bool:
-        last = statements[-1] if statements else None
-        exits = isinstance(last, ast.Expr) and called_name(last.value) in ("exit", "quit", "error")
-        return isinstance(last, ast.Raise) or exits
+    def _split(self, test: ast.expr, body: Sequence[Node], other: Sequence[Node]) -> _Guard:
+        when_true, when_false = self.implies_cuda(test)
+        cudas, others = (body, other) if when_true else (other, body) if when_false else ([], [])
+        return _Guard(test, cudas, others, _ends_the_script(others))
+
+    def _find_guards(self) -> Iterator[_Guard]:
+        module = self.module
+        for branch in module.find(ast.If, ast.IfExp):
+            body, other = get_sides(branch)
+            leaves = isinstance(body[-1], (ast.Return, ast.Continue)) or _ends_the_script(body)
+            if isinstance(branch, ast.If) and leaves:  # what follows an early way out
+                other = other + self._list_rest(branch)
+            yield self._split(branch.test, body, other)
+        for node in module.find(ast.BoolOp):
+            for after, value in enumerate(node.values[:-1], 1):
+                rest = node.values[after:]
+                yield self._split(value, *((rest, []) if type(node.op) is ast.And else ([], rest)))
+        for statement in module.find(ast.Assert):
+            if self.implies_cuda(statement.test)[0]:
+                yield _Guard(statement.test, self._list_rest(statement), [], stops=True)
+        for owner in module.find(ast.FunctionDef, ast.ClassDef):
+            for call in owner.decorator_list:
+                if (
+                    isinstance(call, ast.Call)
+                    and call.args
+                    and "skipif" in called_name(call).lower()
+                ):
+                    yield self._split(call.args[0], [], owner.body)
+
+    def _list_tests(self, guard: _Guard) -> list[Finding]:
+        """List the tests for CUDA that a guard makes itself, or else through its flags."""
+        flags = (self.module.assigned.get(last_name(node), []) for node in ast.walk(guard.test))
+        values = (value for each in flags for value in each)
+        through_flags = [finding for value in values for finding in self.tests.find_within([value])]
+        return self.tests.find_within([guard.test]) or through_flags
 
     def set_silence(self) -> None:
         """Left as it is, a test for CUDA is false: that hides one side, and may stop the script."""
-        for branch in self.module.find(ast.If, ast.IfExp):
-            cudas, other = self.split(branch, through_flags=True)
-            self._mark_silent(cudas)
-            if self._ends_the_script(other):
-                self._mark_loud(branch.test)
-        for node in self.module.find(ast.BoolOp):
-            for after, value in enumerate(node.values if isinstance(node.op, ast.And) else (), 1):
-                if self.implies_cuda(value, through_flags=True)[0]:
-                    self._mark_silent(node.values[after:])
-        for statement in self.module.find(ast.Assert):
-            if self.implies_cuda(statement.test, through_flags=True)[0]:
-                self._mark_loud(statement.test)
+        for guard in self.guards:
+            tests = self._list_tests(guard)
+            if not self._can_fall_back and all(test.rule == "device-test" for test in tests):
+                continue  # left as it is, the name is still "cuda"
+            for finding in tests if guard.stops else self.findings.find_within(guard.cudas):
+                finding.silent_override = not guard.stops
 
-    def _mark_silent(self, nodes: Sequence[Node]) -> None:
-        for finding in self.findings.find_within(nodes):
-            finding.silent_override = True
-
-    def _mark_loud(self, test: ast.expr) -> None:
-        flags = (self.module.assigned.get(last_name(node), []) for node in ast.walk(test))
-        for expression in [test, *(value for values in flags for value in values)]:
-            for finding in self.tests.find_within([expression]):
-                finding.silent_override = False
-
-    def _can_be_skipped(self, inside: list[Finding], other: list[Node]) -> bool:
-        """Would the model still reach the device, if the code with these findings never ran?"""
+    def _can_be_skipped(self, guard: _Guard, inside: list[Finding], needy: list[Node]) -> bool:
+        """Would the model still reach the device, if the guarded code never ran?"""
+        if re.search(r"\.is_cuda|\w\.device\.type", self.module.code(guard.test)):
+            return True  # the tensor is there already
+        asking = set(
+            map(self.module.statement, needy)
+        )  # a device that is named there places nothing
+        others = (f for f in inside if f.node and self.module.statement(f.node) not in asking)
+        chooses = any(finding.rule in ("device-string", "device-index") for finding in others)
         rules = {finding.rule for finding in inside}
-        moves = any(".to(" in self.module.code(node) for node in other)
-        chooses = rules & {"device-string", "device-index"}
+        moves = any(".to(" in self.module.code(node) for node in guard.others)
         return not chooses and (moves or "cuda-method" not in rules)
 
     def _find_cuda_only(self) -> _NodeIndex[Node]:
@@ -131,7 +166,9 @@ class _Branches:
         names = packages.list_cuda_imports(self.checker)
         functions = [f for f in module.find(ast.FunctionDef) if not self.tests.find_within([f])]
         while True:
-            found += [node for node in module.find(ast.Name) if node.id in names] if names else []
+            found += [
+                n for name in names for n in module.find_named(name) if isinstance(n, ast.Name)
+            ]
             index = _NodeIndex(module, [(node, node) for node in found])
             wrappers = [function for function in functions if index.find_within([function])]
             if not wrappers:
@@ -139,22 +176,48 @@ class _Branches:
             functions = [function for function in functions if not index.find_within([function])]
             names = {function.name for function in wrappers}
 
+    def _narrow_flag(self, guard: _Guard) -> bool:
+        """A flag with other uses will mean any card, so this guard must ask for CUDA itself."""
+        module, checker = self.module, self.checker
+        nodes = (
+            node for node in ast.walk(guard.test) if isinstance(node, (ast.Name, ast.Attribute))
+        )
+        flag = next((node for node in nodes if self.implies_cuda(node)[0]), None)
+        if flag is None or "torch" not in module.bindings or self.tests.find_within([guard.test]):
+            return False
+        if len(module.find_named(last_name(flag))) <= 2:
+            return False
+        outer = module.parent[flag]
+        is_bare = flag is guard.test or isinstance(getattr(outer, "op", None), ast.And)
+        before, after = ("", "") if is_bare else ("(", ")")
+        edits = checker.wrap(flag, before, f" and {module.torch}.cuda.is_available(){after}")
+        checker.fix(flag, "cuda-only-branch", REVIEW, edits, remedy="Test for CUDA itself here.")
+        return True
+
     def keep_guards(self) -> None:
         """A test that keeps the target away from code that needs CUDA is right as it is."""
         checker, cuda_only = self.checker, self._find_cuda_only()
-        for branch in self.module.find(ast.If, ast.IfExp):
-            asking = self.tests.find_within([branch.test])
-            if not asking or any(f.rule == "device-test" and f.level is MANUAL for f in asking):
+        guarded: set[Finding] = set()
+        for guard in sorted(self.guards, key=lambda guard: self.module.start(guard.test)):
+            asking, inside = self._list_tests(guard), self.findings.find_within(guard.cudas)
+            is_waived = any(map(checker.is_waived, self.tests.find_within([guard.test])))
+            needy = cuda_only.find_within(guard.cudas)
+            needs_cuda = needy and self._can_be_skipped(guard, inside, needy)
+            is_direct = bool(self.tests.find_within([self.module.parent[guard.test]]))
+            is_operand = isinstance(self.module.parent[guard.test], ast.BoolOp)
+            if not (is_waived or needs_cuda) or guarded.issuperset(asking):
                 continue
-            cudas, other = self.split(branch)
-            inside = self.findings.find_within(cudas)
-            is_waived = any(map(checker.is_waived, asking))
-            if is_waived or (cuda_only.find_within(cudas) and self._can_be_skipped(inside, other)):
-                for finding in asking + inside:
-                    finding.reached = False
-                    finding.waived |= checker.is_waived(finding)
-                    if finding.level is not MANUAL:
-                        finding.make_manual(None if finding.waived else "cuda-only-branch")
+            if is_operand and is_direct and not self.tests.find_within([guard.test]):
+                continue  # a flag, beside a test for CUDA itself
+            for finding in [] if self._narrow_flag(guard) else asking:
+                finding.reached = False
+                finding.waived |= checker.is_waived(finding)
+                if finding.level is not MANUAL:
+                    finding.make_manual(None if finding.waived else "cuda-only-branch")
+            for finding in inside:
+                finding.reached = False
+            guarded.update(inside)
+        checker.withdraw([finding for finding in guarded if finding.level is not MANUAL])
 
 
 def check(checker: Checker) -> None:

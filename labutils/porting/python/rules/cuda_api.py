@@ -6,11 +6,11 @@ from collections.abc import Collection
 
 from labutils import targets
 from labutils.porting.catalogue import REVIEW, SAFE, CallDifference, Level, has_name, overlay
-from labutils.porting.destination import ANYDEVICE, Destination
+from labutils.porting.destination import ANYDEVICE
 from labutils.porting.finding import Finding
 from labutils.porting.python import editing
 from labutils.porting.python.checker import Checker
-from labutils.porting.python.module import Reference
+from labutils.porting.python.module import Module, Reference
 from labutils.porting.python.nodes import called_name, get_keyword, get_string, last_name
 from labutils.porting.python.rules import signatures
 from labutils.porting.python.rules.signatures import ArgumentChanges
@@ -52,15 +52,37 @@ def _check_capability(checker: Checker, node: ast.expr) -> None:
     checker.report(node, "capability")
 
 
-def _check_properties(checker: Checker, node: ast.expr, call: ast.Call | None) -> None:
-    outer = checker.module.parent[call] if call else None
+def _list_properties(module: Module, call: ast.Call | None) -> set[str]:
+    """List the fields that the code reads of this call's result."""
+    outer = module.parent[call] if call else None
+    holder = last_name(outer.targets[0]) if isinstance(outer, ast.Assign) else ""
+    readers = [outer, *(module.parent[node] for node in module.find_named(holder))]
+    return {node.attr for node in readers if isinstance(node, ast.Attribute)}
+
+
+def _check_properties(checker: Checker, node: ast.expr, is_ported: bool) -> None:
+    module, call = checker.module, checker.module.get_call(node)
+    outer = module.parent[call] if call else None
     new = {"total_memory": "mem_get_info()[1]", "name": "get_device_name()"}.get(last_name(outer))
-    if outer and new:
-        edits = checker.substitute(outer, checker.spell_runtime(new))
-        checker.fix(outer, "device-properties", REVIEW, edits)
+    if not call or not _list_properties(module, call) <= {"name", "total_memory"}:
+        checker.report(node, "device-properties")
+    elif checker.portable:
+        checker.rewrite(node, "device-properties", REVIEW, f"{ANYDEVICE}.get_device_properties")
+    elif checker.to.facts.properties:
+        _check_name(checker, node, "get_device_properties", is_ported)
+    elif outer and new:
+        checker.rewrite(outer, "device-properties", REVIEW, checker.spell_runtime(new))
         checker.clear(node)
     else:
         checker.report(node, "device-properties")
+
+
+def _is_reported_as_cudas(module: Module, node: ast.expr) -> bool:
+    """As in `print("CUDA available:", torch.cuda.is_available())`, which is right as it is."""
+    statement, call = module.statement(node), module.get_call(node)
+    is_shown = call and isinstance(module.parent[call], (ast.FormattedValue, ast.Call))
+    is_printed = called_name(getattr(statement, "value", None)) in ("print", "info")
+    return bool(is_shown and is_printed) and "CUDA" in module.code(statement)
 
 
 def _check_tensor_type(checker: Checker, node: ast.expr, name: str) -> None:
@@ -103,6 +125,9 @@ def _check_nvtx(checker: Checker, reference: Reference) -> None:
 
 def _check_name(checker: Checker, node: ast.expr, name: str, is_ported: bool) -> Finding | None:
     """Check a name of `torch.cuda`, or of the card's own module, against the vendors' tables."""
+    if checker.portable and name == "is_available" and _is_reported_as_cudas(checker.module, node):
+        checker.clear(node)
+        return None
     if checker.portable and name in _IN_ANYDEVICE:
         rule = "availability-test" if name == "is_available" else "cuda-call"
         new = f"{ANYDEVICE}.{name}"
@@ -152,18 +177,10 @@ def _check_whole_module(checker: Checker, node: ast.expr) -> None:
     holder = last_name(outer.targets[0]) if isinstance(outer, ast.Assign) else ""
     # The uses of an alias are found one by one.
     is_alias = any(binding.statement is outer for binding in module.bindings.get(holder, ()))
-    used = {n.attr for n in module.find(ast.Attribute) if holder and last_name(n.value) == holder}
-    is_known = used and all(_is_plain_rename(checker.to, name) for name in used)
-    if is_alias or is_known or called_name(outer) == "hasattr":
+    if is_alias or called_name(outer) == "hasattr":
         checker.rewrite(node, "cuda-module", REVIEW, checker.spell_runtime())
     else:
         checker.report(node, "cuda-module")
-
-
-def _is_plain_rename(to: Destination, name: str) -> bool:
-    differs = any(name in facts.calls for facts in to.facts_by_card.values())
-    is_special = name in ("get_device_capability", "get_device_properties")
-    return not differs and not is_special and all(has_name(card, name) for card in to.card_names)
 
 
 def _check_dynamic_module(checker: Checker, call: ast.Call) -> None:
@@ -188,11 +205,10 @@ def _check_runtime(checker: Checker, reference: Reference, match: re.Match[str])
     name, is_ported, to = match[2], match[1] != "cuda", checker.to
     node = reference.get_prefix_node(match[0])
     call = checker.module.get_call(node)
-    asks_version = call and last_name(checker.module.parent[call]) in ("major", "minor")
     if name == "get_device_capability":
         _check_capability(checker, node)
-    elif name == "get_device_properties" and (to.cards_without("properties") or asks_version):
-        _check_properties(checker, node, call)
+    elif name == "get_device_properties":
+        _check_properties(checker, node, is_ported)
     elif is_ported:
         if name in to.facts.calls or (call and has_name(to.card.name, name)):
             _check_name(checker, node, name, is_ported)
@@ -239,9 +255,8 @@ def _fix_determinism(checker: Checker, node: ast.expr, statement: ast.Assign) ->
     if checker.context.any_file_has("use_deterministic_algorithms"):
         tests.append(f"not {torch}.are_deterministic_algorithms_enabled()")
     block = editing.get_block(module, statement)
-    following = block[block.index(statement) + 1 :][:1]
-    if checker.portable and any(f"if {tests[0]}" in module.code(s)[:40] for s in following):
-        return checker.clear(node)  # an earlier port has added the rest
+    if checker.portable and any("use_deterministic_algorithms(" in module.code(s) for s in block):
+        return checker.clear(node)  # the author, or an earlier port, has added the rest
     if (tests and not editing.is_on_own_lines(module, statement)) or "cuda" in value.lower():
         checker.report(node, "determinism")
         return

@@ -2,11 +2,9 @@
 
 import ast
 import re
-from collections.abc import Iterator
 
 from labutils.porting.collector import Cards
 from labutils.porting.python.checker import Checker
-from labutils.porting.python.module import Module
 from labutils.porting.python.nodes import called_name, get_keyword, last_name
 
 _DOUBLES = ("torch.float64", "torch.double", "torch.DoubleTensor")
@@ -14,7 +12,6 @@ _COMPLEX = re.compile(
     r"torch\.(view_as_complex|polar|complex(32|64|128)?|cfloat|cdouble|i?stft|linalg\.eig(vals)?|"
     r"fft\.i?[rh]?fft[2n]?)$"
 )
-_IS_OFF = re.compile(r"""enabled=False|["']cpu["']""")
 # After one of these, a tensor is no longer in autocast's dtype.
 _CHANGES_DTYPE = set(
     "float double half long int bool byte type argmax argmin argsort nonzero item tolist "
@@ -34,43 +31,21 @@ def _report_unless_on_cpu(
         checker.report(node, rule, on=on, **fields)
 
 
-def _may_be_bfloat16(node: ast.AST, names: set[str]) -> bool:
-    """Is this computed from one of these names, with nothing on the way that sets a dtype?"""
-    if isinstance(node, ast.Compare) or last_name(node) in _CHANGES_DTYPE:
-        return False
-    if isinstance(node, ast.Call):
-        if last_name(node.func) in _CHANGES_DTYPE or "float32" in ast.unparse(node)[-40:]:
-            return False
-    if last_name(node) in names:
-        return True
-    return any(_may_be_bfloat16(child, names) for child in ast.iter_child_nodes(node))
-
-
-def _list_autocast_results(module: Module, block: ast.stmt) -> Iterator[str]:
-    """List the names of what a function or a block under autocast computes."""
-    if isinstance(block, ast.FunctionDef):
-        yield block.name
-    for inner in ast.walk(block) if isinstance(block, ast.With) else ():
-        if isinstance(inner, ast.Return):
-            yield getattr(module.scope(block), "name", "")
-        elif isinstance(inner, ast.Assign) and isinstance(inner.value, (ast.Call, ast.BinOp)):
-            if _may_be_bfloat16(inner.value, {last_name(n) for n in ast.walk(inner.value)}):
-                yield from (last_name(n) for t in inner.targets for n in getattr(t, "elts", [t]))
-
-
 def _check_numpy_after_autocast(checker: Checker, cards: list[str]) -> None:
-    """float16 has become bfloat16, which `.numpy()` refuses."""
+    """float16 has become bfloat16, which `.numpy()` refuses. A rehearsal finds other cases."""
     module = checker.module
-    names: set[str] = set()
-    for call in module.find(ast.Call):
-        if called_name(call) == "autocast" and not _IS_OFF.search(module.code(call)):
-            names.update(filter(None, _list_autocast_results(module, module.statement(call))))
-    for statement in sorted(module.find(ast.Assign, ast.Return), key=module.start):
-        if statement.value and _may_be_bfloat16(statement.value, names):
-            assigned = [last_name(target) for target in getattr(statement, "targets", ())]
-            names.update(filter(None, assigned or [getattr(module.scope(statement), "name", "")]))
+    blocks = (
+        b for b in module.find(ast.With) if "autocast(" in module.code(b.items[0].context_expr)
+    )
+    statements = (s for block in blocks for s in ast.walk(block) if isinstance(s, ast.Assign))
+    outputs = (
+        s for s in statements if called_name(s.value) not in ("", "to", "cuda", *_CHANGES_DTYPE)
+    )
+    results = {(module.scope(s), last_name(n)) for s in outputs for n in ast.walk(s.targets[0])}
     for node, _ in module.find_method_calls("numpy"):
-        if _may_be_bfloat16(node.value, names):
+        names = set(map(last_name, ast.walk(node))) - {""}
+        is_result = any((module.scope(node), name) in results for name in names)
+        if is_result and not names & _CHANGES_DTYPE:
             checker.report(node, "bfloat16-numpy", on=cards)
 
 

@@ -7,6 +7,7 @@ import sys
 from labutils import targets, variables
 from labutils.porting.catalogue import REVIEW
 from labutils.porting.collector import CudaVariable
+from labutils.porting.destination import ANYDEVICE
 from labutils.porting.python import editing
 from labutils.porting.python.checker import Checker
 from labutils.porting.python.module import Module
@@ -45,10 +46,11 @@ class _Occurrence:
         elif isinstance(outer, ast.Dict) and node in outer.keys:
             self.value = outer.values[outer.keys.index(node)]
 
-    def is_late(self, counterpart: Counterpart) -> bool:
+    def follows_a_library(self) -> bool:
+        """Does it set this process's variable, after an import that may have loaded the plugin?"""
         module, statement, first = self.module, self.statement, _find_first_library(self.module)
         is_ours = re.match(r"(\w+\.)?(environ|putenv)\b", module.code(statement))
-        if not counterpart.read_at_import or not self.value or not first or not is_ours:
+        if not self.value or not first or not is_ours:
             return False
         return module.scope(statement) is not module.tree or first.lineno < statement.lineno
 
@@ -65,14 +67,12 @@ class _Occurrence:
             edits.append(Edit(*module.span(value), f"{quote}{new}{quote}"))
         return edits
 
-    def add_copy(self, counterpart: Counterpart) -> Edit | None:
-        """Set the counterpart in a copy of the statement. A late one goes above the imports."""
+    def move_up(self, counterpart: Counterpart) -> Edit | None:
+        """Set the counterpart above the imports, in a copy of the statement."""
         module, statement, edits = self.module, self.statement, self.respell(counterpart)
         if not edits or not self.setter or module.has_comment(*module.span(statement)):
             return None
         copy = apply_edits(module.code(statement), edits, module.start(statement))
-        if not self.is_late(counterpart):
-            return editing.insert(module, statement, [copy], after=True)
         # Nothing between the imports and the statement may matter to it.
         first, is_constant = _find_first_library(module), get_string(self.value) is not None
         if not first or not is_constant or statement not in module.tree.body:
@@ -86,8 +86,8 @@ def _rename(checker: Checker, variable: CudaVariable, uses: list[_Occurrence]) -
     """All uses of a variable change together, or none does."""
     counterpart, fields = variable.counterparts[0], variable.fields
     changes = {use: use.respell(counterpart) for use in uses}
-    late = [use for use in uses if use.is_late(counterpart)]
-    move = late[0].add_copy(counterpart) if len(late) == 1 else None
+    late = [use for use in uses if counterpart.read_at_import and use.follows_a_library()]
+    move = late[0].move_up(counterpart) if len(late) == 1 else None
     for use, edits in changes.items():
         if not variable.is_renamed and len(edits) == 1:
             continue
@@ -101,19 +101,19 @@ def _rename(checker: Checker, variable: CudaVariable, uses: list[_Occurrence]) -
             checker.fix(use.node, "variable", variable.level, edits, **fields)
 
 
-def _add_counterparts(checker: Checker, variable: CudaVariable, uses: list[_Occurrence]) -> None:
-    """One code base sets every card's variable. Each card ignores those of the others."""
-    is_set = any(use.value for use in uses)
-    for use in uses:
-        is_alone = use.setter and checker.module.find_lone_statement(use.setter)
-        edits = [edit for each in variable.missing if is_alone and (edit := use.add_copy(each))]
-        if not variable.missing or (is_set and not use.value):
-            checker.clear(use.node)
-        elif len(edits) == len(variable.missing):
-            checker.fix(use.node, "variable", REVIEW, edits, **variable.fields)
-        else:
-            is_late = any(use.is_late(each) for each in variable.missing)
-            checker.report(use.node, "late-variable" if is_late else "variable", **variable.fields)
+def _leave_to_anydevice(checker: Checker, use: _Occurrence) -> None:
+    """One code base keeps CUDA's variable. The added module translates it, again if it is late."""
+    module, statement, value = checker.module, use.statement, get_string(use.value)
+    call = f"{ANYDEVICE}.translate_variables()"
+    is_late = use.follows_a_library() and "torch" in module.text
+    if use.name not in variables.TRANSLATED_AT_START or value in ("", "-1") or not is_late:
+        return checker.add_variable(module.span(use.node), use.name, value, is_plain=True)
+    block = editing.get_block(module, statement)
+    if call in map(module.code, block[block.index(statement) :]):
+        return checker.clear(use.node)
+    edits = [editing.insert(module, statement, [call], after=True)]
+    fields = CudaVariable(use.name, module.text, checker.to).fields
+    checker.fix(use.node, "variable", REVIEW, edits, remedy=f"Call {call} after it.", **fields)
 
 
 def _remove(checker: Checker, variable: CudaVariable, uses: list[_Occurrence]) -> None:
@@ -143,7 +143,11 @@ def check(checker: Checker) -> None:
         variable = CudaVariable(name, module.text, checker.to)
         if not variable.counterparts:
             _remove(checker, variable, uses)
-        elif checker.portable and variable.is_renamed:
-            _add_counterparts(checker, variable, uses)
+        elif checker.portable:
+            for use in uses:
+                if use.value:
+                    _leave_to_anydevice(checker, use)
+                else:  # it still has its value
+                    checker.clear(use.node)
         else:
             _rename(checker, variable, uses)

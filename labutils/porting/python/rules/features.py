@@ -26,28 +26,16 @@ _PROFILER = re.compile(
 def _check_card_numbers(checker: Checker, node: ast.expr, call: ast.Call, name: str) -> None:
     """Arguments that number a rank's card, where a process has only one."""
     module, cards = checker.module, checker.to.cards_without("indexed")
-    by_position = call.args[1:3] if name == "DistributedDataParallel" else []
     named = [k for k in call.keywords if k.arg in ("device_ids", "output_device", "device_id")]
     ids = [given for given in named if module.code(given.value) != "None"]
-    is_spread = has_keyword_splat(call) and not ids
     key = "device_ids" if name in ("DistributedDataParallel", "barrier") else "device_id"
-    if cards and is_spread and re.search(rf"""["']{key}["']|dict\([^)]*\b{key}=""", module.text):
-        if f"{ANYDEVICE}.except_on" not in module.code(call):
-            checker.report(node, "device-ids", on=cards).silent_override = key == "device_ids"
-        return
-    if not cards or (not ids and not by_position):
-        return
-    starts = [editing.find_argument_start(module, call, given) for given in by_position]
-    in_brackets = starts != [module.start(given) for given in by_position]
-    if (by_position and len(call.args) > 3) or (checker.portable and in_brackets):
-        checker.report(node, "device-ids", on=cards)
-        return
-    edits = checker.drop_arguments(call, [*by_position, *ids], cards)
-    for argument, label in zip(by_position, ("device_ids", "output_device"), strict=False):
-        if checker.portable:
-            edits += checker.wrap(argument, f"{label}=", "")
-    finding = checker.fix(node, "device-ids", SAFE, edits, cards)
-    finding.silent_override = name != "init_process_group"
+    is_spread = has_keyword_splat(call) and f"{ANYDEVICE}.except_on" not in module.code(call)
+    is_hidden = is_spread and re.search(rf"""["']{key}["']|dict\([^)]*\b{key}=""", module.text)
+    if cards and (is_hidden or (name == "DistributedDataParallel" and call.args[1:])):
+        checker.report(node, "device-ids", on=cards).silent_override = key == "device_ids"
+    elif cards and ids:
+        edits = checker.drop_arguments(call, ids, cards)
+        checker.fix(node, "device-ids", SAFE, edits, cards).silent_override = key == "device_ids"
 
 
 def _check_distributed(checker: Checker, reference: Reference) -> None:
@@ -55,6 +43,9 @@ def _check_distributed(checker: Checker, reference: Reference) -> None:
     name = reference.name.rpartition(".")[2]
     if reference.name.endswith("Backend.NCCL"):
         checker.rewrite(node, "nccl", SAFE, checker.spell_backend(node))
+    elif name == "is_nccl_available" and checker.portable:
+        new = f"{ANYDEVICE}.is_backend_available"
+        checker.rewrite(node, "nccl", SAFE, new).silent_override = True
     elif name == "is_nccl_available" and call and isinstance(node, ast.Attribute):
         edits = editing.edit_arguments(module, call, first=checker.spell_backend(node))
         edits.insert(0, checker.rename(node, "is_backend_available"))

@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from labutils.porting import mentions
-from labutils.porting.catalogue import SAFE, Level
+from labutils.porting.catalogue import MANUAL, SAFE, Level
 from labutils.porting.destination import ANYDEVICE
-from labutils.porting.python import editing
+from labutils.porting.portable_module import ImportLine
+from labutils.porting.python import editing, importing
 from labutils.porting.python.checker import Checker
 from labutils.porting.python.module import Module
 from labutils.porting.python.nodes import get_string, last_name
@@ -28,10 +29,21 @@ def clear_torch_imports(checker: Checker) -> None:
             checker.clear(reference.node)
 
 
+def keep_ambiguous_names(checker: Checker) -> None:
+    """A name that has another meaning on some machines cannot be replaced."""
+    module = checker.module
+    bindings = {reference.binding for reference in checker.references}
+    ambiguous = {b for b in bindings if b and b.dotted != "torch" and module.is_ambiguous(b)}
+    nodes = {node for r in checker.references if r.binding in ambiguous for node in r.nodes}
+    for finding in checker.findings:
+        if finding.node in nodes and finding.level is not MANUAL:
+            finding.make_manual("cuda-import")
+
+
 def _is_exported(checker: Checker, name: str) -> bool:
     """May other files take this name from this one?"""
     is_listed = checker.unit.path.name == "__init__.py" or "__all__" in checker.module.assigned
-    return name != "torch" and (is_listed or checker.context.is_imported_from(checker.unit, name))
+    return is_listed or checker.context.is_imported_from(checker.unit, name)
 
 
 def _find_unused(checker: Checker) -> dict[ast.Import | ast.ImportFrom, list[ast.alias]]:
@@ -40,22 +52,36 @@ def _find_unused(checker: Checker) -> dict[ast.Import | ast.ImportFrom, list[ast
     replaced = Spans([edit[:2] for edit in checker.list_edits()] + removed)
     used = {reference.binding for reference in checker.references}
     still_used = {r.binding for r in checker.references if module.start(r.nodes[0]) not in replaced}
+    written = " ".join(edit.text for edit in checker.list_edits())
     unused = defaultdict(list)
     for binding in module.all_bindings:
         if not binding.alias or isinstance(binding.statement, ast.Assign):
             continue
         is_torch = binding.dotted == "torch"
         is_cuda = _CUDA.match(binding.alias.name if is_torch else binding.dotted)
-        is_profiler = binding in used and binding.dotted.startswith("torch.profiler")
-        if binding.name == "*" or (is_cuda and _is_exported(checker, binding.name)):
+        lost_its_uses = binding in used - still_used
+        if binding.name == "*" or (
+            is_cuda and not is_torch and _is_exported(checker, binding.name)
+        ):
             if is_cuda and not (checker.portable and "backends" in binding.dotted):
                 checker.report(binding.statement, "cuda-import")
-        elif is_cuda and is_torch:
-            if not checker.portable:  # `import torch.cuda` works on every build
+        elif is_torch and checker.portable:  # `import torch.cuda` works on every build
+            is_written = re.search(rf"\b{binding.name}\.", written)
+            if lost_its_uses and not is_written and _may_drop_torch(checker, binding.name):
                 unused[binding.statement].append(binding.alias)
-        elif (is_cuda or is_profiler) and binding not in still_used:
-            unused[binding.statement].append(binding.alias)
+        elif is_cuda or binding.dotted.startswith("torch.profiler"):
+            is_idle = is_cuda and not checker.portable and (is_torch or binding not in used)
+            if lost_its_uses or is_idle:
+                unused[binding.statement].append(binding.alias)
     return unused
+
+
+def _may_drop_torch(checker: Checker, name: str) -> bool:
+    """A later cell, another file or a quoted annotation may still need the name."""
+    module = checker.module
+    is_quoted = re.search(rf"""["']{name}\.""", module.text)
+    is_simple = len(module.bindings[name]) == 1 and checker.unit.path.suffix == ".py"
+    return is_simple and not is_quoted and not checker.context.is_imported_from(checker.unit, name)
 
 
 def _find_torch_imports(checker: Checker) -> Sequence[ast.stmt]:
@@ -82,7 +108,8 @@ def _lacks_torch(checker: Checker, written: str, beside: ast.stmt, dropped: set[
     module = checker.module
     importing = [b for b in module.bindings.get(module.torch, ()) if b.alias not in dropped]
     bindings = (reference.binding for reference in checker.references)
-    is_used = re.search(r"\btorch\.", written) or any(b and b.dotted == "torch" for b in bindings)
+    is_read = not checker.portable and any(b and b.dotted == "torch" for b in bindings)
+    is_used = is_read or re.search(r"\btorch\.", written)
     blocks = (module.tree, module.parent[beside])
     is_there = any(module.parent[b.statement] in blocks for b in importing)
     return bool(is_used and not is_there)
@@ -123,22 +150,47 @@ def _lacks_plugin(checker: Checker, written: str) -> bool:
     return bool(is_needed) and not _has_plugin(checker)
 
 
-def _import_anydevice(checker: Checker, edits: list[Edit], removed: set[ast.stmt]) -> Edit:
-    """Import the added module at the top level, with the imports before its first use."""
-    module, lines = checker.module, checker.context.make_anydevice_import(checker.unit)
-    uses = [edit.start for edit in edits if f"{ANYDEVICE}." in edit.text]
-    first_use = min(uses, default=len(module.text))
+def _choose_run(
+    checker: Checker, line: ImportLine, first_use: int
+) -> list[importing.Import] | None:
+    """Choose the run of imports that the added module joins. None if no place is sure to work."""
+    module = checker.module
+    runs = [[s for s in run if module.end(s) <= first_use] for run in importing.list_runs(module)]
+    runs = [run for run in runs if run]
+    if line.beside is not None:
+        return next((run for run in runs if line.beside in map(module.line_start, run)), None)
+    with_torch = [run for run in runs if any("torch" in module.code(s) for s in run)]
+    return next(iter(with_torch or runs), [])
+
+
+def _import_anydevice(checker: Checker, removed: set[ast.stmt]) -> Edit | None:
+    """Import the added module at the top level, before its first use."""
+    module, anydevice = checker.module, checker.context.anydevice
+    uses = [edit.start for edit in checker.list_edits() if f"{ANYDEVICE}." in edit.text]
+    line = anydevice.make_import(checker.unit)
+    run = line and _choose_run(checker, line, min(uses, default=len(module.text)))
+    if line is None or run is None:
+        return None
+    kept = [statement for statement in run if statement not in removed]
+    if kept and "\n" in line.text:
+        text = line.text if uses else f"{line.text}  # noqa: F401"
+        return editing.insert(module, kept[-1], ["", *text.splitlines()], after=True)
+    if kept:
+        codes = [] if uses else ["F401"]
+        return importing.insert_sorted(module, kept, line.text, anydevice.is_first_party, codes)
     body = module.tree.body
-    imports: list[ast.stmt] = [s for s in body if isinstance(s, (ast.Import, ast.ImportFrom))]
-    imports = [s for s in imports if module.end(s) <= first_use and s not in removed]
-    torchs = [s for s in imports if "torch" in module.code(s)]
-    if imports:  # the last of the first run of imports from the one that loads torch
-        last = (torchs or imports)[0]
-        while (following := body[body.index(last) + 1 :][:1]) and following[0] in imports:
-            last = following[0]
-        return editing.insert(module, last, lines, after=True)
     has_docstring = ast.get_docstring(module.tree) is not None and len(body) > 1
-    return editing.insert_above(module, body[1 if has_docstring else 0], lines)
+    return editing.insert_above(
+        module, run[0] if run else body[has_docstring], line.text.splitlines()
+    )
+
+
+def _leave_unported(checker: Checker) -> None:
+    """No import of the added module is sure to work here, so every fix becomes manual."""
+    checker.withdraw([f for f in checker.findings if f.rule == "cuda-import" and f.level is SAFE])
+    for finding in checker.findings:
+        if finding.level is not MANUAL and not finding.waived:
+            finding.make_manual("anydevice-import")
 
 
 def _drop_unused(checker: Checker) -> set[ast.alias]:
@@ -166,14 +218,19 @@ def update_imports(checker: Checker) -> None:
     lacks_plugin = _lacks_plugin(checker, written)
     needs_anydevice = checker.portable and (lacks_plugin or ANYDEVICE in written)
     if needs_anydevice and ANYDEVICE not in module.bindings:
-        checker.leading_edits.append(_import_anydevice(checker, edits, removed))
+        if (edit := _import_anydevice(checker, removed)) is None:
+            return _leave_unported(checker)
+        checker.leading_edits.append(edit)
     beside = _find_torch_imports(checker)
     uses_device = checker.references or any(f.rule == "cuda-method" for f in checker.findings)
     places = beside or (_find_first_import(module) if uses_device else [])
     needs_plugin = lacks_plugin and not checker.portable
-    plugin = [f"import {checker.to.facts.plugin_import}"] if needs_plugin else []
+    name = checker.to.facts.plugin_import
+    remark = "" if f"{name}." in written else "  # noqa: F401"
+    plugin = [f"import {name}{remark}"] if needs_plugin else []
     torch = "import torch" if module.torch == "torch" else f"import torch as {module.torch}"
-    filled = []
+    added_at = [edit.start for edit in checker.leading_edits]
+    filled = [statement for statement in removed if module.line_start(statement) in added_at]
     for statement in places:
         lacks_torch = statement in beside and _lacks_torch(checker, written, statement, dropped)
         if lines := [torch, *plugin] if lacks_torch else plugin:

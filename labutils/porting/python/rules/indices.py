@@ -52,6 +52,8 @@ def is_index(module: Module, node: Node, follow: bool = True, or_none: bool = Fa
     if isinstance(node, ast.Call):
         name = last_name(node.func)
         return name in _GIVES_INDEX and (name != "get_device" or hasattr(node.func, "attr"))
+    if isinstance(node, ast.Subscript) and not isinstance(node.slice, ast.Slice):
+        return bool(re.fullmatch(r"(?i)(gpu|device)_?ids", last_name(node.value)))
     if isinstance(node, ast.BinOp):
         is_sum = isinstance(node.op, (ast.Mod, ast.Add, ast.Sub))
         return is_sum and is_index(module, node.left, follow)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from labutils.porting import mentions
-from labutils.porting.flow import literals
+from labutils.porting.flow import shapes
 from labutils.porting.python.checker import Checker
 from labutils.porting.python.module import Module
 from labutils.porting.python.nodes import Node, called_name, last_name
@@ -41,17 +41,18 @@ def clear_findings(checker: Checker) -> None:
 
 
 def _is_own(checker: Checker, node: Node) -> bool:
-    module, own = checker.module, checker.flow.graph.own_names
-    modules = checker.context.own_modules
+    module, defines = checker.module, checker.context.modules.defines
+    modules = checker.context.modules.own_names
     if isinstance(node, ast.alias):
-        return all(w in own | modules for w in node.name.split(".") if mentions.has_mention(w))
+        words = filter(mentions.has_mention, node.name.split("."))
+        return all(word in modules or defines(word) for word in words)
     if isinstance(node, ast.ImportFrom):
         return all(w in modules for w in (node.module or "").split(".") if mentions.has_mention(w))
     if isinstance(node, ast.keyword):
         call = module.parent[node]
         library = module.resolve(getattr(call, "func", None)).partition(".")[0]
         is_record = re.search("Namespace|Dict", called_name(call))
-        return node.arg in own and (not library or library in modules or bool(is_record))
+        return (not library or library in modules or bool(is_record)) and defines(str(node.arg))
     if isinstance(node, ast.Name):
         statement = module.statement(node)
         bases = getattr(module.parent[statement], "bases", ())
@@ -60,11 +61,11 @@ def _is_own(checker: Checker, node: Node) -> bool:
         dotted = module.resolve(node)
         if dotted.startswith("torch."):
             return not mentions.has_mention(dotted)
-        return node.id in own or bool(dotted)  # another import is judged where it stands
+        return bool(dotted) or defines(node.id)  # another import is judged where it stands
     if isinstance(node, ast.Attribute):
         if library := module.resolve(node).split(".")[0]:
-            return library in modules and node.attr in own | modules
-        return node.attr in own or literals.is_flag(module, node)
+            return library in modules and (node.attr in modules or defines(node.attr))
+        return shapes.is_flag(module, node) or defines(node.attr)
     return True  # a parameter
 
 

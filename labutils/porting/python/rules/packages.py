@@ -2,15 +2,20 @@
 
 import ast
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from labutils.porting import libraries
-from labutils.porting.catalogue import REVIEW
 from labutils.porting.flow import literals
 from labutils.porting.libraries import LIBRARIES, PACKAGES
 from labutils.porting.python.checker import Checker
 from labutils.porting.python.module import Module
-from labutils.porting.python.nodes import called_name, get_imported_name, get_keyword, get_string
+from labutils.porting.python.nodes import (
+    called_name,
+    get_argument,
+    get_imported_name,
+    get_keyword,
+    get_string,
+)
 
 _DATA_PARALLEL = re.compile(
     r"torch\.nn\.(parallel\.(data_parallel\.)?)?(DataParallel|data_parallel)$"
@@ -18,30 +23,50 @@ _DATA_PARALLEL = re.compile(
 _EXTENSION = "torch.utils.cpp_extension."
 _TAKES_OPTIONS = re.compile(r"\w*(Arguments|Config|Accelerator)|from_pretrained")
 _TOP_LEVEL_PACKAGES = {name.partition(".")[0] for name in PACKAGES} - {"torch"}
+_QUESTIONS = (ast.Compare, ast.Tuple, ast.List, ast.Set, ast.Dict)
 _GPU = re.compile("(?i)gpu")
 # Values that need CUDA, whatever they are given to.
 _VALUES = re.compile(
     r"(?P<bitsandbytes>paged_\w+_(8|32)bit|\w+_bnb_8bit|adamw_8bit)|"
-    r"(?P<flash_attention_option>flash_attention_\d)|(?P<gpu_option>TensorrtExecutionProvider)"
+    r"(?P<flash_attention_option>flash_attention_\d)|(?P<gpu_option>TensorrtExecutionProvider|(onnxruntime|faiss|tensorflow)-gpu)|"
+    r"(?P<hub_kernel>kernels-community/\S+)"
 )
 
 
 def _find_rule(checker: Checker, dotted: str) -> str | None:
     """A module of the project's own may have the name of such a package."""
     package = dotted.partition(".")[0]
-    is_own = package != "torch" and package in checker.context.own_modules
-    is_shadowed = is_own and package not in ("apex", "triton")
-    return None if is_shadowed else libraries.find_import_rule(dotted)
+    rule, context = libraries.find_import_rule(dotted), checker.context
+    if rule and package in context.modules.own_names and package not in ("apex", "triton"):
+        imports = context.anydevice.layout.list_imports(checker.unit)
+        beside = checker.unit.path.with_name(package)
+        is_beside = beside.is_dir() or beside.with_suffix(".py").exists()
+        return None if is_beside or any(found.top == package for found in imports) else rule
+    return rule
 
 
-def list_cuda_imports(checker: Checker) -> set[str]:
+def list_cuda_imports(checker: Checker, rules: Collection[str] | None = None) -> set[str]:
     """List the names that come from such a package, or from the project's files of kernels."""
-    kernels = checker.context.kernel_modules - {checker.unit.stem}
-    return {
-        binding.name
-        for binding in checker.module.all_bindings
-        if _find_rule(checker, binding.dotted) or not kernels.isdisjoint(binding.dotted.split("."))
-    }
+    names = set()
+    for binding in checker.module.all_bindings:
+        rule = _find_rule(checker, binding.dotted)
+        if (rule and rule in (rules or [rule])) or checker.context.needs_kernel(binding.dotted):
+            names.add(binding.name)
+    return names
+
+
+def _is_conditional(module: Module, node: ast.AST) -> bool:
+    branches = (n for n in module.ancestors(node) if isinstance(n, (ast.If, ast.Try)))
+    return any("__main__" not in module.code(branch)[:30] for branch in branches)
+
+
+def _is_optional(checker: Checker, node: ast.stmt) -> bool:
+    """Is this import made only on a condition, here or wherever its file is imported?"""
+    if _is_conditional(checker.module, node):
+        return True
+    stem, search = checker.unit.stem, checker.context.modules.search
+    pattern = rf"(from|import) [\w., ]*\b{re.escape(stem)}\b"
+    return bool(search(stem, rf"\n\s+{pattern}")) and not search(stem, rf"(?m)^{pattern}")
 
 
 def _check_imports(checker: Checker) -> None:
@@ -49,12 +74,27 @@ def _check_imports(checker: Checker) -> None:
     for node in module.find(ast.Import, ast.ImportFrom):
         for dotted in (get_imported_name(node, alias) for alias in node.names):
             if rule := _find_rule(checker, dotted):
-                checker.report(node, rule, name=dotted.partition(".")[0])
-    has_dynamic_import = "import_module" in module.text or "__import__" in module.text
-    for call in module.find(ast.Call) if has_dynamic_import else ():
-        if called_name(call) in ("import_module", "__import__") and call.args:
-            if rule := _find_rule(checker, name := get_string(call.args[0]) or "."):
-                checker.report(call.args[0], rule, name=name)
+                finding = checker.report(node, rule, name=libraries.get_package_name(dotted))
+                finding.optional = _is_optional(checker, node)
+    for name in ("import_module", "__import__"):
+        for call in filter(None, map(module.get_call, module.find_named(name))):
+            dotted = get_string(next(iter(call.args), None)) or "."
+            if rule := _find_rule(checker, dotted):
+                checker.report(call.args[0], rule, name=libraries.get_package_name(dotted))
+
+
+def _check_operators(checker: Checker) -> None:
+    """PyTorch's own types and operators that the cards lack, known by their last name."""
+    module = checker.module
+    for row in LIBRARIES.operators:
+        found = re.finditer(rf"\.({row.pattern})\b", module.text) if row.word in module.text else ()
+        for name in {each[1] for each in found}:
+            for node in module.find_named(name):
+                is_question = isinstance(module.parent[node], _QUESTIONS)
+                if isinstance(node, ast.Attribute) and not is_question:
+                    is_torchs = module.resolve(node).startswith("torch.")
+                    if is_torchs or (row.is_method and module.get_call(node)):
+                        checker.report(node, row.rule, name=name)
 
 
 def _check_uses(checker: Checker) -> None:
@@ -64,7 +104,9 @@ def _check_uses(checker: Checker) -> None:
             if reference.binding and _find_rule(checker, reference.binding.dotted):
                 checker.clear(reference.node)  # its import is listed
             else:
-                checker.report(reference.node, rule, name=reference.name)
+                checker.report(
+                    reference.node, rule, name=libraries.get_package_name(reference.name)
+                )
 
 
 def _check_lightning(checker: Checker) -> None:
@@ -85,6 +127,15 @@ def _check_gpu_names(checker: Checker) -> None:
             checker.report(reference.node, "gpu-option").silent_override = True
 
 
+def _check_gpu_keywords(checker: Checker) -> None:
+    """As in `YOLO(...).train(device=0)`."""
+    module = checker.module
+    for package in LIBRARIES.gpu_keywords.keys() & {b.package for b in module.all_bindings}:
+        for given in module.find(ast.keyword):
+            if re.match(LIBRARIES.gpu_keywords[package], module.code(given)):
+                checker.report(given, "gpu-option")
+
+
 def _list_named_values(module: Module) -> Iterator[tuple[str | None, ast.expr, ast.AST]]:
     """List each keyword, key and assigned constant, with its value and the node that holds it."""
     for given in module.find(ast.keyword):
@@ -99,17 +150,29 @@ def _list_named_values(module: Module) -> Iterator[tuple[str | None, ast.expr, a
             yield name, statement.value, statement
 
 
+def _list_texts(module: Module, value: ast.expr, depth: int = 2) -> Iterator[str | None]:
+    """List the constants that a value may be. None stands for one that we cannot see."""
+    if isinstance(value, ast.IfExp):
+        yield from _list_texts(module, value.body, depth)
+        yield from _list_texts(module, value.orelse, depth)
+    elif isinstance(value, ast.Constant):
+        yield str(value.value)
+    elif re.fullmatch(r"[\w.]+\.is_available\(\)", module.code(value)):
+        yield "True"  # as it will be on the card
+    else:
+        yield None
+        for given in module.assigned.get(getattr(value, "id", ""), ()) if depth else ():
+            yield from _list_texts(module, given, depth - 1)
+
+
 def _check_option(checker: Checker, key: str, value: ast.expr, holder: ast.AST) -> None:
-    text = str(value.value) if isinstance(value, ast.Constant) else None
-    if re.fullmatch(r"[\w.]+\.is_available\(\)", checker.module.code(value)):
-        text = "True"  # as it will be on the card
-    option = libraries.match_option(key, text, checker.to)
+    texts = list(_list_texts(checker.module, value))
+    option = next(filter(None, (libraries.match_option(key, t, checker.to) for t in texts)), None)
     is_librarys = _TAKES_OPTIONS.fullmatch(called_name(holder))
     if option and (is_librarys or not option.own):
-        cards, name = option.list_cards(checker.to), libraries.get_option_name(key)
-        edits = checker.substitute(value, checker.module.quote(option.becomes, value))
-        checker.fix(value, option.rule, REVIEW, edits if option.becomes else None, cards, name=name)
-    if (key, text) == ("fp16", "True") and is_librarys and isinstance(holder, ast.Call):
+        name = option.name or libraries.get_option_name(key)
+        checker.report(value, option.rule, on=option.list_cards(checker.to), name=name)
+    if key == "fp16" and "True" in texts and is_librarys and isinstance(holder, ast.Call):
         optimizer = get_keyword(holder, "optim")  # Trainer's default is the fused AdamW
         cards = checker.to.cards_with("scaler")
         if cards and (optimizer is None or "fused" in checker.module.code(optimizer)):
@@ -120,7 +183,7 @@ def _check_option(checker: Checker, key: str, value: ast.expr, holder: ast.AST) 
 def _check_values(checker: Checker) -> None:
     module, taken = checker.module, {finding.node for finding in checker.findings}
     is_setup = checker.unit.path.name == "setup.py"
-    words = ("8bit", "32bit", "flash_att", "Tensorrt")
+    words = ("8bit", "32bit", "flash_att", "Tensorrt", "-gpu", "kernels-community")
     if not is_setup and not any(word in module.text for word in words):
         return
     for node in module.find(ast.Constant):
@@ -129,24 +192,34 @@ def _check_values(checker: Checker) -> None:
             if found := _VALUES.fullmatch(node.value):
                 checker.report(node, str(found.lastgroup).replace("_", "-"), name=node.value)
             elif is_listed and (need := libraries.find_requirement_rule(node.value)):
+                if node.value.startswith("-"):  # a compiler's option
+                    continue
                 if " " not in node.value.partition(";")[0].strip() or "@" in node.value:
                     checker.report(node, need.rule, name=need.name)
+
+
+def _get_extension_name(call: ast.Call | None) -> str:
+    name = get_string(call and get_argument(call, 0, "name")) or ""
+    return name.rpartition(".")[2].lstrip("_")
 
 
 def check(checker: Checker) -> None:
     module = checker.module
     _check_imports(checker)
     _check_uses(checker)
+    _check_operators(checker)
     _check_lightning(checker)
     _check_gpu_names(checker)
+    _check_gpu_keywords(checker)
     for reference in checker.references:
         name, call = reference.name, reference.call
         is_used = call or type(module.parent[reference.node]) is ast.ClassDef
         if is_used and _DATA_PARALLEL.match(name):
-            checker.report(reference.node, "data-parallel")
+            finding = checker.report(reference.node, "data-parallel")
+            finding.optional = _is_conditional(module, reference.node)
         elif name.startswith(_EXTENSION):
             if re.search(r"(?i)cuda|\.cu\b", module.code(call or reference.node)):
-                checker.report(reference.node, "cuda-extension")
+                checker.report(reference.node, "cuda-extension", name=_get_extension_name(call))
                 checker.clear(call or reference.node)
         elif re.search(r"\.SDPBackend\.(CUDNN|FLASH|EFFICIENT)_ATTENTION$", name):
             around = module.parent[reference.node]

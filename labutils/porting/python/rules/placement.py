@@ -6,8 +6,7 @@ import re
 from labutils import targets
 from labutils.porting.catalogue import REVIEW, SAFE
 from labutils.porting.destination import ANYDEVICE
-from labutils.porting.flow.expressions import CONFIG_NAMES
-from labutils.porting.flow.graph import Origin
+from labutils.porting.flow import shapes
 from labutils.porting.python import editing
 from labutils.porting.python.checker import Checker, Edits
 from labutils.porting.python.module import Module
@@ -33,7 +32,8 @@ _TAKES_NUMBERS = re.compile(
 def _check_bare_index(checker: Checker, node: ast.expr) -> None:
     """A bare number, where a device would do."""
     module = checker.module
-    if not is_index(module, node):
+    is_own = called_name(node) == "get_device" and checker.context.any_file_has("def get_device(")
+    if is_own or not is_index(module, node):
         return
     if checker.portable:
         edits = checker.wrap(node, f"{ANYDEVICE}.device(")
@@ -90,17 +90,25 @@ def _is_map_location(module: Module, function: ast.AST) -> bool:
     return getattr(module.parent.get(function), "arg", None) == "map_location"
 
 
+def _is_made_by_torch(module: Module, node: ast.expr) -> bool:
+    """Is this sure to be one of PyTorch's own tensors or layers?"""
+    values = module.assigned.get(node.id, []) if isinstance(node, ast.Name) else [node]
+    makers = [module.resolve(getattr(value, "func", None)) for value in values]
+    is_parameter = last_name(node) in module.parameters
+    return (
+        bool(makers)
+        and not is_parameter
+        and all(re.match(r"torch\.(?!load|hub)", m) for m in makers)
+    )
+
+
 def _check_cuda_method(checker: Checker, node: ast.Attribute, call: ast.Call) -> None:
-    module, flow = checker.module, checker.flow
-    is_super = called_name(node.value) == "super"
-    if not is_super and flow.receiver_has_own_cuda((checker.unit.key, module.end(node))):
-        return checker.clear(module.attribute_span(node))  # its body is ported
+    module, own = checker.module, checker.context.classes_with_own_cuda
+    if own and not _is_made_by_torch(module, node.value):
+        checker.report(node, "own-cuda-method", name=own[0])
+        return
     if "storage" in module.code(node.value) or _is_map_location(module, module.scope(node)):
         return _check_storage(checker, node, call)
-    doubtful = [m for m in _find_unseen_cuda_methods(checker) if not _has_to(module, m)]
-    if doubtful and module.scope(node) not in doubtful:
-        checker.report(node, "own-cuda-method")  # `to` may not exist here
-        return
     is_torchs = len(call.args) <= (0 if get_keyword(call, "device") else 2)
     device = get_argument(call, 0, "device")
     if not is_plain_call(call) or not is_torchs or has_keyword_splat(call):
@@ -111,35 +119,18 @@ def _check_cuda_method(checker: Checker, node: ast.Attribute, call: ast.Call) ->
     elif (edits := _edit_cuda_argument(checker, node, device)) and len(call.args) > 1:
         at = editing.find_argument_start(module, call, call.args[1])
         edits.append(Edit(at, at, "non_blocking="))
-    is_sure = device is None and not flow.classes_with_cuda
-    checker.fix(node, "cuda-method", SAFE if is_sure else REVIEW, edits)
-
-
-def _find_unseen_cuda_methods(checker: Checker) -> list[ast.FunctionDef]:
-    """Find this file's own `cuda` methods, if we cannot tell which calls mean them."""
-    module, flow = checker.module, checker.flow
-    functions = module.find(ast.FunctionDef) if flow.classes_with_cuda else []
-    owners = {node: module.parent[node] for node in functions if node.name == "cuda"}
-    methods = (node for node, owner in owners.items() if isinstance(owner, ast.ClassDef))
-    return [method for method in methods if flow.may_reach_unseen_call(owners[method].name)]
-
-
-def _has_to(module: Module, method: ast.FunctionDef) -> bool:
-    owner = module.parent[method]
-    return bool(owner.bases) or any(getattr(other, "name", "") == "to" for other in owner.body)
+    checker.fix(node, "cuda-method", SAFE if device is None else REVIEW, edits)
 
 
 def _check_is_cuda(checker: Checker, node: ast.Attribute) -> None:
-    module, flow = checker.module, checker.flow
-    is_defined = "is_cuda" in flow.graph.own_attributes
-    receivers = flow.graph.receivers.get((checker.unit.key, module.end(node)), ())
-    origins = flow.find_origins(receivers) if is_defined else set()
-    is_own = origins == {Origin.RECORD} or last_name(node.value) in ("self", *CONFIG_NAMES)
+    module = checker.module
+    is_own = last_name(node.value) == "self" or shapes.is_config(module, node.value)
     if is_own or module.get_call(node) or not isinstance(node.ctx, ast.Load):
         return checker.clear(module.attribute_span(node))  # the reader's own flag
-    is_property = is_defined and checker.context.any_file_has("def is_cuda(")
-    defines_it = getattr(module.scope(node), "name", "") == "is_cuda"
-    if Origin.RECORD in origins or (is_property and not defines_it):
+    is_defined = checker.context.modules.defines("is_cuda", as_attribute=True)
+    defining = [module.scope(node), *getattr(module.statement(node), "targets", ())]
+    defines_it = any("is_cuda" in (getattr(n, "name", ""), last_name(n)) for n in defining)
+    if is_defined and not defines_it and not _is_made_by_torch(module, node.value):
         remedy = "The project has an is_cuda of its own. If this is a tensor's, test device.type."
         checker.report(node, "is-cuda", remedy=remedy)
         return
@@ -246,8 +237,6 @@ def check(checker: Checker) -> None:
             _check_is_cuda(checker, node)
         elif node.attr in ("cuda", "pin_memory", "to"):
             _check_attribute(checker, node)
-    for method in _find_unseen_cuda_methods(checker):
-        checker.report(method, "own-cuda-method")
     _check_bare_indices(checker)
     for reference in checker.references:
         name, call = reference.name, reference.call

@@ -1,16 +1,14 @@
 """Autocast and gradient scalers."""
 
 import ast
-import itertools
 import re
 
 from labutils.porting.catalogue import REVIEW, SAFE, has_name
 from labutils.porting.destination import ANYDEVICE
 from labutils.porting.python import editing
 from labutils.porting.python.checker import Checker
-from labutils.porting.python.module import Module, Reference
+from labutils.porting.python.module import Reference
 from labutils.porting.python.nodes import (
-    Node,
     contains,
     get_argument,
     get_keyword,
@@ -67,6 +65,9 @@ def _change_to_bfloat16(checker: Checker, dtype: ast.expr | None) -> list[Edit]:
 
 def _fix_autocast_query(checker: Checker, node: ast.Attribute, call: ast.Call) -> None:
     """With no device named, these calls mean CUDA's autocast."""
+    if checker.portable:  # the other form needs torch 2.4, which the GPUs may not have
+        checker.report(node, "autocast-test")
+        return
     edits = editing.edit_arguments(checker.module, call, first=checker.spell_card(node))
     new = node.attr.replace("_gpu", "")
     checker.fix(node, "autocast-test", SAFE, [checker.rename(node, new), *edits])
@@ -75,10 +76,14 @@ def _fix_autocast_query(checker: Checker, node: ast.Attribute, call: ast.Call) -
 def _fix_cuda_autocast(checker: Checker, node: ast.expr, call: ast.Call) -> None:
     dtype, torch = get_argument(call, 1, "dtype"), checker.module.torch
     spread = has_keyword_splat(call)
-    # In one code base, each card's own default is the right one.
-    add = [] if dtype or spread or checker.portable else [f"dtype={torch}.bfloat16"]
-    edits = [checker.replace(node, f"{torch}.autocast")]
-    edits += editing.edit_arguments(checker.module, call, first=checker.spell_card(node), add=add)
+    if checker.portable:  # each card's own default is the right one
+        edits = [checker.replace(node, f"{ANYDEVICE}.autocast")]
+    else:
+        add = [] if dtype or spread else [f"dtype={torch}.bfloat16"]
+        edits = editing.edit_arguments(
+            checker.module, call, first=checker.spell_card(node), add=add
+        )
+        edits.append(checker.replace(node, f"{torch}.autocast"))
     edits += _name_arguments(checker, call, ["enabled", "dtype", "cache_enabled"])
     checker.fix(node, "autocast", REVIEW, edits + _change_to_bfloat16(checker, dtype))
 
@@ -116,6 +121,7 @@ def _check_cuda_amp(checker: Checker, reference: Reference, match: re.Match[str]
     module, name = checker.module, match[2]
     node = reference.get_prefix_node(match[0])
     call, outer = module.get_call(node), module.parent[node]
+    decorators = getattr(module.statement(node), "decorator_list", ())
     rule = "grad-scaler" if name == "GradScaler" else "autocast"
     if name == "GradScaler" and call and is_plain_call(call):
         _fix_scaler(checker, node, call, is_cudas=True)
@@ -123,22 +129,20 @@ def _check_cuda_amp(checker: Checker, reference: Reference, match: re.Match[str]
         checker.rewrite(node, rule, SAFE, checker.spell_runtime(f"amp.{name}"))
     elif name == "autocast" and call and is_plain_call(call):
         _fix_cuda_autocast(checker, node, call)
-    elif name in ("custom_fwd", "custom_bwd") and (not call or is_plain_call(call)):
+    elif name in ("custom_fwd", "custom_bwd") and checker.portable:
+        remedy = f"With torch 2.4 or newer, write torch.amp.{name}(device_type={ANYDEVICE}.CARD)."
+        checker.report(node, rule, remedy=remedy)
+    elif name in ("custom_fwd", "custom_bwd") and (call or node) in decorators:
         new, device = f"{module.torch}.amp.{name}", f"device_type={checker.spell_card(node)}"
         edits = editing.edit_arguments(module, call, add=[device]) if call else []
         edits.append(checker.replace(node, new if call else f"{new}({device})"))
         checker.fix(node, rule, SAFE, edits)
-    elif name == "GradScaler" and _is_annotation(module, node):
+    elif name == "GradScaler" and module.is_in_annotation(node):
         checker.rewrite(node, rule, SAFE, f"{module.torch}.amp.GradScaler")
     elif name == "amp" and isinstance(outer, ast.Assign):
         checker.clear(node)  # an alias, whose uses are found one by one
     else:
         checker.report(node, rule)
-
-
-def _is_annotation(module: Module, node: Node) -> bool:
-    pairs = itertools.pairwise([node, *module.ancestors(node)])
-    return any(n in (getattr(o, "annotation", 0), getattr(o, "returns", 0)) for n, o in pairs)
 
 
 def _check_fused_optimizer(checker: Checker, node: ast.expr, call: ast.Call) -> None:

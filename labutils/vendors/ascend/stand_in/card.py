@@ -1,5 +1,6 @@
 """The rules of an Ascend A2 (910B1 to 910B4): bf16, and Inf and NaN as IEEE has them."""
 
+import math
 import os
 import warnings
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from typing import Any
 
 import torch
 
+from labutils.rehearsal import settings
 from labutils.rehearsal.device import card, torch_patches
 from labutils.vendors.ascend import variables
 
@@ -99,7 +101,13 @@ class Ascend(card.Card):
     def count_visible(self) -> int:
         setting = os.environ.get(variables.VISIBLE)
         installed = self.count_installed()
-        return installed if setting is None else variables.count_visible(setting, installed)[0]
+        if setting is None:
+            return installed
+        # A list that anydevice took from CUDA's is about the reader's GPUs, which may be many.
+        is_cudas = os.environ.get(settings.GROWS) and f"ANYDEVICE_{variables.VISIBLE}" in os.environ
+        return min(
+            installed, variables.count_visible(setting, math.inf if is_cudas else installed)[0]
+        )
 
     def init(self) -> None:
         if self.initialized:

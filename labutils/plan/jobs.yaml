@@ -1,6 +1,7 @@
 # The kinds of job that manual findings are grouped into, in the order of a plan. A finding belongs
 # to the first kind that has its rule, and whose pattern `names` fits its name. A title with {name}
 # gives a job for each name. A `blocker` stops the program on a card, and takes real work to remove.
+# A finding of a kind that `follows` joins the job of the GPU package that its file uses, if any.
 
 - {id: extension, title: 'Replace the {name} kernel', blocker: true, rules: [cuda-extension]}
 - {id: triton, title: Replace the Triton kernels, blocker: true, rules: [triton]}
@@ -25,6 +26,7 @@
 - {id: branches, title: Add a branch for the card where the code chooses a device, rules: [several-devices]}
 - id: cuda-calls
   title: Replace the calls that only CUDA has
+  follows: true
   rules: [cuda-call-without-twin, cuda-call-differs, cuda-call, cuda-module, cuda-import, cuda-method, own-cuda-method,
     is-cuda, availability-test, set-device, empty-cache, pin-memory, tensor-type, capability, device-properties, cuda-version,
     cuda-switch, tf32, determinism, accelerator-memory, channels-last, error-text, device-file]
@@ -37,9 +39,12 @@
   rules: [float64, float16, autocast, autocast-test, grad-scaler, fused-optimizer, bfloat16-numpy, tf32-option]
 - {id: compiler, title: Choose the compiler, rules: [compile, compile-option]}
 - {id: monitoring, title: Replace NVIDIA's tools for monitoring and profiling, rules: [status-tool, nvml, nvtx, profiler, profiler-table, profiler-column]}
-- {id: install, title: Install the vendor's software in place of CUDA, rules: [cuda-install, torch-pin, cuda-image]}
+- id: install
+  title: Install the vendor's software in place of CUDA
+  rules: [cuda-install, torch-pin, cuda-image]
+  remedy: No code of the project imports these packages, so try the card without them.
 - id: launch
   title: Start the jobs on the card
   rules: [gpu-request, command-line, accelerate-config, variable, variable-without-twin, late-variable]
-- {id: cuda-only, title: Check what the card does in place of the code for CUDA, rules: [cuda-only-branch, cuda-only-code]}
-- {id: mentions, title: Read the other places that name CUDA, rules: [unknown-name, unparsed]}
+- {id: cuda-only, title: Check what the card does in place of the code for CUDA, follows: true, rules: [cuda-only-branch, cuda-only-code]}
+- {id: mentions, title: Read the other places that name CUDA, follows: true, rules: [unknown-name, unparsed]}

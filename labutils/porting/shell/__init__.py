@@ -1,1 +1,0 @@
-"""Shell scripts, job files, Dockerfiles, Makefiles and a notebook's `!` lines."""
