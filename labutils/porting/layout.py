@@ -14,6 +14,7 @@ from labutils.porting.unit import CodeUnit
 _IMPORT = re.compile(r"\n([ \t]*)(?:from +([\w.]+) +import +\(?\s*(\w*)|import +([\w.]+))")
 _RUNS_AT_TOP_LEVEL = re.compile(r"^(for |with |while |[\w.]+\()", re.M)
 _COPY = re.compile(r"^\s*(?:COPY|ADD)\s+(.*)\s\S+\s*$", re.M | re.I)
+_NAME = re.compile(r"""^\s*(?:setup\()?name *= *["']?([\w.-]+)""", re.M)
 _PACKAGING = ("pyproject.toml", "setup.py", "setup.cfg")
 
 
@@ -137,6 +138,14 @@ class Layout:
             rf"""["'=\s]{re.escape(top.removesuffix(".py"))}["':.\n]""", self._metadata
         )
         return bool(is_named) or (is_only_module and not any(self.root.glob("*/__init__.py")))
+
+    def installs_a_release(self, unit: CodeUnit) -> bool:
+        """Is this a notebook that gets the project from an index, and so not as it is here?"""
+        if unit.path.suffix != ".ipynb" or not (name := _NAME.search(self._metadata)):
+            return False
+        spelled = re.sub("[-_.]", "[-_.]", name[1])
+        command = re.compile(rf"""(?i)install.*[\s"']{spelled}(?![\w./-])""")
+        return any(command.search(other.text) for other in self._units if other.path == unit.path)
 
     @cached_property
     def copied_files(self) -> list[list[str]]:

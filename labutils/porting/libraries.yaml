@@ -54,6 +54,7 @@ packages:
   flash_mla: kernel-library
   grouped_gemm: kernel-library
   megablocks: kernel-library
+  tutel: kernel-library
   cut_cross_entropy: kernel-library
   auto_gptq: kernel-library
   awq: kernel-library

@@ -108,6 +108,8 @@ class AnydeviceModule:
         path = get_path(unit)
         if not path.is_relative_to(self.layout.root) or self._is_left_out_of_an_image(folder, path):
             return None
+        if self.layout.installs_a_release(unit):
+            return None
         return self._import_from_path(folder, unit) or self._import_from_package(folder, unit)
 
     def _propose_folders(self, unit: CodeUnit) -> Iterator[Path]:

@@ -29,7 +29,9 @@ rules:
     for_any: Write .to(anydevice.TYPE).
   device-index:
     silent: true
-    for_any: Write anydevice.device(N) or anydevice.index(N), which give every Gaudi process card 0.
+    for_any: >-
+      Write anydevice.device(N), which gives every Gaudi process card 0. If other code adds the number,
+      as in f"{{kind}}:{{rank}}", write anydevice.index(rank) there, and port again.
   index-test:
     silent: true
     remedy: Test the rank, not the device.

@@ -36,7 +36,7 @@ manual:
     literal-through-a-file: unclear
     map-function: unclear
     method-as-a-value: cuda-method
-    method-by-the-name-of-the-device: unclear
+    method-by-the-name-of-the-device: device-spelling
     methodcaller: unclear
     name-cut-at-a-fixed-place: device-spelling unclear
     namedtuple: unclear

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+import nbformat
 import pytest
 
 from labutils import porting
@@ -168,3 +169,11 @@ def test_a_copy_beside_a_script_lets_the_next_port_serve_it(tmp_path, run):
     (root / "tools/anydevice.py").write_text((root / "anydevice.py").read_text())
     port_in_place(root, {"tools/b.py": files["tools/b.py"]}, [])
     run(root, "tools/b.py")
+
+
+@pytest.mark.parametrize(("wanted", "stays"), [("-q acme numpy", True), ("acme-data", False)])
+def test_a_notebook_that_installs_a_release_cannot_import_the_module(tmp_path, wanted, stays):
+    cells = [f"!pip install {wanted}", f"import lib\n{PICK}"]
+    notebook = nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, cells)))
+    files = {"pyproject.toml": BUILD, "lib/__init__.py": PICK, "a.ipynb": nbformat.writes(notebook)}
+    port_in_place(tmp_path, files, ["a.ipynb"] if stays else [])

@@ -186,3 +186,25 @@ def test_a_port_adds_no_lint_error(tmp_path_factory, imports, uses, is_installed
     assert result.changed and not result.manual and not result.problems
     ruff("check")
     ruff("format", "--diff")
+
+
+def test_a_default_and_its_test_stay_together_though_many_files_use_the_name(port_project):
+    files = {f"m{number}.py": "def f(args): return args.device\n" for number in range(41)}
+    files["rank.py"] = "def place(args, rank): return f'{args.device}:{rank}'\n"
+    files["t.py"] = "p.add_argument('--device', default='cuda')\nfast = args.device == 'cuda'\n"
+    new, result = port_project(files, "any")
+    assert new == files
+    assert all("anydevice.index(rank)" in found.remedy for found in result.manual)
+
+    files["rank.py"] = files["rank.py"].replace("{rank}", "{anydevice.index(rank)}")
+    new, result = port_project(files, "any")
+    assert "cuda" not in new["t.py"] and not result.manual
+
+
+def test_arguments_on_lines_of_their_own_keep_their_brackets_there(port):
+    call = (
+        "DistributedDataParallel(\n    net,\n    device_ids=[rank],\n    output_device=rank,\n)\n"
+    )
+    new, _ = port(f"from torch.nn.parallel import DistributedDataParallel\n{call}", "any")
+    inner = new.splitlines()[-3:-1]
+    assert all("except_on" in line and line.count("(") == line.count(")") for line in inner)

@@ -28,6 +28,7 @@ _PASSES_ON = (
     ast.GeneratorExp, ast.Lambda,
 )  # fmt: skip
 _TAKES_APART = r"""["'\])]*(\[[-:\d]|\.(index\b(?!\()|r?split|r?partition)|\}:\{)"""
+_IS_TESTED = r"""["'\])]* *[=!]= *["']cuda"""
 _GETTERS = ("get", "pop", "setdefault", "getenv", "getattr")
 
 
@@ -66,6 +67,8 @@ def _follow_field(modules: ProjectModules, name: str) -> Iterator[Step]:
     users = modules.find_field_users(name)
     if users is None and is_device_name(name):  # among so many readers, some take it for a device
         users = modules.find_users(name, re.escape(name) + _TAKES_APART)
+        if users is not None:
+            users += modules.find_users(name, re.escape(name) + _IS_TESTED) or []
         yield Use.DEVICE
     if users is None:
         yield Use.UNKNOWN
@@ -199,7 +202,8 @@ class _ExpressionSteps:
         if text in (HOLE, f"{HOLE}:0"):
             return [self._pass_to(whole)]
         if text == f"{HOLE}:{HOLE}" and whole.values[0] is outer:
-            return [self._pass_to(whole), Use.INDEX_ADDED]
+            is_ported = "anydevice.index(" in module.code(whole)
+            return [self._pass_to(whole), *([] if is_ported else [Use.INDEX_ADDED])]
         is_name = called_name(module.parent[whole]).endswith("attr") or text.startswith("-")
         others = (node.value for node in module.find(ast.Constant) if type(node.value) is str)
         if is_name or any(shapes.can_build(text, other) for other in others if "cuda" in other):

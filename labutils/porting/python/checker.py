@@ -112,7 +112,7 @@ class Checker(Collector):
         opening = f"**{ANYDEVICE}.except_on({self.module.quote(cards[0], call)}, "
         ordered = editing.sort_arguments(self.module, call)
         edits = []
-        for is_dropped, run in itertools.groupby(ordered, lambda node: node in given):
+        for (is_dropped, _), run in itertools.groupby(ordered, lambda n: (n in given, n.lineno)):
             if is_dropped:
                 nodes = list(run)
                 edits += [self.prepend(nodes[0], opening), self.append(nodes[-1], ")")]

@@ -46,7 +46,7 @@ rules:
     remedy: 'Write .to("hpu"), with no index: a process has one card.'
   device-index:
     message: 'A Gaudi process has one card, and "hpu:N" is not supported: it only warns.'
-    remedy: Write "hpu". The bridge gives each rank its card; a model split over cards needs a process for each.
+    remedy: Write "hpu", or 0 where other code adds the number. The bridge gives each rank its card; a model split over cards needs a process for each.
     source: 'HabanaAI/gaudi-pytorch-bridge: habana_eager/ops/empty.cpp'
   index-test:
     message: On Gaudi every rank's device is plain "hpu", so its index cannot tell ranks or cards apart.
