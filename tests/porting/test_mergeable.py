@@ -116,6 +116,7 @@ def test_types_stay_valid(port):
             'if torch.cuda.is_available(): d = "cuda"\nelif torch.xpu.is_available(): d = "xpu"',
             '`elif hasattr(torch, "npu") and torch.npu.is_available(): d = "npu"`',
         ),
+        ('if d == "cuda": x = x.cuda()\nelif d == "xpu": x = x.xpu()', 'x = x.to("npu")`'),
         ('B = {"cuda": "nccl", "xpu": "xccl"}[x.device.type]', '`"npu": "hccl"`'),
     ],
 )

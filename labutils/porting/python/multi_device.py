@@ -94,6 +94,7 @@ class MultiDeviceCode:
     def _respell(self, code: str, others: str) -> str:
         """Spell CUDA's case for each card that the others lack."""
         cases = []
+        code = re.sub(r"\.cuda\([^()]*\)", '.to("cuda")', code)  # `to` works with every card
         for card in map(destination.get, self.to.card_names):
             if not card.is_named_in(others):
                 case = _CUDA.sub(lambda word: card.respell(word[0]), " ".join(code.split()))  # noqa: B023

@@ -101,7 +101,7 @@ rules:
   cuda-extension:
     source: 'torch-npu 2.13: contrib/transfer_to_npu.py'
   triton:
-    remedy: Write the kernel as plain tensor code first. Then try Huawei's fork, Triton-Ascend, against it.
+    remedy: For Ascend, write the kernel as plain tensor code first. Then try Huawei's fork, Triton-Ascend, against it.
     source: 'Ascend/pytorch: docs/zh/user_guide/torch_compile'
   apex:
     remedy: Use torch.autocast, torch.nn.LayerNorm and DistributedDataParallel; for fused optimizers, torch_npu.optim.
