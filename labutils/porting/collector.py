@@ -123,6 +123,7 @@ class Collector:
         self.leading_edits: list[Edit] = []
         """Edits of no one finding, such as imports. At one offset they precede the findings'."""
         self.trailing_edits: list[Edit] = []
+        self._variables: dict[str, CudaVariable] = {}
 
     def clear(self, span: Span) -> None:
         self.cleared.append(span)
@@ -166,7 +167,9 @@ class Collector:
 
     def add_variable(self, span: Span, name: str, value: str | None, is_plain: bool) -> None:
         """List one of CUDA's variables, unless it is right as it is. None is an unseen value."""
-        variable = CudaVariable(name, self.text, self.to)
+        if name not in self._variables:  # making one searches the whole text
+            self._variables[name] = CudaVariable(name, self.text, self.to)
+        variable = self._variables[name]
         if variable.is_right(value):
             self.clear(span)
         elif not variable.counterparts:

@@ -5,11 +5,13 @@ A port never edits them, so they are searched line by line, and not parsed.
 
 import itertools
 import re
+from collections import defaultdict
+from functools import lru_cache
 
 from labutils import variables
 from labutils.porting import mentions
 from labutils.porting.collector import Collector, ProjectContext
-from labutils.porting.destination import OTHER_DEVICE
+from labutils.porting.destination import OTHER_DEVICE, Destination
 from labutils.porting.flow.vertices import get_field_name, is_label
 from labutils.porting.spans import Span
 from labutils.porting.unit import CodeUnit
@@ -56,13 +58,26 @@ def _find_key(code: str, offset: int) -> str:
     return found[1] or found[2] if found else ""
 
 
-def _find_options(code: str, key: str) -> list[str]:
-    """Return the options that a variable is passed to. Any other key is returned as it is."""
-    reads = re.finditer(rf"\$[{{(]?{re.escape(key)}\b", code) if key.isidentifier() else ()
-    keys = [_find_key(code, read.start()) for read in reads]
-    options = [each for each in keys if each.startswith("-")]
-    is_exported = options and re.search(rf"(export|ENV) {re.escape(key)}\b", code)
-    return options if options and not is_exported else [key] if key else []
+class _Outline:
+    """What a check of one line must know about the whole script."""
+
+    def __init__(self, code: str, to: Destination) -> None:
+        self.names_other_device = bool(OTHER_DEVICE.search(code))
+        self.names_our_cards = to.is_named_in(code)
+        self._exported = set(re.findall(r"(?:export|ENV) (\w+)", code))
+        self._options: dict[str, set[str]] = defaultdict(set)
+        for read in re.finditer(r"\$[{(]?(\w+)", code):
+            if (key := _find_key(code, read.start())).startswith("-"):
+                self._options[read[1]].add(key)
+
+    def list_options(self, key: str) -> list[str]:
+        """List the options that a variable is passed to. Any other key is returned as it is."""
+        if key in self._options and key not in self._exported:
+            return sorted(self._options[key])
+        return [key] if key else []
+
+
+_get_outline = lru_cache(maxsize=1)(_Outline)  # one for each line would take quadratic time
 
 
 def _check_words(collector: Collector, command: re.Match[str]) -> None:
@@ -86,12 +101,13 @@ def _check_words(collector: Collector, command: re.Match[str]) -> None:
 def _check_devices(collector: Collector, command: re.Match[str], code: str) -> None:
     """Check each "cuda" and "nccl"."""
     for found in _LITERAL.finditer(code, *command.span()):
+        outline = _get_outline(code, collector.to)
         if not _TEST.search(command[0]):
             key = _find_key(code, found.start())
-            collector.add_argument(found.span(), _find_options(code, key))
-        elif OTHER_DEVICE.search(code) and not collector.to.is_named_in(code):
+            collector.add_argument(found.span(), outline.list_options(key))
+        elif outline.names_other_device and not outline.names_our_cards:
             collector.add(found.span(), "several-devices")
-        elif collector.portable or collector.to.is_named_in(code):  # the value stays "cuda"
+        elif collector.portable or outline.names_our_cards:  # the value stays "cuda"
             collector.clear(found.span())
         else:
             collector.add(found.span(), "device-test")
