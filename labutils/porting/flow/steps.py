@@ -49,10 +49,7 @@ def find_readers(module: Module, name: str) -> Iterator[ast.expr]:
 
 def _follow_variable(modules: ProjectModules, module: Module, variable: Variable) -> Iterator[Step]:
     name, stem = variable.name, module.unit.stem
-    for node in module.find_named(name):
-        if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
-            if module.find_owner(name, node) is variable.scope:
-                yield Vertex(module, node)
+    yield from (Vertex(module, node) for node in module.find_reads(name, variable.scope))
     if variable.scope is module.tree:  # other files may import it
         importers = modules.find_users(stem, rf"{name}\b")
         for other in importers or ():

@@ -88,6 +88,7 @@ class Module:
         self.parent: dict[ast.AST, Any] = {}
         self._nodes: dict[type, list[Any]] = defaultdict(list)
         self._owners: dict[str, set[ast.AST]] = {}
+        self._reads: dict[str, dict[ast.AST, list[ast.Name]]] = {}
         self._index_nodes()
         self.parameters = {argument.arg for argument in self.find(ast.arg)}
         """The names of all the functions' parameters."""
@@ -265,6 +266,15 @@ class Module:
         while scope is not self.tree and scope not in owners:
             scope = self.scope(scope)
         return scope
+
+    def find_reads(self, name: str, scope: ast.AST) -> list[ast.Name]:
+        """Find where the variable that a scope has under this name is read."""
+        if name not in self._reads:
+            self._reads[name] = defaultdict(list)
+            for node in self.find_named(name):
+                if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+                    self._reads[name][self.find_owner(name, node)].append(node)
+        return self._reads[name][scope]
 
     def _lookup(self, name: ast.Name) -> tuple[str, Binding | None] | None:
         candidates = self.bindings.get(name.id)
