@@ -113,12 +113,16 @@ def render_table(head: TableRow, rows: Sequence[TableRow]) -> Rendered:
         breakable = re.sub(r"(?<=[a-z][(=])(?=&quot;)", "<wbr>", breakable)
         return f"<div><code>{breakable}</code></div>" if isinstance(text, Code) else breakable
 
+    def render_cell(tag: str, pieces: Sequence[str]) -> str:
+        is_short = sum(map(len, pieces)) <= 8  # a narrow column would break "manual" in two
+        wrapping = "white-space:nowrap" if is_short else "overflow-wrap:anywhere"
+        content = "".join(map(render_piece, pieces))
+        return f'<{tag} style="text-align:left;vertical-align:top;{wrapping}">{content}</{tag}>'
+
     html, lines = "", []
     for number, row in enumerate([head, *rows]):
-        tag = "td" if number else "th"
-        opening = f'<{tag} style="text-align:left;vertical-align:top;overflow-wrap:anywhere">'
         cells = [cell if isinstance(cell, tuple) else (cell,) for cell in row]
-        tagged = (f"{opening}{''.join(map(render_piece, cell))}</{tag}>" for cell in cells)
+        tagged = (render_cell("td" if number else "th", cell) for cell in cells)
         html += f"<tr>{''.join(tagged)}</tr>"
         lines.append(" | ".join(" ".join(cell) for cell in cells))
     html = f'<table class="{NO_MATH}" style="table-layout:auto">{html}</table>'
