@@ -17,7 +17,7 @@ from labutils.system.text import format_count, join_to_one_line
 if TYPE_CHECKING:
     from labutils.plan.jobs import Job
     from labutils.porting import ScanResult
-    from labutils.porting.stored import StoredFinding
+    from labutils.porting.stored import StoredFinding, StoredScan
 
 _COLOURS = {"safe": "green", "review": "yellow", "manual": "red", "+": "green", "-": "red"}
 
@@ -107,11 +107,10 @@ def _format_total(result: "ScanResult") -> str:
     return f"0 findings in {files_read} read."
 
 
-def _to_json(result: "ScanResult", new: list["StoredFinding"] | None) -> str:
+def _to_json(result: "ScanResult", scan: "StoredScan", new: list["StoredFinding"] | None) -> str:
     from labutils.plan.jobs import group_into_jobs
     from labutils.system import files
 
-    scan = result.to_stored()
     jobs = group_into_jobs(scan.findings)
     job_ids = {finding: job.id for job in jobs for finding in job.findings}
     content = {
@@ -189,7 +188,7 @@ def scan(
         findings, has_errors = known.list_new_findings(), known.has_new_errors()
         remark = f" New since the baseline: {len(findings)}."
     if as_json:
-        click.echo(_to_json(result, findings if earlier else None))
+        click.echo(_to_json(result, stored, findings if earlier else None))
     else:
         click.echo(_format_plan(group_into_jobs(findings)), nl=False)
         click.echo(f"{_format_total(result)}{remark}{_format_remainder(result)}")

@@ -90,11 +90,11 @@ def translate_variables(
     names = {*given, *others}
     for name, value in given.items():
         for stack in list_stacks(target):
-            new = variables.find_counterpart(name, stack)
             if target != ANY:
                 result |= _replace_variable(name, value, names, stack, notes)
                 continue
             result[name] = value
+            new = variables.find_counterpart(name, stack)
             if name not in variables.TRANSLATED_AT_START or new is None:
                 result.update(_make_counterpart(name, value, names, stack, notes))
             elif new.name not in names:

@@ -4,8 +4,8 @@ import enum
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from pathlib import PurePath
 
+from labutils.plan.jobs import is_program
 from labutils.porting.stored import StoredFinding, StoredPlace
 from labutils.run.reach import Reach
 from labutils.run.stored import StoredReach, StoredRun
@@ -24,10 +24,6 @@ class Evidence(enum.IntEnum):
     FILE_NOT_RUN = enum.auto()
     NO_RUN = enum.auto()
     NOT_PYTHON = enum.auto()
-
-
-def is_program(path: str) -> bool:
-    return path.endswith((".py", ".ipynb")) and PurePath(path).name != "setup.py"
 
 
 def locate(found: Found) -> StoredPlace:

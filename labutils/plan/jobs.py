@@ -50,13 +50,12 @@ class Job:
 
     @property
     def edits_python(self) -> bool:
-        return any(map(_is_in_program, self.findings))
+        return any(is_program(finding.path) for finding in self.findings)
 
 
-def _is_in_program(finding: StoredFinding) -> bool:
-    """Is it in Python that runs, and not in the files that install or start the program?"""
-    path = PurePath(finding.path)
-    return path.suffix in (".py", ".ipynb") and path.name != "setup.py"
+def is_program(path: str) -> bool:
+    """Is this Python that runs, and not a file that installs or starts the program?"""
+    return path.endswith((".py", ".ipynb")) and PurePath(path).name != "setup.py"
 
 
 def _is_about_installing(finding: StoredFinding) -> bool:
@@ -85,7 +84,7 @@ def _normalise(name: str) -> str:
 def _choose_name(finding: StoredFinding, named: list[StoredFinding]) -> str:
     """A kernel's source has no name of its own. It takes one from its file, or from its path."""
     names = sorted({_normalise(other.name) for other in named})
-    in_file = (_normalise(other.name) for other in [finding, *named] if other.path == finding.path)
+    in_file = (_normalise(other.name) for other in named if other.path == finding.path)
     in_path = (name for name in names if name in _normalise(finding.path))
     only = names[0] if len(names) == 1 else "CUDA"
     return next(filter(None, itertools.chain(in_file, in_path)), only)

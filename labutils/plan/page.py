@@ -11,8 +11,9 @@ from labutils import targets
 from labutils.doctor.privacy import Scrubber
 from labutils.errors import BadInput
 from labutils.plan import summary
-from labutils.plan.evidence import Evidence, is_program
+from labutils.plan.evidence import Evidence
 from labutils.plan.fast_paths import FastPath
+from labutils.plan.jobs import is_program
 from labutils.run.stored import Command, StoredRun
 from labutils.system import files, text
 

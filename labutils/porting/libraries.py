@@ -72,10 +72,10 @@ _OPTION_WORDS = {  # for each way to spell a key, its longest plain word
 
 def find_import_rule(dotted: str) -> str | None:
     """Find the rule for a name from a package that needs CUDA."""
-    for prefix in itertools.accumulate(dotted.split("."), "{}.{}".format):
-        if prefix in PACKAGES:
-            return PACKAGES[prefix]
-    return "cuda-extension" if dotted.partition(".")[0].endswith("_cuda") else None
+    package = get_package_name(dotted)
+    if package in PACKAGES:
+        return PACKAGES[package]
+    return "cuda-extension" if package.endswith("_cuda") else None
 
 
 def get_package_name(dotted: str) -> str:

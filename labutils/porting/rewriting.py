@@ -81,7 +81,9 @@ def rewrite(
     problems: dict[Path, ReadProblem] = {}
     while True:
         edited, after = _edit(sources, root, to, reports, set(problems))
-        checked = (path for path in after if path not in problems and edited != sources)
+        if edited == sources:
+            return edited, list(problems.values())
+        checked = (path for path in after if path not in problems)
         found = {p: _find_fault(p, reports[p], after[p]) for p in checked}
         faults = {path: fault for path, fault in found.items() if fault}
         problems |= faults

@@ -45,7 +45,8 @@ _PATHS = re.compile(
 )
 _COMMANDS = re.compile(r"subprocess\.|os\.(system|popen|exec|spawn)|(exec|eval)$")
 _PASSES_ON = set("str repr list tuple set next iter deepcopy field Field Option vars".split())
-_LOOKUPS = ("get", "pop", "setdefault")
+LOOKUPS = ("get", "pop", "setdefault")
+GETTERS = (*LOOKUPS, "getenv", "getattr")
 
 
 def get_option_name(call: ast.Call) -> str:
@@ -66,9 +67,9 @@ def follow_method(module: Module, call: ast.Call) -> list[Step]:
     if name in TESTING_METHODS and first:
         rest = [Vertex(module, call)] if name in ("replace", "removeprefix") else []
         return [*compare(module, first), *rest]
-    if name in _LOOKUPS and get_string(first) is not None:
+    if name in LOOKUPS and get_string(first) is not None:
         return []  # the key's field has the value
-    is_kept = name in (*shapes.KEEPS_TEXT, *_LOOKUPS, "format", "values", "items")
+    is_kept = name in (*shapes.KEEPS_TEXT, *LOOKUPS, "format", "values", "items")
     return [Vertex(module, call)] if is_kept else []
 
 
@@ -129,13 +130,12 @@ class CallSteps:
 
     def _follow_method(self) -> list[Step] | None:
         module, owner = self.module, self.owner
-        if self.name in (*_LOOKUPS, "getenv", "getattr") and self.position != (
-            self.name == "getattr"
-        ):
+        key_position = 1 if self.name == "getattr" else 0
+        if self.name in GETTERS and self.position != key_position:
             return [self.result]  # it is the default
         if owner is None or (self.library and self.library != "os"):
             return None
-        if self.name in _LOOKUPS:
+        if self.name in LOOKUPS:
             return [Use.COMPARED]
         if self.name in TESTING_METHODS and self.position == 0:
             return compare(module, owner)

@@ -17,8 +17,6 @@ from labutils.porting.python.nodes import get_string, last_name
 
 DROPS_INDEX = ("device-index", REVIEW)
 """The rule and the level for an index that the card has no use for."""
-HARMLESS = {Use.MESSAGE, Use.PATH, Use.COMPARED, Use.NAMED}
-"""The uses that show a string to be no device, as long as it has no other."""
 AS_DEVICE = {Use.DEVICE, Use.AUTOCAST, Use.COMPARED_WITH_DEVICE, Use.FOREIGN}
 _MAY_CHANGE_A_MEANING = {Use.PATH, Use.COMMAND, Use.UNKNOWN, Use.COMPARED_WITH_INPUT}
 
@@ -119,11 +117,8 @@ class LiteralGroup:
             if rule := self._find_obstacle():
                 return MANUAL, rule
             return SAFE if is_device and not self.uses & _MAY_CHANGE_A_MEANING else REVIEW, None
-        is_harmless = self.uses - {Use.NAMED} in (
-            {Use.MESSAGE},
-            {Use.PATH},
-            {Use.MESSAGE, Use.PATH},
-        )
+        uses = self.uses - {Use.NAMED}
+        is_harmless = uses and uses <= {Use.MESSAGE, Use.PATH}
         rule = "device-spelling" if Use.SPELLED in self.uses else "unclear"
         return (None, None) if is_harmless else (MANUAL, rule)
 

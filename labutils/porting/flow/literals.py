@@ -9,7 +9,7 @@ from enum import Enum, auto
 from labutils.porting import mentions
 from labutils.porting.destination import Destination
 from labutils.porting.flow import shapes
-from labutils.porting.flow.calls import TESTING_METHODS
+from labutils.porting.flow.calls import LOOKUPS, TESTING_METHODS
 from labutils.porting.flow.shapes import HOLE, get_template, list_fields
 from labutils.porting.flow.vertices import Vertex
 from labutils.porting.mentions import BACKEND, DEVICE
@@ -113,7 +113,7 @@ def _find_table(module: Module, node: ast.AST) -> ast.AST | None:
         return outer
     if isinstance(outer, ast.Subscript) and outer.slice is node:
         return outer.value
-    is_lookup = called_name(outer) in ("get", "pop", "setdefault") and outer.args[:1] == [node]
+    is_lookup = called_name(outer) in LOOKUPS and outer.args[:1] == [node]
     return getattr(outer.func, "value", None) if is_lookup else None
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from labutils.porting import mentions
 from labutils.porting.flow import shapes
-from labutils.porting.flow.calls import CallSteps, compare, follow_method
+from labutils.porting.flow.calls import GETTERS, CallSteps, compare, follow_method
 from labutils.porting.flow.shapes import HOLE
 from labutils.porting.flow.vertices import (
     Field,
@@ -29,7 +29,6 @@ _PASSES_ON = (
 )  # fmt: skip
 _TAKES_APART = r"""["'\])]*(\[[-:\d]|\.(index\b(?!\()|r?split|r?partition)|\}:\{)"""
 _IS_TESTED = r"""["'\])]* *[=!]= *["']cuda"""
-_GETTERS = ("get", "pop", "setdefault", "getenv", "getattr")
 
 
 def find_readers(module: Module, name: str) -> Iterator[ast.expr]:
@@ -43,7 +42,7 @@ def find_readers(module: Module, name: str) -> Iterator[ast.expr]:
     for key in module.find_strings(name):
         outer = module.parent[key]
         is_item = isinstance(outer, ast.Subscript) and isinstance(outer.ctx, ast.Load)
-        if is_item or (isinstance(outer, ast.Call) and called_name(outer) in _GETTERS):
+        if is_item or (isinstance(outer, ast.Call) and called_name(outer) in GETTERS):
             yield outer
 
 
@@ -75,8 +74,7 @@ def _follow_field(modules: ProjectModules, name: str) -> Iterator[Step]:
 
 def _follow_result(modules: ProjectModules, name: str) -> Iterator[Step]:
     users = modules.find_users(name, rf"{name}\(") or []
-    calls = [(m, m.get_call(node)) for m in users for node in m.find_named(name)]
-    found: list[Step] = [Vertex(module, call) for module, call in calls if call]
+    found: list[Step] = [Vertex(user, call) for user in users for call in user.find_calls(name)]
     yield from found or [Use.UNKNOWN]
 
 
@@ -100,6 +98,8 @@ class _ExpressionSteps:
             return CallSteps(self.modules, module, node).follow()
         if isinstance(outer, (ast.Raise, ast.Assert, ast.Expr)):
             return [Use.MESSAGE]
+        if isinstance(outer, (ast.AnnAssign, ast.AugAssign, ast.For, ast.comprehension)):
+            return self._store(outer.target)
         handler = getattr(self, f"_in_{type(outer).__name__}", None)
         return handler(outer) if handler else [Use.UNKNOWN]
 
@@ -127,16 +127,6 @@ class _ExpressionSteps:
         pairs = zip(outer.elts, getattr(targets[0], "elts", ()), strict=False)
         own = [target for value, target in pairs if value is self.node]
         return self._store(own[0]) if own else [self._pass_to(outer)]
-
-    def _in_AnnAssign(self, outer: ast.AnnAssign | ast.AugAssign) -> list[Step]:
-        return self._store(outer.target)
-
-    _in_AugAssign = _in_AnnAssign
-
-    def _in_For(self, outer: ast.For | ast.comprehension) -> list[Step]:
-        return self._store(outer.target)
-
-    _in_comprehension = _in_For
 
     def _in_arguments(self, outer: ast.arguments) -> list[Step]:
         given = [arg for arg, default in get_defaults(outer).items() if default is self.node]

@@ -134,6 +134,16 @@ class Module:
         """Find each variable, attribute, parameter, keyword and definition of this name."""
         return self._by_name.get(name, []) if name in self.text else []
 
+    def find_variables(self, name: str) -> list[ast.Name]:
+        return [node for node in self.find_named(name) if isinstance(node, ast.Name)]
+
+    def _find_stores(self, name: str) -> list[ast.Name]:
+        return [node for node in self.find_variables(name) if isinstance(node.ctx, ast.Store)]
+
+    def find_calls(self, name: str) -> list[ast.Call]:
+        """Find the calls of each function or method of this name."""
+        return [call for node in self.find_named(name) if (call := self.get_call(node))]
+
     def find_strings(self, value: str) -> list[ast.Constant]:
         return [node for node in self.find(ast.Constant) if node.value == value]
 
@@ -247,15 +257,13 @@ class Module:
                     self.bindings.setdefault(target.id, []).append(binding)
 
     def _is_set_once(self, name: str) -> bool:
-        stores = (n for n in self.find(ast.Name) if n.id == name and type(n.ctx) is ast.Store)
-        return len(list(stores)) == 1 and name not in self.parameters
+        return len(self._find_stores(name)) == 1 and name not in self.parameters
 
     def _list_owners(self, name: str) -> set[ast.AST]:
         """List the scopes that have a variable of this name."""
         if name not in self._owners:
-            nodes = self.find_named(name)
-            stores = [n for n in nodes if type(n) is ast.Name and type(n.ctx) is ast.Store]
-            owners = {self.scope(n) for n in (*stores, *(n for n in nodes if type(n) is ast.arg))}
+            parameters = [node for node in self.find_named(name) if isinstance(node, ast.arg)]
+            owners = {self.scope(node) for node in (*self._find_stores(name), *parameters)}
             declared = (n for n in self.find(ast.Global, ast.Nonlocal) if name in n.names)
             self._owners[name] = owners - set(map(self.scope, declared))
         return self._owners[name]
@@ -271,8 +279,8 @@ class Module:
         """Find where the variable that a scope has under this name is read."""
         if name not in self._reads:
             self._reads[name] = defaultdict(list)
-            for node in self.find_named(name):
-                if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+            for node in self.find_variables(name):
+                if isinstance(node.ctx, ast.Load):
                     self._reads[name][self.find_owner(name, node)].append(node)
         return self._reads[name][scope]
 
@@ -298,7 +306,7 @@ class Module:
         """May the name mean something else, as after `try: import a` and `except: a = None`?"""
         others = (b for b in self.bindings[binding.name] if b.scope is binding.scope)
         nodes = self.find_named(binding.name) if binding.alias else []
-        stores = [n for n in nodes if type(n) is ast.Name and type(n.ctx) is ast.Store]
+        stores = self._find_stores(binding.name) if binding.alias else []
         definitions = [n for n in nodes if isinstance(n, (ast.FunctionDef, ast.ClassDef))]
         rebinding = [n for n in stores + definitions if type(self.parent[n]) is not ast.ClassDef]
         is_rebound = any(self.scope(node) is binding.scope for node in rebinding)

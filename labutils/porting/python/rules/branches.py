@@ -72,18 +72,18 @@ class _Branches:
         self._can_fall_back = any(f.rule == "availability-test" for f in checker.findings)
         self.guards = [guard for guard in self._find_guards() if guard.cudas or guard.stops]
 
-    def implies_cuda(self, test: ast.expr) -> _Sides:
+    def _implies_cuda(self, test: ast.expr) -> _Sides:
         if isinstance(test, ast.UnaryOp) and isinstance(test.op, ast.Not):
-            when_true, when_false = self.implies_cuda(test.operand)
+            when_true, when_false = self._implies_cuda(test.operand)
             return when_false, when_true
         if isinstance(test, ast.BoolOp):
-            trues, falses = zip(*map(self.implies_cuda, test.values), strict=True)
+            trues, falses = zip(*map(self._implies_cuda, test.values), strict=True)
             is_and = isinstance(test.op, ast.And)
             return (any(trues), all(falses)) if is_and else (all(trues), any(falses))
         asking = self.tests.find_within([test])
         if not asking:  # it may be a flag
             values = self.module.assigned.get(last_name(test), ())
-            sure = (self.tests.find_within([v]) and self.implies_cuda(v)[0] for v in values)
+            sure = (self.tests.find_within([v]) and self._implies_cuda(v)[0] for v in values)
             return bool(values) and all(sure), False
         if not isinstance(test, ast.Compare):
             is_direct = isinstance(test, ast.Attribute) or called_name(test)
@@ -101,7 +101,7 @@ class _Branches:
         return [*block[block.index(statement) + 1 :]]
 
     def _split(self, test: ast.expr, body: Sequence[Node], other: Sequence[Node]) -> _Guard:
-        when_true, when_false = self.implies_cuda(test)
+        when_true, when_false = self._implies_cuda(test)
         cudas, others = (body, other) if when_true else (other, body) if when_false else ([], [])
         return _Guard(test, cudas, others, _ends_the_script(others))
 
@@ -118,7 +118,7 @@ class _Branches:
                 rest = node.values[after:]
                 yield self._split(value, *((rest, []) if type(node.op) is ast.And else ([], rest)))
         for statement in module.find(ast.Assert):
-            if self.implies_cuda(statement.test)[0]:
+            if self._implies_cuda(statement.test)[0]:
                 yield _Guard(statement.test, self._list_rest(statement), [], stops=True)
         for owner in module.find(ast.FunctionDef, ast.ClassDef):
             for call in owner.decorator_list:
@@ -149,9 +149,8 @@ class _Branches:
         """Would the model still reach the device, if the guarded code never ran?"""
         if re.search(r"\.is_cuda|\w\.device\.type", self.module.code(guard.test)):
             return True  # the tensor is there already
-        asking = set(
-            map(self.module.statement, needy)
-        )  # a device that is named there places nothing
+        # A device that is named in one of these statements places nothing.
+        asking = set(map(self.module.statement, needy))
         others = (f for f in inside if f.node and self.module.statement(f.node) not in asking)
         chooses = any(finding.rule in ("device-string", "device-index") for finding in others)
         rules = {finding.rule for finding in inside}
@@ -166,9 +165,7 @@ class _Branches:
         names = packages.list_cuda_imports(self.checker)
         functions = [f for f in module.find(ast.FunctionDef) if not self.tests.find_within([f])]
         while True:
-            found += [
-                n for name in names for n in module.find_named(name) if isinstance(n, ast.Name)
-            ]
+            found += [node for name in names for node in module.find_variables(name)]
             index = _NodeIndex(module, [(node, node) for node in found])
             wrappers = [function for function in functions if index.find_within([function])]
             if not wrappers:
@@ -182,7 +179,7 @@ class _Branches:
         nodes = (
             node for node in ast.walk(guard.test) if isinstance(node, (ast.Name, ast.Attribute))
         )
-        flag = next((node for node in nodes if self.implies_cuda(node)[0]), None)
+        flag = next((node for node in nodes if self._implies_cuda(node)[0]), None)
         if flag is None or "torch" not in module.bindings or self.tests.find_within([guard.test]):
             return False
         if len(module.find_named(last_name(flag))) <= 2:

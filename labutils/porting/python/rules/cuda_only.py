@@ -29,7 +29,7 @@ def _find_spans(checker: Checker) -> Iterator[Span]:
             if ".step(" not in module.text[slice(*span)]:  # that will train on the card one day
                 yield span
     names = packages.list_cuda_imports(checker, _KERNEL_RULES)
-    uses = [n for name in names for n in module.find_named(name) if isinstance(n, ast.Name)]
+    uses = [node for name in names for node in module.find_variables(name)]
     graphs = [f.node for f in checker.findings if f.level is MANUAL and f.node and _is_graph(f)]
     for node in [*uses, *graphs]:
         function = module.scope(node)

@@ -101,7 +101,7 @@ def _rename(checker: Checker, variable: CudaVariable, uses: list[_Occurrence]) -
             checker.fix(use.node, "variable", variable.level, edits, **fields)
 
 
-def _leave_to_anydevice(checker: Checker, use: _Occurrence) -> None:
+def _leave_to_anydevice(checker: Checker, variable: CudaVariable, use: _Occurrence) -> None:
     """One code base keeps CUDA's variable. The added module translates it, again if it is late."""
     module, statement, value = checker.module, use.statement, get_string(use.value)
     call = f"{ANYDEVICE}.translate_variables()"
@@ -112,8 +112,8 @@ def _leave_to_anydevice(checker: Checker, use: _Occurrence) -> None:
     if call in map(module.code, block[block.index(statement) :]):
         return checker.clear(use.node)
     edits = [editing.insert(module, statement, [call], after=True)]
-    fields = CudaVariable(use.name, module.text, checker.to).fields
-    checker.fix(use.node, "variable", REVIEW, edits, remedy=f"Call {call} after it.", **fields)
+    remedy = f"Call {call} after it."
+    checker.fix(use.node, "variable", REVIEW, edits, remedy=remedy, **variable.fields)
 
 
 def _remove(checker: Checker, variable: CudaVariable, uses: list[_Occurrence]) -> None:
@@ -146,7 +146,7 @@ def check(checker: Checker) -> None:
         elif checker.portable:
             for use in uses:
                 if use.value:
-                    _leave_to_anydevice(checker, use)
+                    _leave_to_anydevice(checker, variable, use)
                 else:  # it still has its value
                     checker.clear(use.node)
         else:

@@ -77,7 +77,7 @@ def _check_imports(checker: Checker) -> None:
                 finding = checker.report(node, rule, name=libraries.get_package_name(dotted))
                 finding.optional = _is_optional(checker, node)
     for name in ("import_module", "__import__"):
-        for call in filter(None, map(module.get_call, module.find_named(name))):
+        for call in module.find_calls(name):
             dotted = get_string(next(iter(call.args), None)) or "."
             if rule := _find_rule(checker, dotted):
                 checker.report(call.args[0], rule, name=libraries.get_package_name(dotted))

@@ -8,7 +8,7 @@ from labutils.porting import destination, libraries, mentions
 from labutils.porting.catalogue import MANUAL, REVIEW, SAFE
 from labutils.porting.destination import ANYDEVICE
 from labutils.porting.flow import literals, shapes
-from labutils.porting.flow.decisions import DROPS_INDEX, HARMLESS, LiteralGroup
+from labutils.porting.flow.decisions import DROPS_INDEX, LiteralGroup
 from labutils.porting.flow.literals import CardIndex, DeviceLiteral, Mention, StringNode
 from labutils.porting.flow.shapes import HOLE
 from labutils.porting.flow.vertices import Use, Vertex
@@ -141,7 +141,7 @@ def _find_rule_by_use(checker: Checker, node: ast.expr, text: str) -> str | None
     is_name = text.isidentifier() and text.lower() != DEVICE
     is_own = is_name and checker.context.modules.defines(text)
     is_compared = Use.COMPARED in uses and not is_name
-    is_harmless = uses and uses <= HARMLESS - {Use.NAMED} and not is_compared
+    is_harmless = uses and uses <= {Use.MESSAGE, Use.PATH, Use.COMPARED} and not is_compared
     return None if is_own or is_harmless else "unclear"
 
 
@@ -204,7 +204,7 @@ def _check_names_as_strings(checker: Checker) -> None:
         if isinstance(node, ast.keyword) and called_name(call := module.parent[node]) == "dict":
             if get_keyword(call, "cpu"):
                 checker.report(node, "device-spelling")
-    for call in filter(None, map(module.get_call, module.find_named("getattr"))):
+    for call in module.find_calls("getattr"):
         if call.args[1:] and not module.resolve(call.args[0]):
             if shapes.names_device(module, call.args[1]):
                 checker.report(call, "device-spelling")
