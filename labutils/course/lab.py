@@ -35,7 +35,7 @@ from labutils.course.views import (
 from labutils.course.views.memory import MemoryEstimate
 from labutils.doctor.layers import Diagnosis
 from labutils.doctor.report import format_diagnoses
-from labutils.errors import BadInput, Unusable
+from labutils.errors import BadInput, Unusable, require_choice
 from labutils.explain import explanation
 from labutils.profiling import host, report, summary, synthetic, trace
 from labutils.run import losses
@@ -120,6 +120,12 @@ class Lab:
             text = text.replace(piece, replacement)
         if magics.write_cell_file(self._workspace, new, text, builds_on_it=old == new):
             display.show(*display.render_diff(f"{old} → {new}", before, text))
+
+    def draw(self, name: str) -> None:
+        """Show one of the lesson's diagrams."""
+        lesson = self._workspace.lesson
+        drawings = {path.stem: path for path in lesson.folder.glob("*.svg")} if lesson else {}
+        figures.show_drawing(drawings[require_choice("diagram", name, drawings)])
 
     def restore(self, name: str) -> None:
         """Put a file back as the lesson gave it. The reader's version is kept beside it."""

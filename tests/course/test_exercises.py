@@ -12,14 +12,16 @@ from labutils.course import lessons
 from labutils.course.checks import registry
 from labutils.course.checks.result import MARKS, Grade
 
+
+def read_folder(name):
+    paths = sorted(Path(__file__).with_name(name).glob("*.yaml"))
+    return {key: value for path in paths for key, value in yaml.safe_load(path.read_text()).items()}
+
+
 # For each exercise, a slip: a piece of its solution, and what a reader might write instead.
-SLIPS = {
-    name: slip
-    for path in sorted(Path(__file__).with_name("slips").glob("*.yaml"))
-    for name, slip in yaml.safe_load(path.read_text()).items()
-}
+SLIPS = read_folder("slips")
 # For some, more answers: each is what the check says, and code that defines `f`.
-OTHER_ANSWERS = yaml.safe_load(Path(__file__).with_name("other_answers.yaml").read_text())
+OTHER_ANSWERS = read_folder("other_answers")
 
 
 def evaluate(name, answer):

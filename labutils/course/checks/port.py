@@ -4,63 +4,25 @@ A port is judged by what it does when it runs, and never by how it is spelt.
 """
 
 import ast
-import math
 from dataclasses import replace
 
 from labutils.course.checks.result import CheckResult, Grade, Wrong
-from labutils.course.checks.task import Task, require_device
+from labutils.course.checks.task import Task
+from labutils.course.checks.training import (
+    compare_losses,
+    require_agreement,
+    require_go,
+    require_native_training,
+)
 from labutils.course.views import plots
-from labutils.run import comparison, losses, report, wording
-from labutils.run.comparison import Comparison, Outcome
-from labutils.run.losses import LossComparison, LossCurve
+from labutils.run import report, wording
+from labutils.run.comparison import Comparison
 from labutils.run.probes import Probe
-from labutils.run.reasons import Verdict
 from labutils.run.record import Detail, RunRecord
-from labutils.run.trace import Recording
 from labutils.run.verdict import Judgement
 
 _MIN_LOSS_SCALE = 2
 _MAX_LISTED_FINDINGS = 6
-
-
-def require_native_training(run: RunRecord) -> None:
-    """Raise unless the run took its steps on its target, with no shim."""
-    if not run.trainers:
-        raise Wrong("It ran, but no optimizer took a step.", "differs")
-    require_device(run, run.target)
-    if call := run.trainers[0].redirected_call:
-        raise Wrong(f"It runs, but a shim is switched on: {call} answers for {run.target}.", "shim")
-
-
-def require_go(judged: Judgement) -> None:
-    """Raise unless the run gets a go, so that no check passes what `rehearse --strict` refuses."""
-    if judged.verdict is not Verdict.GO:
-        reason = wording.describe_reasons(judged)[0]
-        raise Wrong(f"It runs, but its verdict is {judged.verdict}. {reason}", "verdict")
-
-
-def compare_losses(found: Comparison) -> LossComparison:
-    """Return the two runs' losses, to plot."""
-    curves = []
-    for run in (found.port, found.original):
-        steps = [step for trace in run.traces[:1] for step in trace.steps]
-        values = [math.nan if step.loss is None else step.loss for step in steps]
-        curves.append(LossCurve(run.target, run.mode, math.nan, values))
-    return losses.compare(curves[0], curves[1], found.dtype)
-
-
-def require_agreement(run: RunRecord, reference: Recording, how: str) -> Comparison:
-    """Compare as `--against` does. `how` says which of the task's runs this is."""
-    found = comparison.compare(comparison.make_recording(run), reference)
-    if found.outcome is Outcome.OTHER_STEPS_SKIPPED:  # as a float16 scaler may, on a card
-        return found
-    if not found.gap and run.steps != reference.steps:
-        message = f"It took {run.steps} steps, and the reference took {reference.steps}."
-        raise Wrong(message, "differs")
-    if not found.agrees:
-        message = f"{how}: {wording.describe_comparison(found)}"
-        raise Wrong(message, "differs", comparisons=[compare_losses(found)])
-    return found
 
 
 def _calls_autocast(source: str) -> bool:

@@ -87,6 +87,7 @@ class Task:
         self.file = self.file_pattern.format(case=case, target=self.target)
         self.table = tables.read(lesson.folder / f"{self.name}.yaml", self.table_type)
         self._last_checked_text: str | None = None
+        self._passed_mark = self.workspace.folder / f".{self.file}.passed"
         self.give_files()
 
     # What a lesson calls.
@@ -129,7 +130,20 @@ class Task:
         if result.grade is Grade.WRONG and is_untouched:
             message = f"{self.file} is still as you got it. {result.message}"
             result = replace(result, grade=Grade.UNSOLVED, message=message)
+        self._remember_grade(result.grade)
         report(self.name, result, self._choose_hints(result))
+
+    def choose_file(self) -> str:
+        """Name the file that later cells run: the reader's if it passed, or else the solution."""
+        if self.has_passed():
+            print(f"This cell runs your {self.file}.")
+            return self.file
+        name = str(self.solution_file).format(target=self.target)
+        if "/" in name:  # it is not one of the course's scripts
+            name = f"solved_{self.file}"
+            self.workspace.give(name, self.read_solution().encode())
+        print(f"{self.file} has not passed its check yet, so this cell runs our solution, {name}.")
+        return name
 
     def solution(self) -> None:
         """Show the worked solution, folded."""
@@ -181,6 +195,10 @@ class Task:
 
     def is_edited(self) -> bool:
         return self.workspace.differs_from_original(self.file)
+
+    def has_passed(self) -> bool:
+        """Say whether the file's last check was right, in this kernel or an earlier one."""
+        return self.is_edited() and self._passed_mark.exists()
 
     def give_untouched_copy(self) -> str:
         """Return the name of a copy of the file as it was given, to run beside the reader's."""
@@ -239,6 +257,12 @@ class Task:
             printed = "".join(traceback.format_exception(error))
             printed = printed.replace(f"{self.workspace.folder}/", "")
             raise self.explain_crash(output.summarize_crash(printed)) from None
+
+    def _remember_grade(self, grade: Grade) -> None:
+        if grade is Grade.RIGHT:
+            self.workspace.give(self._passed_mark.name, b"")
+        else:
+            self._passed_mark.unlink(missing_ok=True)
 
     def _list_tables(self) -> list[TaskTable]:
         variants = self.table.variants

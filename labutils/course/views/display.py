@@ -54,8 +54,8 @@ def render_block(text: str, tint: str = GREY) -> str:
     return f'<pre style="{style}">{escape(text)}</pre>'
 
 
-def render_image(png: bytes, description: str) -> str:
-    source = f"data:image/png;base64,{base64.b64encode(png).decode()}"
+def render_image(image: bytes, description: str, subtype: str = "png") -> str:
+    source = f"data:image/{subtype};base64,{base64.b64encode(image).decode()}"
     return f'<img src="{source}" alt="{escape(description)}" style="max-width:100%">'
 
 

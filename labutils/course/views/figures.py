@@ -1,11 +1,14 @@
-"""The lessons' figures, in one style. They are PNGs on white, which every viewer shows."""
+"""The lessons' figures, in one style. They are drawn on white, to suit both themes."""
 
 import io
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from xml.etree import ElementTree
 
 from IPython.display import display
 
 from labutils import targets
+from labutils.course.views.display import render_image
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -20,7 +23,7 @@ def make_figure(height: float, rows: int = 1, columns: int = 1) -> tuple["Figure
     """Return a figure of that height in inches, and its plot or an array of its plots."""
     from matplotlib.figure import Figure  # slow, and not every lesson draws
 
-    figure = Figure(figsize=(8.5, height), dpi=90, layout="constrained", facecolor="white")
+    figure = Figure(figsize=(7, height), dpi=90, layout="constrained", facecolor="white")
     axes = figure.subplots(rows, columns)
     for plot in figure.axes:
         plot.spines[["top", "right"]].set_visible(False)
@@ -36,6 +39,13 @@ def render_png(figure: "Figure") -> bytes:
 def show(figure: "Figure", description: str) -> None:
     bundle = {"image/png": render_png(figure), "text/plain": f"Figure: {description}"}
     display(bundle, raw=True, metadata={"image/png": {"alt": description}})
+
+
+def show_drawing(path: Path) -> None:
+    """Show an SVG file. Its `<title>` describes it to a reader who cannot see it."""
+    description = ElementTree.parse(path).findtext("{*}title", "")
+    html = render_image(path.read_bytes(), description, "svg+xml")
+    display({"text/html": html, "text/plain": f"Figure: {description}"}, raw=True)
 
 
 def show_stacks() -> None:

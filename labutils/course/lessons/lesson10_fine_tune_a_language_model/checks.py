@@ -9,9 +9,9 @@ import msgspec
 
 from labutils.course import measurements, output
 from labutils.course.checks.exercise import expect
-from labutils.course.checks.port import require_agreement, require_go, require_native_training
 from labutils.course.checks.result import CheckResult, Grade, Wrong
 from labutils.course.checks.task import Task, TaskTable
+from labutils.course.checks.training import require_agreement, require_go, require_native_training
 from labutils.course.runner import StepFailed
 from labutils.course.views import plots
 from labutils.run import comparison, losses, report, wording

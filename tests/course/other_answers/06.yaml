@@ -1,0 +1,20 @@
+fused_arguments:
+  - [✓, 'f = lambda q, m, p, s: dict(atten_mask=(m == 0)[None, None], keep_prob=1 - p, scale=s or torch.tensor(q.size(-1)).rsqrt())']
+  - [✗ bool or uint8, 'f = lambda q, m, p, s: dict(atten_mask=torch.where(m, 0, -math.inf), keep_prob=1 - p, scale=s)']
+  - [✗ as a dict, 'f = lambda q, m, p, s: (~m, 1 - p, s)']
+  - [✓, 'f = lambda q, m, p, s: dict(atten_mask=m.logical_not().byte(), keep_prob=1 - p, scale=s or 1 / math.sqrt(q.size(-1)))']
+  - [✗ keep_prob gave 0.75, 'f = lambda q, m, p, s: dict(atten_mask=~m, keep_prob=0.75, scale=s or q.size(-1) ** -0.5)']
+  - [✗ scale gave None, 'f = lambda q, m, p, s: dict(atten_mask=~m, keep_prob=1 - p, scale=s)']
+rms_norm:
+  - [✓, 'f = lambda x: (x * (x.float().pow(2).mean(-1, keepdim=True) + 1e-12).rsqrt()).type_as(x)']
+  - [✓, 'f = lambda x: (lambda y: y / (y.square().mean(-1, keepdim=True) + 1e-7).sqrt())(x / x.abs().amax(-1, True).clamp(min=1e-7))']
+  - [✗ no bfloat16, 'f = lambda x: torch.nn.functional.rms_norm(x.bfloat16(), x.shape[-1:], eps=1e-12).half()']
+  - [✗ Keep the 1e-12, 'f = lambda x: (x / x.float().square().mean(-1, keepdim=True).sqrt()).half()']
+  - [✓, 'f = lambda x: torch.nn.functional.rms_norm(x.double(), x.shape[-1:], eps=1e-12).half()']
+  - [✗ 1e-12 has changed, 'f = lambda x: torch.nn.functional.rms_norm(x.float(), x.shape[-1:], eps=1e-6).half()']
+  - [✗ a square overflows, 'f = lambda x: (x / (x.square().float().mean(-1, keepdim=True) + 1e-12).sqrt()).half()']
+overflowed:
+  - [✓, 'f = lambda gs: ~(torch.cat([g.flatten() for g in gs]).float().abs().max() < 65504)']
+  - [✗ the whole step, 'f = lambda gs: [not (g.abs() < 65504).all() for g in gs]']
+  - [✓, 'f = lambda gs: any(g.isnan().any() or g.abs().max() >= 65504 for g in gs)']
+  - [✗ in gradient 0, 'f = lambda gs: not (gs[-1].abs() < 65504).all()']
