@@ -121,6 +121,10 @@ class Lab:
         if magics.write_cell_file(self._workspace, new, text, builds_on_it=old == new):
             display.show(*display.render_diff(f"{old} → {new}", before, text))
 
+    def find(self, name: str) -> Path:
+        """Return the full path of a file of the reader's, which may be beside the notebook."""
+        return self._workspace.require_typed_path(name)
+
     def draw(self, name: str) -> None:
         """Show one of the lesson's diagrams."""
         lesson = self._workspace.lesson
@@ -235,9 +239,7 @@ class Lab:
 
     def explain(self, name: str, most: int | None = 3) -> explanation.Explanation:
         """Do `labutils explain` on a file in the workspace, or on one of the reader's own."""
-        path = self._workspace.folder / name
-        if not os.path.exists(path):
-            path = self._workspace.resolve_typed_path(name)
+        path = self._workspace.require_input(name)
         found = explanation.explain_log(paste.stream(path), name)
         print(explanation.format_explanation(found, most, more="most=None"))
         return found
@@ -331,7 +333,7 @@ class Lab:
 
     def read_profile(self, name: str) -> host.Profile:
         """Read the host's side of a trace file, or of the newest one in a folder."""
-        return host.read(self._workspace.require_path(name))
+        return host.read(self._workspace.require_input(name))
 
     def plot_profiles(self, profiles: Mapping[str, host.Profile]) -> None:
         """Draw each profile's first steps, and its mean step by phase."""
@@ -339,7 +341,7 @@ class Lab:
 
     def summarize(self, name: str) -> summary.TraceSummary:
         """Return what `labutils profile --json` gives for a trace, as attributes."""
-        return summary.summarize(trace.read(self._workspace.require_path(name)))
+        return summary.summarize(trace.read(self._workspace.require_input(name)))
 
     def profile(self, name: str) -> None:
         """Print what `labutils profile` does."""
@@ -352,14 +354,14 @@ class Lab:
     def device_trace(self, path: str = "", tuned: bool = False) -> str:
         """Name the reader's own trace or, with no path, a synthetic one."""
         if path:
-            return str(self._workspace.resolve_typed_path(path))
+            return str(self.find(path))
         name = "synthetic_tuned.json" if tuned else "synthetic.json"
         synthetic.write(self.scratch / name, tuned)
         return name
 
     def timeline(self, name: str) -> None:
         """Draw the host and the device against time, with a slider for the step."""
-        timeline.show(trace.read(self._workspace.require_path(name)))
+        timeline.show(trace.read(self._workspace.require_input(name)))
 
     def plot_breakdown(self, names: Mapping[str, str]) -> None:
         """Draw how the device spent its time in each labelled trace."""
@@ -375,4 +377,4 @@ class Lab:
 
     def memory(self, name: str) -> MemoryEstimate:
         """Read what count_memory.py wrote with `--out`: it has `parts`, `peak` and `explore`."""
-        return memory.load_estimate(self._workspace.require_path(name), self._runner.target)
+        return memory.load_estimate(self._workspace.require_input(name), self._runner.target)

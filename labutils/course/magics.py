@@ -22,7 +22,7 @@ def write_cell_file(
     is_written = workspace.write(name, text.encode(), builds_on_it=builds_on_it)
     if not is_written:
         print(
-            f"{name} has edits of yours, so this cell left it alone. To use the cell's "
+            f"You have edited {name}, so this cell did not replace it. To use the cell's "
             "version, rename or delete the file, and run the cell again."
         )
     return is_written

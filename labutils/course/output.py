@@ -16,7 +16,7 @@ _ERROR = re.compile(r"[A-Za-z_][\w.]*(: |$)")
 _LAST_LINES, _MAX_ERROR_CHARACTERS = 6, 400
 # The profiler announces itself, and a CUDA build of it complains where there is no GPU.
 # MindSpore's workers log their sockets' closing, whatever level is asked for.
-# A barrier advises `device_id`, which Gaudi's 1.19 bridge lacks. Lesson 07 explains the warning.
+# A barrier advises `device_id`, which older releases of Gaudi's bridge lack. Lesson 07 explains the warning.
 _CHATTER = re.compile(
     r"USDT:|STAGE:|ERROR:.*gpuGetDeviceCount failed|\[INFO\] DISTRIBUTED\("
     r"|UserWarning: barrier\(\): using the device under current context"

@@ -53,7 +53,7 @@ class References:
     def store(self, run: LossCurve, epochs: int) -> None:
         command = next((command for read, command in self._origins if read is run), None)
         if command and _is_experiment(command, self._target.script, epochs):
-            print("That run had settings of its own, so it is the reference in this lesson only.")
+            print("That run had other settings, so it is the reference in this lesson only.")
             self._unshared[epochs] = run
         else:
             self._unshared.pop(epochs, None)

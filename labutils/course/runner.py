@@ -64,7 +64,7 @@ def raise_on_failure(done: RunRecord) -> None:
     if done.was_stopped:
         raise StepFailed(f"The command was stopped after {TIME_LIMIT_SECONDS} s.")
     if done.status != 0:
-        raise StepFailed(f"The command exited with status {done.status}; its output is above.")
+        raise StepFailed(f"The command failed, with exit status {done.status}.")
 
 
 @contextlib.contextmanager
@@ -192,7 +192,7 @@ class Runner:
         if fails is not None and not done.was_stopped:
             scripts = (word for word in command.spec.command if word.endswith(".py"))
             edits = "".join(map(self.workspace.describe_edits, scripts))
-            raise StepFailed(f"The command did not fail in the way that this step shows.{edits}")
+            raise StepFailed(f"The command did not fail with the error that this step expects.{edits}")
         raise_on_failure(done)
 
     def run_together(self, lines: Sequence[str]) -> None:

@@ -12,7 +12,7 @@ from labutils.course.checks.result import CheckResult, Grade, Wrong
 
 _MAX_ARGUMENT_CHARACTERS = 80
 """Arguments that are worth showing are no longer. A model or a tensor is."""
-_UNSOLVED = "Not solved yet. Edit the cell and run it again; a hint is folded below."
+_UNSOLVED = "Not solved yet. Edit the cell and run it again. There is a hint below."
 
 
 class WrongBehaviour(Wrong):
@@ -21,7 +21,7 @@ class WrongBehaviour(Wrong):
 
 def expect(call: str, got: object, wanted: object, why: str = "") -> None:
     if got != wanted:
-        raise Wrong(f"{call} gave {got!r}, where {wanted!r} is right. {why}".strip())
+        raise Wrong(f"{call} gave {got!r}, but {wanted!r} is right. {why}".strip())
 
 
 def require_pair(got: object, what: str) -> None:

@@ -7,7 +7,7 @@ To add one, in its lesson's folder:
    that judges them. Judge what the file does, and never how it is spelt: a `RunRecord` has each
    process's steps and devices. An untouched file should cost one run.
 3. Put the hints, gentlest first, and the solution's explanation in `TASK_NAME.yaml`.
-4. Put right answers and slips in `tests/course/answers/NN.yaml`.
+4. Put right and wrong answers in `tests/course/answers/NN.yaml`.
 """
 
 import contextlib
@@ -86,6 +86,8 @@ class Task:
         self.workspace, self.target, self.mode = runner.workspace, runner.target.name, runner.mode
         self.file = self.file_pattern.format(case=case, target=self.target)
         self.table = tables.read(lesson.folder / f"{self.name}.yaml", self.table_type)
+        timed_as = Mode.REHEARSAL if self.target == "cpu" else self.mode
+        self.time_limit_seconds: float | None = TIME_LIMIT_SECONDS[timed_as]
         self._last_checked_text: str | None = None
         self._passed_mark = self.workspace.folder / f".{self.file}.passed"
         self.give_files()
@@ -98,14 +100,17 @@ class Task:
     def show(self) -> None:
         """Show the link to the file."""
         if self.is_edited():
-            state = f'It has your edits, which no cell replaces. `lab.restore("{self.file}")` '
-            state += "starts again."
+            state = "It has your edits, and no cell replaces them. "
+            state += f'To start again, run `lab.restore("{self.file}")`.'
         else:
             state = self.instruction
-        if self.workspace.is_kept:
+        place = f"<code>{escape(self.file)}</code>"
+        if not self.workspace.is_kept:
+            place += ", in the folder <code>lab.scratch</code>"
+        elif front_end.is_live():
             place = widgets.render_editor_link(self.workspace.folder, self.file)
-        else:
-            place = f"<code>{escape(self.file)}</code>, in the folder <code>lab.scratch</code>"
+        else:  # a stored link would lead nowhere until this cell has made the file
+            place += ". Run this cell to get a link to it."
         html = f"<p><b>Your file:</b> {place}</p><div>{display.render_sentence(state)}</div>"
         display.show(display.render_panel(html, display.BLUE), f"Your file: {self.file}\n{state}")
 
@@ -128,7 +133,7 @@ class Task:
             question = f"{self.file} has not changed since the last check. Have you saved it?"
             result = replace(result, message=f"{result.message}\n{question}")
         if result.grade is Grade.WRONG and is_untouched:
-            message = f"{self.file} is still as you got it. {result.message}"
+            message = f"This is {self.file} before any edit. {result.message}"
             result = replace(result, grade=Grade.UNSOLVED, message=message)
         self._remember_grade(result.grade)
         report(self.name, result, self._choose_hints(result))
@@ -142,7 +147,7 @@ class Task:
         if "/" in name:  # it is not one of the course's scripts
             name = f"solved_{self.file}"
             self.workspace.give(name, self.read_solution().encode())
-        print(f"{self.file} has not passed its check yet, so this cell runs our solution, {name}.")
+        print(f"This cell runs our solution, {name}, until your {self.file} passes its check.")
         return name
 
     def solution(self) -> None:
@@ -217,7 +222,7 @@ class Task:
             (folder / out).unlink(missing_ok=True)
         if not silently:
             print(command.heading, flush=True)
-        seconds = TIME_LIMIT_SECONDS[Mode.REHEARSAL if self.target == "cpu" else self.mode]
+        seconds = self.time_limit_seconds
         lines: list[str] = []
         spec = replace(command.spec, probes=frozenset(probes), timeout_seconds=seconds)
         done = self.runner.execute(spec, lines.append)
@@ -228,7 +233,7 @@ class Task:
             error = output.summarize_crash(printed) or f"Its exit status was {done.status}."
             raise self.explain_crash(error)
         if out and not (folder / out).is_file():
-            raise Wrong("It ended without writing the file that --out names. Leave that part in.")
+            raise Wrong("It ended without writing the file that --out names. Keep that code.")
         return replace(done, output=printed)
 
     def run_untouched(self, options: str, *, probes: Sequence[Probe]) -> RunRecord:

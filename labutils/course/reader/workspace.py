@@ -60,19 +60,25 @@ def _find_used_files(source: str) -> set[str]:
     return {f"{name}.py" for name in re.findall(r"\w+", uses)}
 
 
-def _find_scripts_folder() -> Path:
-    beside = store.FIRST_FOLDER / "scripts"  # the reader's own copy of the course, if this is one
+def _find_scripts_folder(course: Path) -> Path:
+    beside = course / "scripts"  # the reader's own copy of the course, if this is one
     return beside if os.path.isfile(beside / "train_cuda.py") else lessons.FOLDER / "scripts"
 
 
 class Workspace:
     def __init__(
-        self, folder: Path, lesson: lessons.Lesson | None = None, *, is_kept: bool = False
+        self,
+        folder: Path,
+        lesson: lessons.Lesson | None = None,
+        *,
+        is_kept: bool = False,
+        course: Path | None = None,
     ) -> None:
+        """`course` is the folder of the notebooks, if this process did not start there."""
         self.folder, self.lesson = folder, lesson
         self.is_kept = is_kept
         """Whether it outlives the kernel. A temporary one is a program's, and not a reader's."""
-        self.scripts = _find_scripts_folder()
+        self.scripts = _find_scripts_folder(course or store.FIRST_FOLDER)
         self._originals = folder / ".originals"
         self._given: set[str] = set()
         self._stale: dict[str, int | None] = {}
@@ -85,9 +91,7 @@ class Workspace:
         self.give_scripts(name)
         path = self.folder / name
         if not os.path.exists(path):
-            cell = self.lesson and cells.find_cell_that_makes(self.lesson, name)
-            advice = f"It is made by {cell}." if cell else "Run the cell that makes it."
-            raise BadInput(f"There is no {name} yet. {advice}")
+            raise self._explain_missing(name, [self.folder])
         if self._stale.get(name) and self._stale[name] == _get_modified_ns(path):
             raise BadInput(f"{name} is from an earlier run: the last command did not write it.")
         return path
@@ -102,6 +106,18 @@ class Workspace:
         if os.path.exists(theirs) or not os.path.exists(self.folder / name):
             return theirs
         return self.folder / name
+
+    def require_typed_path(self, name: str) -> Path:
+        path = self.resolve_typed_path(name)
+        if not os.path.exists(path):
+            raise self._explain_missing(name, [store.FIRST_FOLDER, self.folder])
+        return path
+
+    def require_input(self, name: str) -> Path:
+        """Return a file that the lesson made, or else one of the reader's own."""
+        if os.path.exists(self.folder / name):
+            return self.require_path(name)
+        return self.require_typed_path(name)
 
     def read_text(self, name: str) -> str:
         try:
@@ -121,7 +137,7 @@ class Workspace:
     def describe_edits(self, name: str) -> str:
         """Return a sentence to end an error with, where the reader's edit may be the cause."""
         if self.differs_from_original(name):
-            return f' {name} has edits of yours; lab.restore("{name}") brings the original back.'
+            return f' You have edited {name}. lab.restore("{name}") brings the original back.'
         return ""
 
     # Writing.
@@ -195,6 +211,13 @@ class Workspace:
             self._write_and_track(name, original)
         return kept.name if kept else None
 
+    def _explain_missing(self, name: str, searched: list[Path]) -> BadInput:
+        if cell := self.lesson and cells.find_cell_that_makes(self.lesson, name):
+            return BadInput(f"There is no {name} yet. It is made by {cell}.")
+        if os.path.isabs(files.expand_user(name)):
+            return BadInput(f"There is no {name}. Check the path.")
+        return BadInput(f"There is no {name} in {' or in '.join(map(str, searched))}.")
+
     def _open_tracker(self) -> EditTracker:
         return EditTracker(self.folder, self.folder / ".edits.json")
 
@@ -240,14 +263,14 @@ def _find_root() -> Path | None:
     return store.FIRST_FOLDER / NAME if any(map(os.path.isfile, beside)) else None
 
 
-def _open_kept(root: Path, lesson: lessons.Lesson) -> Workspace:
+def open_kept(root: Path, lesson: lessons.Lesson, course: Path | None = None) -> Workspace:
     folder = (root / lesson.number).resolve()
     with _explain_write_errors(f"in {root}"):
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()
         if not (root / ".gitignore").exists():
             files.write_text(root / ".gitignore", "*\n")
-        workspace = Workspace(folder, lesson, is_kept=True)
+        workspace = Workspace(folder, lesson, is_kept=True, course=course)
     workspace.give_scripts()
     return workspace
 
@@ -256,12 +279,12 @@ def open_workspace(lesson: lessons.Lesson) -> Workspace:
     """Open it beside the lessons if the kernel started there, or else in a temporary folder."""
     if root := _find_root():
         try:
-            return _open_kept(root, lesson)
+            return open_kept(root, lesson)
         except Unusable as error:
             print(
-                f"{error} The lesson goes on in a temporary folder: its links will not open, and "
-                "its files go with this kernel. `labutils lab DIR` makes a copy of the course "
-                "that you can work in.",
+                f"{error} The lesson continues in a temporary folder. Its links will not open, "
+                "and its files are deleted when this kernel ends. `labutils lab DIR` makes a copy "
+                "of the course that you can work in.",
                 file=sys.stderr,
             )
     workspace = Workspace(make_temporary_folder(lesson.number), lesson)
