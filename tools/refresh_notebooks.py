@@ -4,6 +4,7 @@ python tools/refresh_notebooks.py [NN]...
 """
 
 import os
+import re
 import sys
 import tempfile
 
@@ -14,12 +15,15 @@ from labutils.course import lessons
 from labutils.course.reader import store, workspace
 
 _MARK = "Stored output from our run, not yours. Run the cell to get your own."
+_MARK_ON_A_TASK = "Stored output from our run, not yours. Your work is kept. Run the cell."
+_USES_A_TASK = re.compile(r"lab\.(task|open_project)\(|(?<!lab)\.check\(|\.choose_file\(")
 
 
-def make_stored_mark() -> nbformat.NotebookNode:
+def make_stored_mark(source: str) -> nbformat.NotebookNode:
     """Make the first output of each cell. Like the rest, it goes when the reader runs the cell."""
-    html = f'<div style="font-size:11px;color:#8a8a8a"><i>{_MARK}</i></div>'
-    data = {"text/html": html, "text/plain": f"({_MARK})"}
+    mark = _MARK_ON_A_TASK if _USES_A_TASK.search(source) else _MARK
+    html = f'<div style="font-size:11px;color:#8a8a8a"><i>{mark}</i></div>'
+    data = {"text/html": html, "text/plain": f"({mark})"}
     return nbformat.v4.new_output("display_data", data, metadata={"labutils_stored": True})
 
 
@@ -40,7 +44,7 @@ def refresh(lesson: lessons.Lesson) -> None:
     notebook.metadata.language_info = {"name": "python"}  # no version, so no needless change
     for cell in notebook.cells:
         if cell.get("outputs"):
-            cell.outputs = [make_stored_mark(), *join_streams(cell.outputs)]
+            cell.outputs = [make_stored_mark(cell.source), *join_streams(cell.outputs)]
         for output in cell.get("outputs", ()):
             # A stored widget has no kernel behind it, and would show an error in place of its text.
             output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)

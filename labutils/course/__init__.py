@@ -1,11 +1,11 @@
-"""What the lessons call. `start` is the public entry; see docs/lab.md."""
+"""What the lessons call. See docs/lab.md."""
 
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from labutils.course.lab import Lab
 
-__all__ = ["start"]
+__all__ = ["pick_target", "show_progress", "start"]
 
 
 def start(lesson: str, target: str | None = None, mode: str = "auto") -> "Lab":
@@ -16,3 +16,19 @@ def start(lesson: str, target: str | None = None, mode: str = "auto") -> "Lab":
     from labutils.course import opening
 
     return opening.start(lesson, target, mode)
+
+
+def pick_target() -> None:
+    """Show buttons that save the reader's target. It needs no lesson to be started."""
+    from labutils.course import opening
+    from labutils.course.views import overview
+
+    overview.show_picker(opening.choose_default_target().name)
+
+
+def show_progress() -> None:
+    """Show the reader's path, and what is solved on it. It needs no lesson to be started."""
+    from labutils.course import opening
+    from labutils.course.views import overview
+
+    overview.show_progress(opening.choose_default_target().name)

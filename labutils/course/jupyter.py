@@ -1,5 +1,6 @@
 """`labutils lab`: open the first lesson in JupyterLab, behind a token."""
 
+import contextlib
 import os
 import secrets
 import sys
@@ -11,7 +12,10 @@ from jupyter_core import paths
 from jupyter_server.auth.identity import PasswordIdentityProvider
 
 from labutils.course import lessons
-from labutils.errors import BadInput
+from labutils.course.checks import registry
+from labutils.course.reader import workspace
+from labutils.course.views.widgets import STYLE_SHEET
+from labutils.errors import BadInput, Unusable
 from labutils.system import files
 
 if TYPE_CHECKING:
@@ -45,6 +49,14 @@ def copy_lessons(folder: Path) -> None:
         raise BadInput(f"Cannot copy the lessons to {folder}: {error.strerror}.") from None
 
 
+def fill_workspaces(folder: Path) -> None:
+    """Put each lesson's scripts in its workspace, so that its links work before a cell has run."""
+    for lesson in lessons.LESSONS.values():
+        with contextlib.suppress(Unusable):  # the lesson's first cell says what cannot be written
+            space = workspace.open_kept(folder / workspace.NAME, lesson, folder)
+            registry.give_support_files(space, lesson)
+
+
 def _check_jupyter_folders() -> None:
     """JupyterLab would stop with a traceback where it cannot write, as in a read-only home."""
     folder = Path(paths.jupyter_runtime_dir())
@@ -64,10 +76,13 @@ def open_lab(folder: Path | None) -> NoReturn:
         folder = lessons.FOLDER if in_checkout else Path("beyond-cuda")
     _check_jupyter_folders()
     copy_lessons(folder)
+    fill_workspaces(folder)
     first = lessons.get("00").path.name
     command = [sys.executable, "-m", "jupyterlab", f"--LabApp.default_url=/lab/tree/{first}"]
     command.append("--ServerApp.ip=127.0.0.1")  # whatever an image's own settings say
     command.append(f"--ServerApp.identity_provider_class={__name__}.TokenRequired")
+    command.append("--custom-css")
+    command.append(f"--ServerApp.tornado_settings=static_custom_path={STYLE_SHEET.parent}")
     if os.geteuid() == 0:  # as in both vendors' images
         command.append("--allow-root")
     os.chdir(folder)

@@ -208,7 +208,7 @@ class Lab:
         """Show CUDA, Gaudi, torch_npu and MindSpore in one table."""
         from labutils.course.views import side_by_side
 
-        display.show(*display.render_table(side_by_side.HEAD, side_by_side.build_rows()))
+        display.show(*side_by_side.render_comparison())
 
     def glossary(self) -> None:
         """Show the course's terms, folded."""
@@ -226,7 +226,7 @@ class Lab:
         return diagnosis.show_this_machine()
 
     def clinic(self, number: int = 1) -> None:
-        """Show a synthetic machine's evidence, with a choice of machine and of layer."""
+        """Show a synthetic machine's evidence, and ask for the layer. Machine 0 is healthy."""
         broken_machines.show(number)
 
     def name_layer(self, number: int, layer: str) -> None:

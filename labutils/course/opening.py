@@ -10,7 +10,7 @@ from labutils.course.checks import registry
 from labutils.course.lab import Lab
 from labutils.course.reader import store, workspace
 from labutils.course.runner import NO_MINDSPORE, get_card_locks_folder
-from labutils.course.views import display
+from labutils.course.views import display, widgets
 from labutils.errors import Unusable
 from labutils.rehearsal import session, settings
 from labutils.run.spec import RehearsedMachine
@@ -18,10 +18,7 @@ from labutils.targets import Mode, Target
 
 # As the kernel had it, before any lesson changed it.
 _FIRST_AUTOLOAD = os.environ.get(targets.AUTOLOAD, "1")
-_CHOOSE_AGAIN = (
-    'The target {} is your saved choice. To change it, set target = "cpu" in the first cell of '
-    "lesson 00, run that lesson, and pick again."
-)
+_CHOOSE_AGAIN = "The target {} is your saved choice. To change it, pick another in lesson 00."
 
 
 def describe_missing_extra(lesson: lessons.Lesson) -> str | None:
@@ -30,7 +27,7 @@ def describe_missing_extra(lesson: lessons.Lesson) -> str | None:
     return f"Lesson {lesson.number} needs {NO_MINDSPORE}"
 
 
-def _choose_default_target(mode: str) -> Target:
+def choose_default_target(mode: str = "auto") -> Target:
     name = store.read_chosen_target() or doctor.detect_target()
     if name is None or (mode == Mode.REHEARSAL and name not in targets.REHEARSABLE):
         name = targets.REHEARSABLE[0]
@@ -66,7 +63,7 @@ def start(number: str, asked: str | None, mode: str) -> Lab:
     if reason := describe_missing_extra(lesson):
         raise Unusable(reason)
     name = lesson.always if asked is None else asked
-    wanted = _choose_default_target(mode) if name is None else targets.get(name)
+    wanted = choose_default_target(mode) if name is None else targets.get(name)
     target, mode = lesson.choose_target_and_mode(wanted, mode)
     try:
         target, decision = _decide(lesson, target, mode)
@@ -88,10 +85,10 @@ def start(number: str, asked: str | None, mode: str) -> Lab:
     warnings.showwarning = _show_warning
 
     lab = Lab(target, decision.mode, space, readers_target=wanted)
-    for task in registry.list_tasks(lesson):
-        space.give_copies(lesson.files, task.support_files)
+    registry.give_support_files(space, lesson)
     magics.register_magics(space, lab.run)
     magics.give_scripts_that_cells_name(space)
     front_end.shorten_errors(lesson)
     display.show_banner(lesson, target, decision)
+    widgets.add_style()
     return lab

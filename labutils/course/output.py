@@ -16,11 +16,26 @@ _ERROR = re.compile(r"[A-Za-z_][\w.]*(: |$)")
 _LAST_LINES, _MAX_ERROR_CHARACTERS = 6, 400
 # The profiler announces itself, and a CUDA build of it complains where there is no GPU.
 # MindSpore's workers log their sockets' closing, whatever level is asked for.
-# A barrier advises `device_id`, which older releases of Gaudi's bridge lack. Lesson 07 explains the warning.
+# A barrier advises `device_id`, which older Gaudi bridges lack. Lesson 07 explains the warning.
 _CHATTER = re.compile(
     r"USDT:|STAGE:|ERROR:.*gpuGetDeviceCount failed|\[INFO\] DISTRIBUTED\("
     r"|UserWarning: barrier\(\): using the device under current context"
 )
+
+PANE_COLUMNS = 68
+"""What fits on a line when the editor takes half of a window of 1280 pixels."""
+_WORD = r"""(?:"[^"]*"|'[^']*'|\S)+"""
+_OPTION_OR_WORD = re.compile(rf"(?:-\S+ (?!-))?{_WORD}")
+
+
+def fold_command(prompt: str, command: str) -> str:
+    """Continue a long command with backslashes. An option stays with its value."""
+    lines = [prompt]
+    for part in _OPTION_OR_WORD.findall(command):
+        if len(f"{lines[-1]} {part} \\") > PANE_COLUMNS:
+            lines.append("   ")
+        lines[-1] += f" {part}"
+    return " \\\n".join(lines)
 
 
 class OutputFilter:

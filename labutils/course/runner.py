@@ -151,7 +151,7 @@ class Runner:
             script=next((word for word in words if word.endswith(".py")), ""),
             timeout_seconds=TIME_LIMIT_SECONDS,
         )
-        return LessonCommand(f"[{target}, {mode}] $ {line}", spec, has_ranks)
+        return LessonCommand(output.fold_command(f"[{target}, {mode}] $", line), spec, has_ranks)
 
     def execute(self, spec: RunSpec, write: Callable[[str], object] | None = None) -> RunRecord:
         """Run a child, and show a reader its progress. Without `write`, its lines are printed."""
@@ -192,7 +192,7 @@ class Runner:
         if fails is not None and not done.was_stopped:
             scripts = (word for word in command.spec.command if word.endswith(".py"))
             edits = "".join(map(self.workspace.describe_edits, scripts))
-            raise StepFailed(f"The command did not fail with the error that this step expects.{edits}")
+            raise StepFailed(f"The command did not fail as this step expects.{edits}")
         raise_on_failure(done)
 
     def run_together(self, lines: Sequence[str]) -> None:

@@ -95,6 +95,15 @@ class Reader:
         }"""
         self.page.evaluate(script, [name, kernel])
 
+    def open_editor(self):
+        """Give half of the window to the editor, as a task's button does."""
+        self.command("filebrowser:hide-main")
+        self.command(
+            "docmanager:open", path="scripts/train_cpu.py", options={"mode": "merge-right"}
+        )
+        self.page.locator(".jp-FileEditor").wait_for()
+        self.page.wait_for_function("lesson.node.offsetWidth < 640")
+
     def close(self, save=False):
         """Close the lesson, and shut its kernel down."""
         script = """async save => {

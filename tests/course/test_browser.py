@@ -1,4 +1,4 @@
-"""The lessons in JupyterLab, at 1280 x 720."""
+"""The lessons in JupyterLab at 1280 x 720, alone and with the editor beside them."""
 
 import json
 import re
@@ -11,6 +11,7 @@ import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from labutils.course import lessons
+from labutils.course.jupyter import copy_lessons, fill_workspaces
 from labutils.course.views import broken_machines
 from labutils.doctor.layers import Layer
 
@@ -27,10 +28,11 @@ def write(jupyter, name, cells):
 
 
 def faults(reader):
-    """In both themes. It ends in the theme that it did not begin in, since a change is slow."""
+    """At full width, and then beside the editor in the other theme, since a change is slow."""
     found = reader.page.evaluate(CUT_OFF)
     is_light = reader.page.locator('body[data-jp-theme-light="true"]').count()
     reader.theme("dark" if is_light else "light")
+    reader.open_editor()
     return found + reader.page.evaluate(CUT_OFF)
 
 
@@ -49,6 +51,8 @@ def test_a_reader_takes_lesson_00_and_comes_back(reader, jupyter):
     reader.theme("light")
     reader.open(name)
     reader.sees("Stored output from our run")
+    shown = page.locator(".jp-Notebook").inner_text()
+    assert "not chosen" not in shown and " 0 of " not in shown  # the reader may have been here
     reader.run_all()
     assert page.get_by_text("from our run, not yours").count() == 0
 
@@ -57,7 +61,9 @@ def test_a_reader_takes_lesson_00_and_comes_back(reader, jupyter):
         page.locator(".widget-toggle-button", has_text=button).click()
         reader.sees(f"Saved. The path for {target}")
         reader.sees(rf"Your path for {target}: 0 of")
-    reader.run("lab.pick_target()")  # while `lab` is still a Gaudi's
+    reader.run("course.start")
+    reader.sees("Lesson 00: target npu")
+    reader.run("course.pick_target()")
     reader.sees("You chose npu")
     assert "Ascend" in page.locator(".widget-toggle-button.mod-active").inner_text()
 
@@ -75,6 +81,9 @@ def test_a_reader_takes_lesson_00_and_comes_back(reader, jupyter):
     page.get_by_text("model not found").first.wait_for(state="attached")
     shown = page.locator(".jp-Notebook").inner_text()
     assert "model not found" not in shown and shown.count("This is a still view") == 2
+    assert " 0 of " not in shown
+    reader.run("course.show_progress()")  # and no other cell
+    reader.sees(r"Your path for npu: 1 of")
     reader.close()
     (jupyter.home / "choice.json").unlink()
 
@@ -86,7 +95,7 @@ def test_a_reader_works_on_a_task_beside_the_lesson(reader, jupyter):
     train = 'lab.run("python train_cpu.py --epochs 5000")'
     reader.open(write(jupyter, "task.ipynb", [*cells, new_code_cell("# a new cell")]))
     reader.run_all()
-    reader.sees("still as you got it")
+    reader.sees("before any edit")
     page.get_by_text("Hint 1 of").click()
     assert page.get_by_text("Hint 2 of").is_visible()
     assert not page.get_by_text("Hint 3 of").is_visible()
@@ -95,6 +104,7 @@ def test_a_reader_works_on_a_task_beside_the_lesson(reader, jupyter):
     editor = page.locator(".jp-FileEditor .cm-content")
     editor.click()
     assert page.locator(".jp-Notebook").is_visible()
+    assert not page.locator("#filebrowser").is_visible()
     page.keyboard.press("Control+Home")
     page.keyboard.insert_text("raise ValueError('my own edit')\n")
     reader.run("port.check")
@@ -125,6 +135,27 @@ def test_a_reader_works_on_a_task_beside_the_lesson(reader, jupyter):
     reader.close()
 
 
+def test_every_file_opens_in_one_editor_pane(reader, jupyter):
+    page, start = reader.page, 'from labutils import course\n\nlab = course.start("06", "cpu")'
+    tasks = [new_code_cell(f'task = lab.task("find_the_fault", {case})') for case in (1, 2, 3)]
+    reader.open(write(jupyter, "panes.ipynb", [new_code_cell(start), *tasks]))
+    reader.run_all()
+    for number in range(3):
+        page.get_by_role("button", name="Open beside the lesson").nth(number).click()
+        page.locator(".jp-FileEditor").nth(number).wait_for()
+    assert page.locator(".jp-FileEditor:visible").count() == 1
+    assert page.locator(".jp-Notebook").bounding_box()["width"] > 580
+    reader.close()
+
+
+def test_every_link_to_a_script_works_before_a_cell_has_run(tmp_path):
+    copy_lessons(tmp_path)
+    fill_workspaces(tmp_path)
+    text = "".join(path.read_text(encoding="utf-8") for path in tmp_path.glob("*.ipynb"))
+    links = re.findall(r"""(?:\]\(|href=\\")(workspace/[\w./]+)""", text)
+    assert links and [link for link in links if not (tmp_path / link).is_file()] == []
+
+
 def unfolded(cells):
     for cell in cells:
         cell.metadata.pop("jp-MarkdownHeadingCollapsed", None)
@@ -139,8 +170,14 @@ def copy_widget_cells(cells):
     """Return what a kernel must run to draw a lesson's widgets, without the stored outputs."""
     if not any(map(is_widget, cells)):
         return []
-    needed = [c for c in cells[3:] if is_widget(c) or "widget-setup" in c.metadata.get("tags", ())]
-    return [new_code_cell(cell.source) for cell in [*cells[1:3], *needed]]
+    setup = {"parameters", "widget-setup"}
+    return [
+        new_code_cell(cell.source)
+        for cell in cells
+        if is_widget(cell)
+        or setup.intersection(cell.metadata.get("tags", ()))
+        or "lab = course.start" in cell.source
+    ]
 
 
 @pytest.mark.parametrize(
@@ -167,6 +204,7 @@ def test_nothing_is_cut_off(reader, jupyter, lesson):
 def test_no_verdict_of_the_clinic_is_cut_off(reader, jupyter):
     reader.open(write(jupyter, "clinic.ipynb", [new_code_cell(f"{START}\nlab.clinic()")]))
     reader.run_all()
+    reader.open_editor()
     machine, layer = (reader.page.locator(".widget-dropdown select").nth(n) for n in (0, 1))
     for number in broken_machines.NUMBERS:
         machine.select_option(index=number - 1)
@@ -179,10 +217,18 @@ def test_no_verdict_of_the_clinic_is_cut_off(reader, jupyter):
     reader.close()
 
 
-def test_the_measure_notices_what_is_cut_off_or_faint(reader, jupyter):
-    wide = f'<pre style="white-space:pre">{"wide " * 60}</pre>'
-    cells = [new_markdown_cell(wide), new_markdown_cell('<p style="color:black">ink</p>')]
-    reader.open(write(jupyter, "bad.ipynb", cells), kernel=False)
+def test_the_measure_notices_what_is_cut_off_broken_or_faint(reader, jupyter):
+    cells = [
+        f'<div style="white-space:pre">{"wide " * 22}</div>',  # too wide for half a window only
+        f"```\n{'long' * 40}\n```",
+        '<p style="color:black">ink</p>',
+    ]
+    reader.theme("light")
+    reader.open(write(jupyter, "bad.ipynb", list(map(new_markdown_cell, cells))), kernel=False)
     reader.page.get_by_text("ink", exact=True).wait_for()
-    assert {fault[:13] for fault in faults(reader)} == {"cut off: wide", "too faint: in"}
+    assert {fault[:13] for fault in faults(reader)} == {
+        "cut off: wide",
+        "broken word l",
+        "too faint: in",
+    }
     reader.close()

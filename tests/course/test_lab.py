@@ -3,6 +3,7 @@
 import html
 import json
 import math
+import shlex
 import subprocess
 import sys
 import textwrap
@@ -284,3 +285,34 @@ def test_copying_the_lessons_again_keeps_the_readers_work(tmp_path):
     jupyter.copy_lessons(tmp_path)
     assert (tmp_path / "00_start_here.ipynb").read_text() == "mine"
     assert (tmp_path / "scripts/train_hpu.py").exists()
+
+
+@given(st.lists(st.text("ab-= '\"", min_size=1, max_size=30), min_size=1, max_size=12))
+def test_a_folded_command_is_the_same_command(words):
+    folded = output.fold_command("$", shlex.join(words))
+    assert shlex.split(folded.replace("\\\n", "")) == ["$", *words]
+
+
+def test_a_long_command_folds_between_its_options():
+    command = "python train_hpu.py --compile --epochs 5 --out a_long_name.json"
+    assert output.fold_command("[hpu, rehearsal] $", command).splitlines() == [
+        "[hpu, rehearsal] $ python train_hpu.py --compile --epochs 5 \\",
+        "    --out a_long_name.json",
+    ]
+
+
+@pytest.mark.parametrize("member", ["find", "summarize", "timeline", "read_profile", "memory"])
+def test_a_mistyped_path_says_where_it_was_sought(lab, member):
+    with pytest.raises(BadInput) as caught:
+        getattr(lab, member)("mine.json")
+    assert str(store.FIRST_FOLDER) in str(caught.value) and "cell" not in str(caught.value)
+
+
+def test_a_trace_beside_the_notebook_is_found(lab, tmp_path, monkeypatch):
+    beside = tmp_path / "course"
+    beside.mkdir()
+    monkeypatch.setattr(store, "FIRST_FOLDER", beside)
+    expected = lab.summarize(lab.device_trace())
+    (lab.scratch / lab.device_trace()).rename(beside / "mine.json")
+    assert lab.find("mine.json") == beside / "mine.json"
+    assert lab.summarize("mine.json").steps == expected.steps

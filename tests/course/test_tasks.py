@@ -18,6 +18,7 @@ import yaml
 from labutils import targets
 from labutils.course import lessons
 from labutils.course.checks import registry
+from labutils.course.checks.result import CheckResult, Grade
 from labutils.course.lab import Lab
 from labutils.course.reader import progress, store, workspace
 from labutils.errors import BadInput
@@ -144,3 +145,16 @@ def test_an_unsaved_file_is_pointed_out_and_an_old_result_never_passes(open_lab,
     assert "without writing" in said and "saved it" not in said
     task.check(1)
     assert "Have you saved it?" in capsys.readouterr().out
+
+
+def test_later_cells_run_the_readers_file_only_while_its_last_check_is_right(open_lab, monkeypatch):
+    lab = open_lab(lessons.get("03"))
+    task = lab.task("port_to_gaudi")
+    (lab.scratch / task.file).write_text("# mine")
+    assert task.choose_file() == "train_hpu.py"
+    for grade, chosen in ((Grade.WRONG, "train_hpu.py"), (Grade.RIGHT, task.file)) * 2:
+        monkeypatch.setattr(task, "attempt", lambda grade=grade: CheckResult(grade))
+        task.check()
+        assert lab.task("port_to_gaudi").choose_file() == chosen  # as in a new kernel
+    lab.restore(task.file)
+    assert task.choose_file() == "train_hpu.py"

@@ -52,7 +52,7 @@ def test_it_is_beside_the_lessons_outlives_the_kernel_and_git_ignores_it(course)
     )
     assert "Writing mine.py" in shown
     shown = in_a_kernel(course, start, start, "%%writefile mine.py\nours again", "epochs")
-    assert "left it alone" in shown and (course / "workspace/02/mine.py").read_text() == "x"
+    assert "did not replace it" in shown and (course / "workspace/02/mine.py").read_text() == "x"
     assert "epochs is not defined yet. Run the cell" in shown and "Traceback" not in shown
 
     subprocess.run(["git", "init", "-q"], cwd=course, check=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from labutils.course import cells, lessons
+from labutils.course import cells, lessons, output
 from labutils.course.checks import registry
 
 ROOT = Path(__file__).parents[2]
@@ -47,7 +47,8 @@ def test_lesson_00_links_to_every_other_lesson():
 def test_shape(lesson):
     notebook = nbformat.read(lesson.path, 4)
     nbformat.validate(notebook)
-    opening, parameters, start, *_ = notebook.cells
+    opening, parameters, *_ = notebook.cells
+    start = next(cell for cell in code_of(lesson) if re.search(r"\blab\b", cell.source))
     minutes = re.search(r"\((\d+) minutes\)", opening.source)[1]
     assert re.search(rf"{lesson.name}\.ipynb.*\| {minutes} \|", (ROOT / "README.md").read_text())
     assert notebook.metadata.kernelspec.name == "python3"
@@ -104,12 +105,20 @@ def test_a_link_opens_the_file_that_runs(lesson):
     text = "\n".join(cell.source for cell in nbformat.read(lesson.path, 4).cells)
     made = set(lesson.scripts)
     assert all((lessons.FOLDER / "scripts" / name).is_file() for name in made)
-    made |= set(re.findall(r"^%%writefile (\S+)", text, re.M))
     for task in registry.list_tasks(lesson):
-        made |= {task.file_pattern, *task.support_files}
+        made |= set(task.support_files)
     assert "](scripts/" not in text
+    assert "`](" not in text  # JupyterLab draws code in a link as it draws any other code
     for number, name in re.findall(r"\]\(workspace/(\w+)/([^)]+)\)", text):
         assert number == lesson.number and name in made
+
+
+@each_lesson
+def test_a_listed_command_fits_beside_the_editor(lesson):
+    text = "\n".join(cell.source for cell in nbformat.read(lesson.path, 4).cells)
+    listings = "".join(re.findall(r"(?s)```(?:bash|sh|console)\n(.*?)```", text))
+    lines = [line.lstrip("> ") for line in listings.splitlines()]
+    assert [line for line in lines if len(line) > output.PANE_COLUMNS] == []
 
 
 @each_lesson

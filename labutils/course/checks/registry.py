@@ -7,6 +7,7 @@ from types import ModuleType
 from labutils.course.checks.exercise import Exercise
 from labutils.course.checks.task import Task
 from labutils.course.lessons import LESSONS, Lesson
+from labutils.course.reader.workspace import Workspace
 from labutils.errors import require_choice
 
 
@@ -24,6 +25,11 @@ def list_tasks(lesson: Lesson) -> list[type[Task]]:
     classes = [one for one in vars(_import_checks(lesson)).values() if inspect.isclass(one)]
     # A base class has no name.
     return [one for one in classes if issubclass(one, Task) and hasattr(one, "name")]
+
+
+def give_support_files(workspace: Workspace, lesson: Lesson) -> None:
+    for task in list_tasks(lesson):
+        workspace.give_copies(lesson.files, task.support_files)
 
 
 def get_exercise(name: str) -> Exercise:

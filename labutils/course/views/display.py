@@ -22,7 +22,7 @@ GREY = "rgba(128,128,128,0.15)"
 CLEAR = "transparent"
 NO_MATH = "tex2jax_ignore mathjax_ignore"
 """Classes that keep MathJax from reading a pair of dollar signs as a formula."""
-_PRE = "margin:0;font-size:13px;white-space:pre-wrap;overflow-wrap:anywhere"
+_PRE = "margin:0;font-size:13px;white-space:pre-wrap;overflow-wrap:break-word"
 _SHORT_DIFF_LINES = 12
 
 TintedLine = tuple[str, str]
@@ -90,13 +90,11 @@ def show_hints(texts: Sequence[str]) -> None:
 
 def show_banner(lesson: Lesson, target: Target, decision: Decision) -> None:
     heading = f"Lesson {lesson.number}: target {target.name}, {decision.mode} mode"
-    tint, meaning = GREEN, "Results and times are this hardware's own."
+    tint, meaning = GREEN, "Results and times come from this hardware."
     if decision.mode == Mode.REHEARSAL:
         actor = "a stand-in" if lesson.framework == "torch" else "MindSpore's own CPU back end"
         tint = AMBER
-        meaning = (
-            f"The cells run on the CPU, through {actor}. No time or memory figure is a card's."
-        )
+        meaning = f"The cells run on the CPU, through {actor}. Times and memory are not a card's."
     body = f"{decision.why[0].upper()}{decision.why[1:]}. {meaning}"
     show(
         render_panel(f"<b>{escape(heading)}</b><br>{escape(body)}", tint),
@@ -107,17 +105,16 @@ def show_banner(lesson: Lesson, target: Target, decision: Decision) -> None:
 
 
 def render_table(head: TableRow, rows: Sequence[TableRow]) -> Rendered:
+    """Render a table. A long name in it may break after a dot, a bracket or an underscore."""
+
     def render_piece(text: str) -> str:
-        breakable = re.sub(r"(?<=[a-z][.(])(?=\w)|(?<=[A-Z]_)", "<wbr>", escape(text))
-        # Jupyter drops `overflow-wrap` from a stored output, so a line may break before a string.
+        breakable = re.sub(r"(?<=[a-z][.(])(?=\w)|(?<=[A-Za-z]_)", "<wbr>", escape(text))
         breakable = re.sub(r"(?<=[a-z][(=])(?=&quot;)", "<wbr>", breakable)
         return f"<div><code>{breakable}</code></div>" if isinstance(text, Code) else breakable
 
     def render_cell(tag: str, pieces: Sequence[str]) -> str:
-        is_short = sum(map(len, pieces)) <= 8  # a narrow column would break "manual" in two
-        wrapping = "white-space:nowrap" if is_short else "overflow-wrap:anywhere"
         content = "".join(map(render_piece, pieces))
-        return f'<{tag} style="text-align:left;vertical-align:top;{wrapping}">{content}</{tag}>'
+        return f'<{tag} style="text-align:left;vertical-align:top">{content}</{tag}>'
 
     html, lines = "", []
     for number, row in enumerate([head, *rows]):

@@ -10,6 +10,11 @@ from labutils.course.checks import registry
 from labutils.course.reader import progress, store
 from labutils.course.views import display, widgets
 
+_START_AGAIN = "To use it in this lesson, run the cells below."
+# A still view is saved with the notebook, so it says nothing that may have changed since.
+_STILL_PICKER = "<p>Here you pick a target. If you picked one before, that choice is kept.</p>"
+_STILL_PROGRESS = "<p>Here you see your progress. All that you solved before is kept.</p>"
+
 
 def _describe_path(name: str) -> str:
     target = targets.get(name)
@@ -36,7 +41,7 @@ def build_picker(current: str) -> ipywidgets.VBox:
         except OSError as error:  # an exception in a callback would vanish into the log
             note.value = escape(store.describe_save_error("Choice", error))
         else:
-            note.value = f"<b>Saved.</b> {_describe_path(change['new'])}"
+            note.value = f"<b>Saved.</b> {_describe_path(change['new'])} {_START_AGAIN}"
             for refresh in progress.on_change:
                 refresh()
 
@@ -51,7 +56,8 @@ def _describe_choice(chosen: str | None, current: str) -> str:
 
 
 def show_picker(current: str) -> None:
-    widgets.show(build_picker(current), _describe_choice(store.read_chosen_target(), current))
+    text = _describe_choice(store.read_chosen_target(), current)
+    widgets.show(build_picker(current), text, _STILL_PICKER)
 
 
 def _render_progress(current: str) -> display.Rendered:
@@ -83,8 +89,7 @@ def build_progress_table(current: str) -> ipywidgets.VBox:
 
 
 def show_progress(current: str) -> None:
-    html, text = _render_progress(current)
-    widgets.show(build_progress_table(current), text, html)
+    widgets.show(build_progress_table(current), _render_progress(current).text, _STILL_PROGRESS)
 
 
 def show_next_lesson(lesson: lessons.Lesson | None, target: targets.Target) -> None:

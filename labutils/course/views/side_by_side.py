@@ -1,18 +1,19 @@
 """The four stacks side by side. The vendors' columns are what `port` and `scan` themselves say."""
 
+import itertools
 from pathlib import Path
 from typing import TypedDict
 
 from labutils import porting, targets, variables
-from labutils.course.views.display import Code
+from labutils.course.views.display import Code, Rendered, render_table
 from labutils.system import tables
 
 HEAD = ["", "CUDA", "Gaudi", "Ascend: torch_npu", "Ascend: MindSpore"]
 # A line of CUDA code, and the key of its MindSpore equivalent.
 _CODE = {
-    "Is it there": ("torch.cuda.is_available()", "torch.cuda.is_available"),
+    "Test for a card": ("torch.cuda.is_available()", "torch.cuda.is_available"),
     "A rank's device": ('torch.device("cuda", n)', "torch.device"),
-    "Take that card": ("torch.cuda.set_device(n)", None),
+    "Select that card": ("torch.cuda.set_device(n)", None),
     "Move a tensor": ("x.cuda()", None),
     "Wait for the card": ("torch.cuda.synchronize(n)", "torch.cuda.synchronize"),
     "Free the cache": ("torch.cuda.empty_cache()", "torch.cuda.empty_cache"),
@@ -31,7 +32,7 @@ _IMPORTS = (
 _VARIABLES = {
     "Limit the cards": "CUDA_VISIBLE_DEVICES",
     "Network interface": "NCCL_SOCKET_IFNAME",
-    "Errors at their line": "CUDA_LAUNCH_BLOCKING",
+    "Raise errors at once": "CUDA_LAUNCH_BLOCKING",
 }
 _NONE = "none"
 
@@ -67,6 +68,16 @@ def build_rows() -> list[list[str]]:
         others = [variables.find_counterpart(name, to) for to in targets.DESTINATIONS]
         table.append([what, Code(name), *(Code(one.name) if one else _NONE for one in others)])
     return table
+
+
+def render_comparison() -> Rendered:
+    """Render the table in two columns, which fit beside the editor."""
+    rows = []
+    for what, on_cuda, *others in build_rows():
+        labels = (f"{stack}: " for stack in HEAD[2:])
+        labelled = itertools.chain(*zip(labels, map(Code, others), strict=True))
+        rows.append([(f"{what}: ", Code(on_cuda)), tuple(labelled)])
+    return render_table(["On CUDA", "Elsewhere"], rows)
 
 
 def _format_table(head: list[str], body: list[list[str]]) -> str:

@@ -13,6 +13,7 @@ from labutils.course import front_end
 from labutils.course.reader import workspace
 from labutils.course.views import display
 
+STYLE_SHEET = Path(__file__).with_name("style") / "custom.css"
 # A saved notebook keeps a widget's id and not the widget. With a new kernel, JupyterLab draws an
 # error there: a bare node, where a live widget has children. This swaps it for the spare view.
 _DEAD = ".jp-OutputArea-child:has(> .lm-Panel):not(:has(> .lm-Panel > *))"
@@ -25,13 +26,14 @@ _SPARE_VIEW_STYLE = (
     "</style>"
 )
 _STILL_VIEW_NOTE = (
-    '<p style="opacity:0.75"><i>This is a still view. Run the cell to get its controls.</i></p>'
+    '<p style="opacity:0.75"><i>This is a still view. Run the cell to use its controls.</i></p>'
 )
-# JupyterLab breaks printed lines in the middle of a word, which half a window makes hard to read.
-_WHOLE_WORDS_STYLE = (
-    "<style>.jp-OutputArea .jp-RenderedText pre "
-    "{word-break: normal; overflow-wrap: anywhere}</style>"
-)
+
+
+def add_style() -> None:
+    """Give a reader's page the course's style sheet. JupyterLab drops one that is only stored."""
+    if front_end.is_live():
+        display.show(f"<style>{STYLE_SHEET.read_text(encoding='utf-8')}</style>", "")
 
 
 def bind(update: Callable[[], object], *controls: ipywidgets.ValueWidget) -> None:
@@ -54,14 +56,17 @@ def show(widget: ipywidgets.Widget, text: str, html: str | None = None) -> None:
 def render_editor_link(folder: Path, name: str) -> str:
     """Render a link to a file of a lesson's folder and, in JupyterLab, a button to open it."""
     address = quote(f"{workspace.NAME}/{folder.name}/{name}")
-    link = f'<a href="{address}"><b><code>{escape(name)}</code></b></a>'
+    link = f'<a href="{address}"><b>{escape(name)}</b></a>'
     on_server = front_end.find_server_path(folder / name)
     if on_server is None:
         return link
-    arguments = json.dumps({"path": on_server, "options": {"mode": "split-right"}})
+    arguments = {
+        "commands": ["filebrowser:hide-main", "docmanager:open"],
+        # This mode uses the pane on the right if there is one, and makes it if there is none.
+        "args": {"path": on_server, "options": {"mode": "merge-right"}},
+    }
     return (
         f'{link} &nbsp; <button class="jp-mod-styled jp-mod-accept" style="cursor:pointer" '
-        f'data-commandlinker-command="docmanager:open" '
-        f'data-commandlinker-args="{escape(arguments)}">Open beside the lesson</button> '
-        f"<small>Ctrl+B hides the file browser, to make room.</small>{_WHOLE_WORDS_STYLE}"
+        f'data-commandlinker-command="apputils:run-all-enabled" '
+        f'data-commandlinker-args="{escape(json.dumps(arguments))}">Open beside the lesson</button>'
     )

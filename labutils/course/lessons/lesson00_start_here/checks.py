@@ -8,13 +8,13 @@ def check_what_a_rehearsal_proves(answer: dict[str, bool | None]) -> None:
         "a .cuda() is left in the script": (True, "It fails in a rehearsal, as on the card."),
         "the model fits in the card's memory": (
             False,
-            "A card needs more than the bytes of the tensors.",
+            "A card needs more memory than the tensors alone take.",
         ),
         "two ranks find each other": (True, "The ranks and the launcher are real."),
-        "a step is faster than on my GPU": (False, "Every time in a rehearsal is the CPU's."),
+        "a step is faster than on my GPU": (False, "A rehearsal measures the CPU's time."),
         "every operator has a kernel on the card": (
             False,
-            "A rehearsal only predicts that, from the lists of one release.",
+            "A rehearsal only predicts that, from the operator lists of one release.",
         ),
     }
     if any(answer.get(question) is None for question in truth):
