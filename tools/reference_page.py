@@ -11,8 +11,9 @@ def text() -> str:
     return (
         "# Side by side\n\n"
         "The Gaudi and torch_npu columns are what `labutils port` writes for the CUDA line. "
-        '`ms` is MindSpore, and "none" means that we know of no counterpart. `labutils scan` gives the '
-        "source for each. [Lesson 00](../notebooks/00_start_here.ipynb) has a glossary. "
+        '`ms` is MindSpore, and "none" means that we know of no counterpart. '
+        "`labutils scan` gives the source for each. "
+        "[Lesson 00](../notebooks/00_start_here.ipynb) has a glossary. "
         "`tools/reference_page.py` writes this page.\n\n"
         f"{side_by_side.format_comparison()}"
     )

@@ -208,7 +208,7 @@ def test_a_folder_that_cannot_be_written_gives_a_message_and_a_temporary_one(cou
     (course / "workspace").touch()
     lab = lab_of("02")
     assert course not in lab.scratch.parents and (lab.scratch / "train_cpu.py").exists()
-    assert "goes on in a temporary folder" in capsys.readouterr().err
+    assert "continues in a temporary folder" in capsys.readouterr().err
     shutil.rmtree(lab.scratch)
 
 

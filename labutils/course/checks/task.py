@@ -89,7 +89,7 @@ class Task:
         timed_as = Mode.REHEARSAL if self.target == "cpu" else self.mode
         self.time_limit_seconds: float | None = TIME_LIMIT_SECONDS[timed_as]
         self._last_checked_text: str | None = None
-        self._passed_mark = self.workspace.folder / f".{self.file}.passed"
+        self._passed_mark = self.workspace.folder / f".{self.file}.{self.target}.passed"
         self.give_files()
 
     # What a lesson calls.

@@ -19,7 +19,9 @@ def require_native_training(run: RunRecord) -> None:
         raise Wrong("It ran, but no optimizer took a step.", "differs")
     require_device(run, run.target)
     if call := run.trainers[0].redirected_call:
-        raise Wrong(f"It runs, but a shim is switched on: {call} answers for {run.target}.", "shim")
+        raise Wrong(
+            f"It runs, but a shim is switched on: {call} is redirected to {run.target}.", "shim"
+        )
 
 
 def require_go(judged: Judgement) -> None:
