@@ -1,4 +1,4 @@
-"""Check each stack from the card up, and say which layer is to blame."""
+"""Check each stack from the card to PyTorch, and say which layer is to blame."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
@@ -48,7 +48,7 @@ def _find_cause(stack: StackChecker, result: TrialResult) -> tuple[RuleMatch | N
         switches = [card.load_facts("doctor", DoctorFacts).shim for card in cards]
         return match, f"Unset {' and '.join(switches)}, or ask for the real device."
     if result.failure is TrialFailure.AUTOLOAD and not stack.card.plugin:
-        return match, f"A plugin breaks the import. Repair it, or `export {targets.AUTOLOAD}=0`."
+        return match, f"A plugin breaks the import. Repair it, or set {targets.AUTOLOAD}=0."
     is_precise = match and not isinstance(load_rules()[match.id], FamilyRule)
     if result.failure in _RULES and not is_precise:
         return None, load_rules()[_RULES[result.failure]].fix
@@ -79,8 +79,10 @@ def _blame(
     fix = fix or "Run your script, and give its whole output to `labutils explain`."
     if has_card and not _find_failed(layers):
         visibility = layers.get(Layer.VISIBILITY)
-        if match and match.certainty is not Certainty.GUESS and match.layer in layers:
-            layers[Layer(match.layer)] = LayerResult(Health.FAILED, error, fix)
+        places = match.places if match and match.certainty is not Certainty.GUESS else ()
+        named = [Layer(place) for place in places if place.is_layer]
+        if len(named) == 1 and named[0] in layers:
+            layers[named[0]] = LayerResult(Health.FAILED, error, fix)
         elif result.stage is TrialStage.COUNT and visibility:
             if visibility.status is Health.WARNING and visibility.fault is not Fault.CUDA_VARIABLE:
                 layers[Layer.VISIBILITY] = replace(visibility, status=Health.FAILED)
@@ -124,14 +126,14 @@ def _conclude(stack: StackChecker, result: TrialResult | None) -> Diagnosis:
         computation = LayerResult(Health.ABSENT, f"not tried: {missing or 'there is no card'}")
     elif result.cards:
         state = CardState.USABLE
-        _demote_to_warnings(layers, failed)  # the computation has the last word
+        _demote_to_warnings(layers, failed)  # the card computes, so no layer has failed
         detail = f"{result.cards} x {stack.machine.quote(result.device)}"
         computation = LayerResult(Health.OK, detail)
     elif state is CardState.BUSY:
         if result.stage is TrialStage.COMPUTE:
             _demote_to_warnings(layers, failed - {Layer.TOOL})
         tool, error = stack.card.status_tool, stack.machine.quote(result.error)
-        fix = f"Shut down the kernel, job or container that holds it; `{tool}` may list it."
+        fix = f"Shut down the kernel, job or container that uses the card. `{tool}` may list it."
         computation = LayerResult(Health.FAILED, error, fix)
     else:
         computation = _blame(stack, layers, result, has_card)

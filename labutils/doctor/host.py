@@ -82,7 +82,7 @@ class HostChecker:
                 return LayerResult(Health.WARNING, listed, self.facts.inference_fix)
             return LayerResult(Health.OK, listed)
         if self.signs:
-            detail = f"no known {vendor} card is listed, but there are other signs"
+            detail = f"no known {vendor} card is listed, but there are other signs of one"
             return LayerResult(Health.UNKNOWN, detail)
         if not self.machine.glob("/sys/bus/pci/devices/*"):
             return LayerResult(Health.ABSENT, "no PCI bus is visible from here")
@@ -104,14 +104,14 @@ class HostChecker:
         ours, fix = len(bound) - len(others), self.facts.driver_fix
         loaded = f"loaded, version {version}" if version else "loaded"
         if 0 < ours < len(self.slots):
-            detail = f"{loaded}, but on {ours} of {len(self.slots)} cards"
+            detail = f"{loaded}, but only for {ours} of {len(self.slots)} cards"
             return LayerResult(Health.WARNING, detail, fix)
         if ours or is_working:
             return LayerResult(Health.OK, loaded)
         if others:
-            return LayerResult(Health.FAILED, f"the card is held by the {others[0]} driver", fix)
+            return LayerResult(Health.FAILED, f"the {others[0]} driver controls the card", fix)
         if self.slots:
-            return LayerResult(Health.FAILED, "no driver is bound to the card", fix)
+            return LayerResult(Health.FAILED, "no driver controls the card", fix)
         return LayerResult(Health.ABSENT, "not loaded")
 
     def _find_group(self, node: str) -> str:
@@ -131,7 +131,7 @@ class HostChecker:
         shared = [node for node in facts.shared_nodes if not machine.may_open(node)]
         closed = [node for node in nodes if not machine.may_open(node)]
         if not shared and not closed:
-            return LayerResult(Health.OK, f"{len(nodes)} x {facts.nodes}, open to you")
+            return LayerResult(Health.OK, f"{len(nodes)} x {facts.nodes}, which you may open")
         node = [*closed, *shared][0]
         group = self._find_group(node)
         fix = f"Run `sudo usermod -aG {group} $USER`, then log in again."
@@ -142,7 +142,7 @@ class HostChecker:
                 f"Ask an administrator to give {node} a group other than root's, and add you to it."
             )
         status = Health.FAILED if shared or closed == nodes else Health.WARNING
-        return LayerResult(status, f"you may not open {node}, which is for group {group}", fix)
+        return LayerResult(status, f"you may not open {node}, which belongs to group {group}", fix)
 
     def _check_container(self, missing: list[str]) -> LayerResult:
         if not self.machine.in_container:
@@ -165,7 +165,7 @@ class HostChecker:
                 detail += f"; {len(used)} in use"
             if ill := [chip for chip in chips if not chip.is_healthy]:
                 detail += f"; card {ill[0].index} reports {quote(str(ill[0].health))}"
-                fix = "Show that to the machine's administrator."
+                fix = "Show this report to the machine's administrator."
                 return LayerResult(Health.WARNING, detail, fix)
             return LayerResult(Health.OK, detail)
         if matches := explain_text(answer.output).matches:
@@ -190,7 +190,7 @@ class HostChecker:
         chips = table.devices if table else []
         is_busy = not chips and any(sign in output for sign in card.busy_signs)
         if chips or is_busy:
-            self.signs.append(f"{card.status_tool} answers for it")
+            self.signs.append(f"{card.status_tool} reports it")
         nodes = machine.glob(facts.nodes.replace("N", "[0-9]*")) if self.signs else []
         missing = [] if nodes else [facts.nodes]
         missing += [node for node in facts.shared_nodes if not machine.exists(node)]

@@ -6,7 +6,7 @@ from labutils.system.enums import StrEnum
 
 
 class Layer(StrEnum):
-    """From the card up."""
+    """From the card to PyTorch."""
 
     PCI = "PCI device"
     DRIVER = "kernel driver"
@@ -77,10 +77,10 @@ class Diagnosis:
 
     @property
     def failed(self) -> LayerResult | None:
-        """The lowest layer that failed. Those above it may only be failing with it."""
+        """The first layer that failed. The later ones may fail only because of it."""
         return next((layer for layer in self.layers if layer.status is Health.FAILED), None)
 
     @property
     def stops_at(self) -> LayerResult | None:
-        """The layer to repair first. None if every one is sound."""
+        """The layer to repair first. None if every layer works."""
         return self.layers[0] if self.state is CardState.ABSENT else self.failed

@@ -14,17 +14,17 @@ def _format_verdict(diagnosis: Diagnosis) -> str:
     if diagnosis.usable:
         return f"usable: {diagnosis.layers[0 if diagnosis.name == 'cpu' else -1].detail}"
     if diagnosis.state is CardState.ABSENT:
-        return "absent: no card on the PCI bus, and no device file"
+        return "absent: no card was found"
     if not diagnosis.failed:
         return "broken"
     if diagnosis.state is CardState.BUSY:
-        return "busy: another process holds the card"
+        return "busy: another process uses the card"
     return f"broken at the {diagnosis.failed.name} layer"
 
 
-def _format_layer(layer: LayerResult, max_lines: int) -> list[str]:
+def _format_layer(layer: LayerResult, max_lines: int | None = 3) -> list[str]:
     status = layer.status.upper() if layer.status is Health.FAILED else layer.status
-    return wrap(f"  {status:8}{layer.name:17}", layer.detail, max_lines)
+    return wrap(f"  {status:8}{layer.name:16}", layer.detail, max_lines)
 
 
 def _format_stack(diagnosis: Diagnosis, in_full: bool, shown: set[str]) -> list[str]:
@@ -33,10 +33,10 @@ def _format_stack(diagnosis: Diagnosis, in_full: bool, shown: set[str]) -> list[
     is_optional = not in_full and diagnosis.name in targets.REWRITES
     if is_optional and failed and failed.fault is Fault.NOT_INSTALLED:
         return wrap(f"{diagnosis.name:10}", "not installed")  # no fault, for a user of PyTorch
-    lines = wrap(f"{diagnosis.name:10}", f"{diagnosis.title}, {_format_verdict(diagnosis)}", 1)
+    lines = wrap(f"{diagnosis.name:10}", f"{diagnosis.title}, {_format_verdict(diagnosis)}")
     if in_full:
         for layer in diagnosis.layers:
-            lines += _format_layer(layer, 2 if layer is failed else 1)
+            lines += _format_layer(layer, None if layer is failed else 2)
         doubtful = (Health.WARNING,) if diagnosis.usable else (Health.WARNING, Health.ABSENT)
         failed = failed or next(
             (x for x in diagnosis.layers if x.fix and x.status in doubtful), None
@@ -44,14 +44,14 @@ def _format_stack(diagnosis: Diagnosis, in_full: bool, shown: set[str]) -> list[
     elif not failed:
         doubt = next((layer for layer in diagnosis.layers if layer.status is Health.WARNING), None)
         if doubt and doubt.detail not in shown:
-            lines += _format_layer(doubt, 1)
+            lines += _format_layer(doubt)
             shown.add(doubt.detail)
     elif failed.detail not in shown:
-        lines += _format_layer(failed, 2)
+        lines += _format_layer(failed, None)
         if computation.status is Health.FAILED and computation.detail not in failed.detail:
-            lines += _format_layer(computation, 1)
+            lines += _format_layer(computation)
     if failed and failed.fix and failed.detail not in shown:
-        lines += wrap("  Fix: ", failed.fix, 3)
+        lines += wrap("  Fix: ", failed.fix)
         shown.add(failed.detail)
     return lines
 
@@ -67,7 +67,7 @@ def format_diagnoses(found: Iterable[Diagnosis], heading: str | None = None) -> 
     for diagnosis in sorted(found, key=lambda diagnosis: diagnosis is not chosen):
         lines += _format_stack(diagnosis, diagnosis is chosen, shown)
     if len(found) > 1:
-        lines.append("For every layer of one of these: labutils doctor --require NAME")
+        lines.append("To see every layer of one stack, run: labutils doctor --require NAME")
     return "\n".join(lines)
 
 
@@ -81,11 +81,11 @@ def format_refusal(target: targets.Target, found: Diagnosis) -> str:
     lines = [f"{state}: {found.outcome}" if found.outcome else f"{state}."]
     if layer := found.failed:
         evidence = "" if layer.detail in found.computation.detail else f" ({layer.detail})"
-        lines.append(f"Lowest failing layer: {layer.name}{evidence}. {layer.fix or ''}".strip())
+        lines.append(f"First failing layer: {layer.name}{evidence}. {layer.fix or ''}".strip())
     instead = "mode rehearsal" if target.stand_in else "target cpu"
     command = f"labutils doctor --require {found.name}"
     return "\n".join(
-        [*lines, f"`{command}` shows every layer. To go on without it, use {instead}."]
+        [*lines, f"`{command}` shows every layer. To continue without the card, use {instead}."]
     )
 
 

@@ -31,7 +31,7 @@ def check_pair(table: VersionPairs, first: str | None, second: str | None) -> La
     pair = f"{one} {first} with {other} {second}"
     if any(_is_release(second, partner) for partner in partners):
         return LayerResult(Health.OK, pair)
-    fix = f"If it fails, use the listed pair: {other} {' or '.join(partners)}."
+    fix = f"If the card does not work, use the listed release: {other} {' or '.join(partners)}."
     return LayerResult(Health.UNKNOWN, f"no table lists {pair}", fix if partners else None)
 
 
@@ -91,7 +91,7 @@ class StackChecker:
         if self.machine.is_installed("torch"):
             return LayerResult(Health.OK, str(self.torch))
         status = Health.FAILED if self.name == "cpu" else self.status_if_missing
-        fix = "Install PyTorch: `make setup`."
+        fix = "Install PyTorch with `make setup`."
         return LayerResult(status, "torch is not installed", fix)
 
 
@@ -144,5 +144,5 @@ class CardChecker(StackChecker, ABC):
         if problem is None:
             return LayerResult(Health.OK, setting)
         status = Health.FAILED if hides_all and self.host.signs else Health.WARNING
-        fix = f"`unset {variable}`, or {fix}."
+        fix = f"Run `unset {variable}`, or {fix}."
         return LayerResult(status, f"{setting} {problem}", fix)

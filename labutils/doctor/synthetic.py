@@ -15,6 +15,7 @@ from labutils.doctor.machine import Machine
 from labutils.doctor.trial import MESSAGE_PREFIX, TrialFailure, TrialStage
 from labutils.system import tables
 from labutils.system.children import Finished
+from labutils.system.text import wrap
 
 _SLOTS = ("0000:10:00.0", "0000:11:00.0")
 _MODULES = {
@@ -125,19 +126,22 @@ class SyntheticMachine(Machine):
         owner = f"crw-rw---- {spec.group}" if spec.group else "crw-rw-rw- root"
         bus = f"[{spec.pci}]  Kernel driver in use: {spec.driver or 'none'}"
         table = self.tool_output or f"{target.status_tool}: command not found"
+        outcome = spec.error or "The card computed the correct result."
         commands = {
             f"lspci -nnk -d {str(target.pci_vendor)[2:]}:": [
                 f"{s} {bus}" for s in _SLOTS if spec.pci
             ],
-            "ls /.dockerenv": ["/.dockerenv"] if spec.container else [],
             "ls -l /dev": [f"{owner}  {'  '.join(spec.nodes)}"] if spec.nodes else [],
             "groups": [f"users {spec.group}" if spec.group and spec.member else "users"],
+            "ls /.dockerenv": ["/.dockerenv"] if spec.container else [],
             target.status_command: table.splitlines(),
             "env": [f"{name}={value}" for name, value in self.variables.items()],
             "pip list": [f"{name} {version}" for name, version in self.packages.items()],
-            "python try_the_card.py": [line for line in (spec.warning, spec.error) if line],
+            "python try_the_card.py": [line for line in (spec.warning, outcome) if line],
         }
-        return "\n".join(
-            f"$ {command}\n" + "\n".join(f"  {line}" for line in lines or ["(nothing)"])
-            for command, lines in commands.items()
-        )
+        shown = []
+        for command, lines in commands.items():
+            shown.append(f"$ {command}")
+            for line in lines or ["(nothing)"]:
+                shown += wrap("  ", line)
+        return "\n".join(shown)

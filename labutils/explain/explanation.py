@@ -8,7 +8,7 @@ from labutils.errors import BadInput
 from labutils.explain.context import choose_contexts, fit_rule
 from labutils.explain.operators import describe_operator
 from labutils.explain.phrases import Phrase
-from labutils.explain.rules import Certainty, FamilyRule, Role, load_rules
+from labutils.explain.rules import Certainty, FamilyRule, Place, Role, load_rules
 from labutils.explain.search import LogLine, Occurrence, split_windows
 from labutils.system import paste
 from labutils.system.text import wrap
@@ -23,7 +23,11 @@ _LABELS = {
     Certainty.LIKELY: "Likely cause",
     Certainty.ESTABLISHED: "Cause",
 }
-_CAVEATS = {Role.FOLLOW_ON: "; may follow from another error", Role.WARNING: "; only a warning"}
+_CAVEATS = {Role.FOLLOW_ON: "; may result from another error", Role.WARNING: "; only a warning"}
+_PLACES = {
+    Place.MACHINE: "the machine and its installed software",
+    Place.SCRIPT: "the script and the job's settings",
+}
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,9 @@ class RuleMatch:
     """True only where the message settles the cause, and the source shows that the fix works."""
     certainty: Certainty
     role: Role
-    layer: str | None
+    places: tuple[Place, ...]
+    layer: Place | None
+    """The first of `places` that is one of the doctor's layers."""
     line: LogLine
 
 
@@ -49,6 +55,17 @@ class Explanation:
     """The first error that does not follow from another, whether or not a rule knows it."""
     raised_in: str | None = None
     """The installed package that raised it, where a traceback shows that."""
+
+    @property
+    def places(self) -> list[Place]:
+        """Where the best match puts the fault, the most likely place first."""
+        if not self.matches or not self.matches[0].role.is_error:
+            return [Place.UNKNOWN]
+        best, *others = self.matches
+        if best.places != (Place.SCRIPT,):
+            return list(best.places)
+        # A broken machine can make a correct script fail.
+        return list(dict.fromkeys([Place.SCRIPT, *(x.layer for x in others if x.layer)]))
 
 
 def _count_lines_between(one: Occurrence, other: Occurrence) -> int:
@@ -130,7 +147,8 @@ def _make_match(found: Occurrence) -> RuleMatch:
         established=certainty is Certainty.ESTABLISHED,
         certainty=certainty,
         role=found.role,
-        layer=rule.layer,
+        places=rule.places,
+        layer=next((place for place in rule.places if place.is_layer), None),
         line=found.line,
     )
 
@@ -177,25 +195,33 @@ def _format_place(line: LogLine) -> str:
     return f"line {line.number}" + ("" if line.rank is None else f", rank {line.rank}")
 
 
+def _describe_places(found: Explanation) -> str:
+    if Place.UNKNOWN in found.places:
+        return "unknown. The text does not show whether the machine or the script is at fault."
+    names = ", or ".join(_PLACES.get(place, f"the {place} layer") for place in found.places)
+    is_guess = found.matches[0].certainty is Certainty.GUESS
+    return f"perhaps {names}." if is_guess else f"{names}."
+
+
 def format_explanation(found: Explanation, most: int | None = 3, more: str = "--all") -> str:
     lines = []
     if first := found.first_error:
-        lines += [f"First error ({_format_place(first)}):", *wrap("  ", first.text, 3)]
+        lines += [f"First error ({_format_place(first)}):", *wrap("  ", first.text)]
         if found.raised_in:
             lines.append(f"  It was raised in {found.raised_in}.")
         if found.matches and not any(match.role.is_error for match in found.matches):
-            lines.append("No rule knows that error. Start there: what is below is not its cause.")
+            lines += wrap("", "No rule knows that error. The matches below are not its cause.")
+    lines += wrap("Where to look: ", _describe_places(found))
     if not found.matches:
-        lines.append(
-            "No known cause matches. `labutils doctor` checks this machine layer by layer."
-        )
+        lines += wrap("", "No known cause matches. `labutils doctor` checks this machine.")
     for number, match in enumerate(found.matches[:most], 1):
         place = _format_place(match.line) + _CAVEATS.get(match.role, "")
         lines += ["", *wrap(f"{number}. ", f"{_LABELS[match.certainty]} ({place}): {match.cause}")]
         if not first or match.line.number != first.number:
-            lines += wrap("   Seen:   ", match.line.text, 2)
+            lines += wrap("   Seen:   ", match.line.text)
         for label, text in (("Check", match.check), ("Fix", match.fix), ("Source", match.source)):
             lines += wrap(f"   {label + ':':8}", text)
     if most and len(found.matches) > most:
-        lines += ["", f"{len(found.matches) - most} more, less likely: {more} shows them."]
+        rest = len(found.matches) - most
+        lines += ["", f"Less likely causes: {rest} more. Use {more} to see them."]
     return "\n".join(lines).strip("\n")

@@ -48,8 +48,8 @@ def describe_operator(target: str, line: str, nearby: str) -> list[str]:
         sentences.append(support.reason)
     elif dtype in support.dtypes:
         sentences.append(
-            f"{support.release} lists {dtype} for it, so suspect an older card or release, or "
-            "another argument."
+            f"{support.release} lists {dtype} for it, so the cause may be an older card or "
+            "release, or another argument."
         )
     elif support.dtypes:
         sentences.append(f"For it, {support.release} lists {', '.join(support.dtypes)}.")

@@ -2,8 +2,9 @@
 
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Annotated
 
-from msgspec import Struct, structs
+from msgspec import Meta, Struct, structs
 
 from labutils import targets
 from labutils.explain.phrases import Phrase, expand
@@ -33,10 +34,37 @@ class Certainty(StrEnum):
     ESTABLISHED = "established"
 
 
+class Place(StrEnum):
+    """Where a fault may be: one of the doctor's layers, or one of the last three."""
+
+    PCI = "PCI device"
+    DRIVER = "kernel driver"
+    NODES = "device nodes"
+    CONTAINER = "container"
+    TOOL = "status tool"
+    RUNTIME = "runtime"
+    BUILD = "torch build"
+    PLUGIN = "plugin"
+    PAIRING = "version pairing"
+    VISIBILITY = "visibility"
+    COMPUTATION = "computation"
+    MACHINE = "machine"
+    """The machine or its installed software, where the message names no layer."""
+    SCRIPT = "script"
+    """The program, its data, or the settings of the job."""
+    UNKNOWN = "unknown"
+
+    @property
+    def is_layer(self) -> bool:
+        return self not in (Place.MACHINE, Place.SCRIPT, Place.UNKNOWN)
+
+
 class ErrorRule(Struct, frozen=True, forbid_unknown_fields=True, eq=False, dict=True):
     """A known error. The wording of checks and fixes, and variants of a phrase, are ours."""
 
     kind: str
+    places: Annotated[tuple[Place, ...], Meta(min_length=1)]
+    """Every place that the message leaves possible, the most likely first."""
     cause: str
     check: str
     fix: str
@@ -51,8 +79,6 @@ class ErrorRule(Struct, frozen=True, forbid_unknown_fields=True, eq=False, dict=
     role: Role = Role.CAUSE
     guess: bool | None = None
     """True unless the message settles the cause: the default for `vague` and `follow-on`."""
-    layer: str | None = None
-    """Lets the doctor place a failed computation."""
     even_as_warning: bool = False
     """The warning itself is often the cause, so it ranks as an error if none is precise."""
     last_resort: bool = False
@@ -130,6 +156,7 @@ class Advice(Struct, frozen=True, forbid_unknown_fields=True):
     """Fields that replace those of the rules with these ids."""
 
     rules: tuple[str, ...]
+    places: tuple[Place, ...] | None = None
     cause: str | None = None
     check: str | None = None
     fix: str | None = None

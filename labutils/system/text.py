@@ -3,7 +3,8 @@
 import re
 import textwrap
 
-WIDTH = 100
+WIDTH = 68
+"""Columns that fit in half of a window, beside an editor."""
 # Left to choose among all encodings, the library takes a short Chinese log for Korean.
 _ENCODINGS = "utf_8 utf_16 utf_16_le utf_16_be utf_32 utf_32_le gb18030".split()
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]{0,40}[ -/]?[@-~]|\][^\x07\x1b\n]{0,200}\x07|\([AB0])")
@@ -60,7 +61,7 @@ def wrap(label: str, text: str, most: int | None = None) -> list[str]:
         initial_indent=label,
         subsequent_indent=" " * len(label),
         break_on_hyphens=False,
-        break_long_words=most is not None,  # never a source's address
+        break_long_words=False,
         max_lines=most,
         placeholder=" ...",
     )

@@ -320,7 +320,7 @@ print("index, module_id\\n0, 4\\n1, 6" if sys.argv[1:] else {table!r})
     diagnosis = diagnose_here("hpu")
     assert (tmp_path / "calls").read_text().splitlines() == ["", "-Q index,module_id -f csv"]
     assert layer(diagnosis, "status tool").detail == "hl-smi lists 2 x HL-225"
-    assert diagnosis.failed.name == "visibility" and "these are 4,6" in diagnosis.failed.detail
+    assert diagnosis.failed.name == "visibility" and "the ids are 4,6" in diagnosis.failed.detail
 
 
 def test_a_status_tool_that_hangs_or_says_busy(fit, monkeypatch):
@@ -396,7 +396,7 @@ def test_a_healthy_machine_has_every_layer_ok(tmp_path, target, container):
         ),
     ],
 )
-def test_the_lowest_fault_is_blamed(tmp_path, target, changes, blamed, said):
+def test_the_first_fault_is_blamed(tmp_path, target, changes, blamed, said):
     diagnosis = diagnose_synthetic(tmp_path, target, stage="count", error="it is False", **changes)
     assert (diagnosis.state, diagnosis.failed.name) == ("broken", blamed)
     assert said in diagnosis.failed.detail and diagnosis.failed.fix
@@ -470,7 +470,7 @@ def test_any_value_of_a_visibility_variable_gets_a_verdict(value):
 def test_the_text_fits_one_screen(tmp_path, case):
     machine = SyntheticMachine(tmp_path, {"target": case.target, **case.changes})
     lines = format_diagnoses(diagnose(machine).values()).splitlines()
-    assert len(lines) <= 30 and max(map(len, lines)) <= 100
+    assert len(lines) <= 36 and max(map(len, lines)) <= 68
 
 
 def test_a_healthy_ascend_without_mindspore_shows_no_failure(tmp_path):

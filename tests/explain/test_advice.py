@@ -112,8 +112,8 @@ def test_advice_that_the_log_rules_out_is_dropped(shown, error, dropped):
         ("at /npu-stack/habana_frameworks/torch/a.cpp", "Every Gaudi"),
         ("Platform plugin ascend is activated", "310P"),
         ("NCCL INFO Using network Socket", "Ampere"),
-        ("HPU available: False, using: 0 HPUs", "The card lacks it"),
-        ("gaudi-1: NCCL INFO Using network Socket", "The card lacks it"),
+        ("HPU available: False, using: 0 HPUs", "The card does not support it"),
+        ("gaudi-1: NCCL INFO Using network Socket", "The card does not support it"),
     ],
 )
 def test_the_card_is_read_from_anywhere_in_the_log(shown, words):

@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -18,7 +19,7 @@ from labutils.cli import main
 from labutils.doctor.layers import Layer
 from labutils.errors import BadInput
 from labutils.explain.explanation import Explanation, explain_log, explain_text, format_explanation
-from labutils.explain.rules import ErrorTable, load_rules
+from labutils.explain.rules import ErrorTable, Place, load_rules
 from labutils.explain.search import LogLine
 from labutils.system import children, paste, tables
 
@@ -218,17 +219,81 @@ def test_every_rule_is_whole_and_every_phrase_can_match():
     for rule in rules:
         assert all((rule.cause, rule.check, rule.fix, rule.source))
         assert set(rule.refines) <= {other.id for other in rules}
-        assert rule.layer in (None, *Layer)
+        assert Place.UNKNOWN not in rule.places or len(rule.places) == 1
         for phrase in rule.phrases:
             assert phrase.text[0] not in "*# " and not set("{|}") & set(phrase.text)
             assert phrase.pattern.search(phrase.text.replace("*", "x").replace("#", "7").encode())
 
 
+def validate_rule(fields):
+    rule = dict.fromkeys(["kind", "cause", "check", "fix", "source"], "x")
+    return tables.validate({"rules": {"a": rule | fields}}, ErrorTable, "errors.yaml").rules["a"]
+
+
 @pytest.mark.parametrize("wrong", [{"last_resrot": True}, {"role": "vage"}, {"beside": ["npu"]}])
 def test_a_wrong_field_in_a_vendors_rule_is_refused(wrong):
-    rule = dict.fromkeys(["kind", "cause", "check", "fix", "source"], "x")
     with pytest.raises(ValueError, match="errors.yaml"):
-        tables.validate({"rules": {"a": rule | wrong}}, ErrorTable, "errors.yaml")
+        validate_rule({"places": ["script"], **wrong})
+
+
+@pytest.mark.parametrize("wrong", [{}, {"places": []}, {"places": ["driver"]}])
+def test_a_rule_must_say_where_the_fault_is(wrong):
+    assert validate_rule({"places": ["unknown"]}).places == (Place.UNKNOWN,)
+    with pytest.raises(ValueError, match="places"):
+        validate_rule(wrong)
+
+
+def test_the_places_hold_the_doctors_layers():
+    assert [place for place in Place if place.is_layer] == list(Layer)
+
+
+def test_no_rule_about_the_installation_blames_only_the_script():
+    kinds = {"container", "old driver", "missing library", "mismatched builds", "hardware"}
+    rules = [rule for rule in load_rules().values() if rule.kind in kinds]
+    assert rules and [rule.id for rule in rules if rule.places == (Place.SCRIPT,)] == []
+
+
+@pytest.mark.parametrize(
+    ("log", "first"),
+    [
+        ("habanalabs driver is not loaded", Place.DRIVER),
+        ("RuntimeError: Found no NVIDIA driver on your system.", Place.DRIVER),
+        ("RuntimeError: aclInit failed, error code is 507008", Place.CONTAINER),
+        ("ls: cannot access '/dev/davinci0': No such file or directory", Place.CONTAINER),
+        ("OSError: [Errno 2] No such file or directory: '/dev/davinci0'", Place.CONTAINER),
+    ],
+)
+def test_a_dead_driver_is_not_blamed_on_the_script(log, first):
+    found = explain_text(log)
+    assert found.places[0] is first and found.matches[0].layer is first
+    assert Place.DRIVER in found.places and Place.SCRIPT not in found.places
+
+
+@pytest.mark.parametrize(
+    "log",
+    ["KeyError: 'label'", "Segmentation fault", TIMEOUT, "Warning: libcuda.so.1: cannot open"],
+)
+def test_a_log_that_shows_no_place_gives_unknown(log):
+    assert explain_text(log).places == [Place.UNKNOWN]
+    assert "Where to look: unknown" in format_explanation(explain_text(log))
+
+
+def test_a_warning_about_the_driver_is_named_beside_an_error_of_the_script():
+    error = "RuntimeError: Expected all tensors to be on the same device"
+    assert explain_text(error).places == [Place.SCRIPT]
+    found = explain_text(f"UserWarning: Found no NVIDIA driver\n{error}")
+    assert found.places == [Place.SCRIPT, Place.DRIVER]
+
+
+@pytest.mark.parametrize("message", KNOWN)
+def test_the_text_fits_half_a_window_with_every_word_whole(message):
+    found = explain_text(f"RuntimeError: {message}")
+    shown = format_explanation(found, None)
+    for match in found.matches:
+        assert set(f"{match.cause} {match.fix} {match.source}".split()) <= set(shown.split())
+    for line in shown.splitlines():
+        # Only one address or one command may be longer, since neither is ever split.
+        assert len(line) <= 68 or re.fullmatch(r"\S*(`[^`]+`)?\S*", line[11:]), line
 
 
 def test_what_follows_from_an_error_ranks_below_it_even_if_printed_first():

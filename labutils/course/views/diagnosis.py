@@ -15,7 +15,6 @@ from labutils.doctor.machine import Machine
 from labutils.doctor.report import format_diagnoses
 from labutils.errors import BadInput
 from labutils.explain import explanation
-from labutils.explain.rules import Certainty
 from labutils.system import paste
 
 if TYPE_CHECKING:
@@ -46,28 +45,16 @@ def draw_layers(diagnoses: Sequence[layers.Diagnosis], title: str) -> "Figure":
             plot.barh(y, 0.94, 0.84, x + 0.03, color=colour, alpha=0.35)
             if stop:
                 plot.barh(y, 0.94, 0.84, x + 0.03, fill=False, edgecolor="black", linewidth=2)
-            label = f"{layer.status}: stops here" if stop else layer.status
+            label = f"{layer.status}: start here" if stop else layer.status
             plot.text(x + 0.5, y, label, ha="center", va="center", weight="bold" if stop else None)
     plot.set_xticks(
-        [x + 0.5 for x in range(len(diagnoses))], [f"{d.title}\n{d.state}" for d in diagnoses]
+        [x + 0.5 for x in range(len(diagnoses))], [f"{d.name}\n{d.state}" for d in diagnoses]
     )
     plot.set_yticks(range(len(layers.Layer)), list(layers.Layer))
-    plot.set(xlim=(0, len(diagnoses)), ylim=(-0.6, len(layers.Layer) - 0.4), title=title)
-    plot.tick_params(length=0)
+    plot.set(xlim=(0, len(diagnoses)), ylim=(len(layers.Layer) - 0.4, -0.6), title=title)
+    plot.tick_params(length=0, labeltop=True, labelbottom=False)
     plot.spines[:].set_visible(False)
     return figure
-
-
-def _describe_with_layer(found: explanation.Explanation) -> str:
-    """Give the explanation, and where its best match lies among the doctor's layers."""
-    if not found.matches:
-        return explanation.format_explanation(found)
-    best = found.matches[0]
-    if best.layer is None:
-        layer = "none of the machine's. Look at the script or the job."
-    else:
-        layer = f"perhaps {best.layer}." if best.certainty is Certainty.GUESS else f"{best.layer}."
-    return f"Layer: {layer}\n\n{explanation.format_explanation(found)}"
 
 
 def make_explain_box(first: str) -> ipywidgets.VBox:
@@ -77,7 +64,7 @@ def make_explain_box(first: str) -> ipywidgets.VBox:
     def update() -> None:
         try:
             found = explanation.explain_log(paste.stream_text(box.value))
-            said = _describe_with_layer(found)
+            said = explanation.format_explanation(found)
         except BadInput:  # an exception in a callback would vanish into the log
             said = "Paste a traceback or a log above."
         answer.value = display.render_block(said)
@@ -90,12 +77,14 @@ def show_this_machine() -> dict[str, layers.Diagnosis]:
     found = diagnose(Machine(doctor.ROOT, _read_first_environment()))
     print(format_diagnoses(found.values()), flush=True)
     cards = [diagnosis for name, diagnosis in found.items() if name != "cpu"]
-    figure = draw_layers(cards, "This machine, from the card up")
-    figures.show(figure, "this machine's stacks, with the layer at which each stops")
+    figure = draw_layers(cards, "This machine, from the card to PyTorch")
+    figures.show(
+        figure, "this machine's stacks, with the first layer that fails or is absent in each"
+    )
     return found
 
 
 def show_explain_box(first: str) -> None:
     box = make_explain_box(first)
-    said = _describe_with_layer(explanation.explain_text(first))
+    said = explanation.format_explanation(explanation.explain_text(first))
     widgets.show(box, said, box.children[1].value)

@@ -12,7 +12,9 @@ from labutils.vendors.ascend import variables
 class AscendChecker(CardChecker):
     def check_plugin(self) -> LayerResult:
         release = (self.torch.version or "").partition("+")[0]
-        fix = f"`pip install 'torch-npu=={release or 'X.Y.Z'}.*'`; its .postN must suit your CANN."
+        fix = (
+            f"Install torch-npu {release or 'X.Y.Z'}, in the .postN release that matches your CANN."
+        )
         return self.check_package(fix)
 
     @property
@@ -45,24 +47,27 @@ class AscendChecker(CardChecker):
                 return LayerResult(self.status_if_missing, detail, f"Run {source}")
         cann = f"CANN {self.cann_version or 'of unknown release'}"
         if not machine.glob(f"{glob.escape(operators)}/{facts.kernels}/*"):
-            fix = "Install your chip's: Ascend-cann-910b-ops, say (before 8.5, -kernels-910b)."
+            fix = (
+                "Install your chip's operator package, such as Ascend-cann-910b-ops "
+                "(before CANN 8.5, Ascend-cann-kernels-910b)."
+            )
             return LayerResult(self.status_if_missing, f"{cann}, without its operator package", fix)
-        return LayerResult(Health.OK, f"{cann}, sourced, with an operator package")
+        return LayerResult(Health.OK, f"{cann}, set up, with an operator package")
 
     def _format_torch_fix(self) -> str:
         release = ".".join(map(str, parse_version(self.release or self.torch.version or "", 3)))
-        return f"Install torch=={release} from PyTorch's CPU index, and keep pip off it: --no-deps."
+        return f"Install the CPU build of torch {release}. Add later packages with --no-deps."
 
     def check_build(self) -> LayerResult:
         if self.torch.cuda or self.torch.hip:
-            detail = f"{self.torch}; Ascend needs the CPU's"
+            detail = f"{self.torch}; Ascend needs a CPU build"
             return LayerResult(self.status_if_missing, detail, self._format_torch_fix())
         return super().check_build()
 
     def check_pairs(self) -> LayerResult:
         plugin, torch = self.release, self.torch.version
         if not self.machine.is_installed(self.package):
-            return LayerResult(Health.ABSENT, "there is no plugin to pair")
+            return LayerResult(Health.ABSENT, "there is no plugin to compare")
         pairs = [check_pair(self.facts.versions["torch_npu_cann"], plugin, self.cann_version)]
         if plugin and torch and parse_version(plugin, 3) != parse_version(torch, 3):
             close = parse_version(plugin, 2) == parse_version(torch, 2)

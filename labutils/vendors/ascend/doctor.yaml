@@ -9,10 +9,11 @@ group: HwHiAiUser
 driver_version: {/usr/local/Ascend/driver/version.info: '^Version=(\S+)'}
 driver_library: libascend_hal.so
 driver_folders: [/usr/local/Ascend/driver/lib64/driver, /usr/local/Ascend/driver/lib64, /usr/lib64]
-driver_fix: "On the host: install Huawei's driver and firmware, reboot, and read `dmesg`."
+driver_fix: "On the host, install Huawei's driver and firmware, reboot, and read `dmesg`."
 container_fix: >-
-  Start it with `--device /dev/davinci0 --device /dev/davinci_manager --device /dev/devmm_svm
-  --device /dev/hisi_hdc -v /usr/local/Ascend/driver:/usr/local/Ascend/driver:ro`.
+  Start the container with `--device /dev/davinci0`, `--device /dev/davinci_manager`,
+  `--device /dev/devmm_svm`, `--device /dev/hisi_hdc` and
+  `-v /usr/local/Ascend/driver:/usr/local/Ascend/driver:ro`.
 queries: {table: [info]}
 shim: TORCH_TRANSFER_TO_NPU
 

@@ -18,7 +18,7 @@ class CudaChecker(CardChecker):
 
     def check_build(self) -> LayerResult:
         if self.torch.version and not self.torch.cuda:
-            fix = "Install a CUDA build; pytorch.org/get-started/locally has the command."
+            fix = "Install a CUDA build of torch. See pytorch.org/get-started/locally."
             return LayerResult(self.status_if_missing, str(self.torch), fix)
         return super().check_build()
 

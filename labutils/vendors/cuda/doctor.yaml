@@ -8,8 +8,8 @@ shared_nodes: [/dev/nvidiactl]
 driver_version:
   /sys/module/nvidia/version: '^(\d\S*)'
   /proc/driver/nvidia/version: '^NVRM version:.*?\s(\d+\.[\d.]+)\s'
-driver_fix: "On the host: install NVIDIA's driver, `sudo modprobe nvidia`, and read `dmesg`."
-container_fix: "Install the NVIDIA Container Toolkit on the host, and start it with `--gpus all`."
+driver_fix: "On the host, install NVIDIA's driver, run `sudo modprobe nvidia`, and read `dmesg`."
+container_fix: "Install the NVIDIA Container Toolkit on the host, and start the container with `--gpus all`."
 queries: {table: []}
 
 table:

@@ -6,8 +6,8 @@ nodes: /dev/accel/accelN
 shared_nodes: []
 signs: ["/sys/bus/pci/drivers/habanalabs/*:*", "/dev/accel/accel_controlD[0-9]*"]  # other makers' chips have accelN too
 driver_version: {/sys/module/habanalabs/version: '^(\d\S*)'}
-driver_fix: "On the host: install habanalabs-dkms, `sudo modprobe habanalabs`, and read `dmesg`."
-container_fix: "Start it with `--runtime=habana -e HABANA_VISIBLE_DEVICES=all`."
+driver_fix: "On the host, install habanalabs-dkms, run `sudo modprobe habanalabs`, and read `dmesg`."
+container_fix: "Start the container with `--runtime=habana -e HABANA_VISIBLE_DEVICES=all`."
 queries: {table: [], modules: [-Q, "index,module_id", -f, csv]}
 shim: PT_HPU_GPU_MIGRATION
 

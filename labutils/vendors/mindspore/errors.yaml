@@ -18,37 +18,37 @@ contexts:
       - rules: [ascend-capture]
         cause: Something that cannot be recorded ran during graph capture, such as a copy to the host.
       - rules: [ascend-graph, ascend-capture, ascend-operator-compile]
-        fix: Run that part in PyNative mode, and use the CANN that goes with your MindSpore.
+        fix: Run that part in PyNative mode, and use the CANN that matches your MindSpore.
       - rules: [cann-library]
-        fix: Install the CANN that goes with your MindSpore, source its set_env.sh, and start Python again.
+        fix: Install the CANN that matches your MindSpore, source its set_env.sh, and start Python again.
       - rules: [ascend-memory]
         fix: Use a smaller batch, or free the card.
       - rules: [ascend-no-context]
         fix: Use the card only from the thread and the process that set the device.
       - rules: [hccl-failed]
-        fix: Start the ranks with msrun, one for each card, and set HCCL_SOCKET_IFNAME across hosts.
+        fix: Start the ranks with msrun, one for each card, and set HCCL_SOCKET_IFNAME for a job on several hosts.
 
 rules:
   mindspore-missing:
     kind: missing library
-    layer: torch build
+    places: [torch build]
     match: ["No module named 'mindspore'", "No matching distribution found for mindspore*"]
     cause: MindSpore is not installed, or has no wheel for this Python. There is one package for every device, mindspore.
-    check: "`python -V`; MindSpore 2.10 needs 3.12 or older."
-    fix: "`pip install mindspore 'numpy<2'`"
+    check: Run `python -V`. MindSpore 2.10 needs Python 3.12 or older.
+    fix: Run `pip install mindspore 'numpy<2'`.
     source: *ran
   mindspore-no-ascend:
     kind: missing library
-    layer: runtime
+    places: [runtime, version pairing]
     role: vague
     match: ["Unsupported device target", "Load dynamic library*failed", "need by mindspore-ascend", "package type mindspore*support*device_target", "Create device context failed", "device_target*{not support|only support}*"]
     cause: MindSpore could not load its plugin for the device, so only the CPU is left. For Ascend, CANN is missing, its set_env.sh was not sourced, or its version does not match MindSpore's.
-    check: Read "Device load error message" below the error; `labutils doctor --require mindspore`.
-    fix: Install the CANN that goes with your MindSpore, and source its set_env.sh. With no card, `ms.set_device("CPU")`.
+    check: Read "Device load error message" below the error, and run `labutils doctor --require mindspore`.
+    fix: Install the CANN that matches your MindSpore, and source its set_env.sh. If the machine has no card, call `ms.set_device("CPU")`.
     source: https://github.com/mindspore-lab/mindyolo/issues/273
   mindspore-cann:
     kind: mismatched builds
-    layer: version pairing
+    places: [version pairing]
     even_as_warning: true
     match: ["MindSpore version*does not match", "libmindspore_ascend*undefined symbol"]
     cause: The versions of MindSpore and CANN do not match.
@@ -57,6 +57,7 @@ rules:
     source: "MindSpore 2.10: run_check/_check_version.py"
   mindspore-chip:
     kind: mismatched builds
+    places: [version pairing]
     guess: true
     match: ["Get op info json suffix path failed"]
     cause: This build of MindSpore probably does not support this chip, such as the 310P inference chip, even if its self-check passes.
@@ -65,22 +66,25 @@ rules:
     source: https://github.com/mindspore-ai/mindspore/issues/246
   mindspore-memory:
     kind: memory
+    places: [script, machine]
     match: ["Malloc device memory failed", "free memory size is less than half", "Device(id:#) memory isn't enough", "Memory not enough", "Allocate*memory failed*kernel", "Out of Memory. Request memory size"]
     cause: The Ascend has too little free memory for MindSpore, which reserves most of it at the start. Another process may hold the card.
-    check: The HBM column of `npu-smi info`.
-    fix: Free the card or choose another with DEVICE_ID; if it is all yours, use a smaller batch.
+    check: Read the HBM column of `npu-smi info`.
+    fix: Free the card, or choose another with DEVICE_ID. If no other process uses the card, use a smaller batch.
     source: https://blog.csdn.net/beauty0220/article/details/129155215
   mindspore-start:
     kind: memory
+    places: [computation, version pairing]
     role: vague
     guess: true
     match: ["Ascend kernel runtime initialization failed"]
-    cause: MindSpore could not start the Ascend. In one report the card had too little free memory; a CANN of the wrong release may do it too.
+    cause: MindSpore could not start the Ascend. In one report the card had too little free memory. A CANN of the wrong release may also cause this.
     check: Read "Ascend Error Message" below the error, and the HBM column of `npu-smi info`.
     fix: Free the device's memory, or use another card.
     source: https://github.com/mindspore-lab/mindyolo/issues/236
   mindspore-no-kernel:
     kind: operator fallback
+    places: [script]
     match: ["The kernel * unregistered", "Select {CPU|GPU|Ascend} operator*fail", "Can not {select a valid|find any available} kernel info", "Unsupported op [*] on"]
     hints: ["supported input and output data types for the current operator"]
     cause: MindSpore has no kernel for this operator or dtype on this device. Most of `mint`, and bfloat16, are unsupported on the CPU.
@@ -89,6 +93,7 @@ rules:
     source: *ran
   mindspore-source:
     kind: graph compilation
+    places: [script]
     match: ["can not compile temporary source code"]
     cause: Graph mode compiles a function from its source text, and code from exec, a prompt or a %%time cell has none.
     check: Where is the Cell or the jitted function defined?
@@ -96,6 +101,7 @@ rules:
     source: *graphs
   mindspore-join:
     kind: graph compilation
+    places: [script]
     match: ["{Type|Shape} Join Failed", "Cannot join the return values"]
     cause: In a compiled graph, two branches return different dtypes or shapes.
     check: The message gives both, and the line.
@@ -103,14 +109,16 @@ rules:
     source: *graphs
   mindspore-syntax:
     kind: graph compilation
+    places: [script]
     match: ["Unsupported {expression|statement} '", "should be initialized as a 'Parameter'", "isn't any branch that can be evaluated", "Do not support to get attribute from", "Only support comparison with 1 operator", "{not supported|not support|unsupported} in {static |}graph mode", "params of function 'bprop'"]
     hints: ["Multiply values for specific argument", "object into graph node", "The parameters number of the function is", "function construct {needs|requires}", "Exceed function call depth limit", "function construct need", "should be defined in the class '__init__'", "For {statement|syntax like} '*{support|supports}", "does not support comparison with"]
     cause: Graph mode compiles only a part of Python, and this code is outside it, or calls a function with the wrong number of arguments.
-    check: The same code runs in PyNative mode; "The Traceback of Net Construct Code" has the line.
+    check: See whether the same code runs in PyNative mode. "The Traceback of Net Construct Code" gives the line.
     fix: Rewrite that line, and name the first argument of construct self; or leave it out of `ms.jit`.
     source: *graphs
   mindspore-labels:
     kind: dtype
+    places: [script]
     proven: ["the 'labels' should be Int32"]
     cause: "`nn.CrossEntropyLoss` takes labels of dtype int32, where PyTorch takes int64."
     check: Print the labels' dtype.
@@ -118,6 +126,7 @@ rules:
     source: *ran
   mindspore-dtype:
     kind: dtype
+    places: [script]
     role: vague
     match: ["TypeError: For {primitive[|'}*{type|dtype}*{must|should} be", "all types should be same", "For {primitive[|'}*{type|dtype}*{must|should} be*{Float|Int|Bool}*but got", "For {primitive[|'}*type must be same", "For '*the type of*{must|should} be"]
     cause: A MindSpore operator does not take this dtype or type, or got inputs of different dtypes, which it does not promote as PyTorch does. NumPy's float64 and mixed precision are the usual reasons.
@@ -126,6 +135,7 @@ rules:
     source: *ran
   mindspore-arguments:
     kind: api
+    places: [script]
     role: vague
     guess: true
     match: ["ValueError: For {primitive[|'}*{must|should|but got|can not broadcast|cannot broadcast}", "For {primitive[|'}*{shape|dimension|rank}*{must|should}*but got", "Failed calling * with \"*", "{Type|Value|Runtime|Index}Error: For {primitive[|'}*{but got|not support|unsupported}", "{Type|Value}Error: For Tensor,*", "proposed_shape*is invalid"]
@@ -135,6 +145,7 @@ rules:
     source: "MindSpore 2.10: _checkparam.py"
   mindspore-torch-habit:
     kind: api
+    places: [script]
     guess: true
     match:
       - "The '*' object has no attribute '{parameters|named_parameters|modules|named_modules|train|eval|cuda|forward|step|zero_grad}'"
@@ -143,21 +154,23 @@ rules:
       - "For '*invalid keys are passed as kwargs"
       - "For {primitive[|'}*but got*<class 'torch.*"
       - "Failed to convert the value*cuda*to enum"
-    cause: PyTorch's names or objects were used on MindSpore's, which this release does not take. A Cell has construct in place of forward, and gradients come from a function, not from backward().
+    cause: The code uses PyTorch's names or objects with MindSpore's objects, and this release does not accept them. A Cell has construct in place of forward, and gradients come from a function, not from backward().
     check: Print the object's type, and look for the name in the API of your MindSpore.
     fix: Use MindSpore's own, such as `ms.value_and_grad`, `trainable_params()`, `set_train()` and learning_rate. If a library makes the call, install the MindSpore that it names.
     source: *ran
   mindspore-no-such-name:
     kind: mismatched builds
+    places: [script, machine]
     role: vague
     guess: true
     match: ["module '{mindspore|mindtorch|mindnlp|mindformers}*has no attribute", "No module named 'mindspore.*", "cannot import name*from '{mindspore|mindnlp|mindformers}*", "'StubTensor' object has no attribute", "'mindspore.*' object has no attribute"]
     cause: This version of MindSpore has no such name. The code was written for another release, or it is a PyTorch name, such as nn.Module.
-    check: "`python -m pip show mindspore`, against the version that the code names."
+    check: Compare `python -m pip show mindspore` with the version that the code names.
     fix: Install that release, or use MindSpore's own name.
     source: https://github.com/mindspore-lab/mindyolo/issues/247
   mindspore-pipeline:
     kind: data
+    places: [script]
     role: vague
     guess: true
     match: ["Exception thrown from {dataset pipeline|user defined Python function|PyFunc}", "Dataset Pipeline Error Message", "map operation: [*] failed"]
@@ -167,6 +180,7 @@ rules:
     source: "MindSpore 2.10: the messages of its dataset engine"
   mindspore-padding:
     kind: api
+    places: [script]
     proven: ["the 'pad' must be zero"]
     cause: MindSpore's Conv2d pads as "same" by default, and then refuses a padding.
     check: Look for `padding=` with no `pad_mode`.
@@ -174,6 +188,7 @@ rules:
     source: *ran
   mindspore-cifar:
     kind: api
+    places: [script]
     match: ["Invalid cifar10 file"]
     cause: Cifar10Dataset reads only whole binary batches of 10,000 records.
     check: Each data_batch_N.bin should have 30,730,000 bytes.
@@ -181,31 +196,35 @@ rules:
     source: *ran
   mindspore-launch:
     kind: operator
+    places: [unknown]
     role: vague
     guess: true
     match: ["Launch kernel failed", "Kernel launch failed", "Sync stream {failed|error}", "Run task for graph*error", "Compile graph*failed", "SyncStream failed", "run task error"]
-    cause: A MindSpore kernel failed on the device, perhaps over an index out of range. Work is asynchronous, so the traceback may be of a later line.
+    cause: A MindSpore kernel failed on the device, perhaps because of an index out of range. Work is asynchronous, so the traceback may point to a later line.
     check: Read "Ascend Error Message" below it, and rerun after `ms.runtime.launch_blocking()`.
     fix: Run the same batch on the CPU, and correct the input that it refuses.
     source: https://github.com/candle-org/MindAct/issues/1752
   msrun-worker:
     kind: collectives
+    places: [unknown]
     role: follow-on
     match: ["Distributed job exited with exception", "The total number of timed out node", "Topology build timed out"]
-    cause: A worker of msrun died or never joined. The scheduler may blame the wrong one.
+    cause: A worker of msrun failed or never joined. The scheduler may name the wrong worker.
     check: Give `explain` each worker_N.log in the folder of --log_dir.
-    fix: Repair the first worker that failed.
+    fix: Fix the error of the first worker that failed.
     source: *ran
   mindspore-other-device:
     kind: device selection
+    places: [script, machine]
     guess: true
     match: ["The device address type is wrong"]
-    cause: A tensor is on another device than the one MindSpore is set to. The device was changed after tensors were made, or this installation does not suit the chip.
+    cause: A tensor is on another device than the one MindSpore is set to. The device was changed after tensors were made, or this installation is not right for the chip.
     check: Is `ms.set_device` called once, before any tensor is made?
     fix: Set the device first. On an inference chip, follow MindSpore Lite's installation.
     source: https://github.com/mindspore-lab/mindyolo/issues/251
   mindspore-slow-data:
     kind: data
+    places: [script]
     guess: true
     even_as_warning: true
     match: ["GetNext error may be caused"]
@@ -215,6 +234,7 @@ rules:
     source: https://github.com/mindspore-lab/mindocr/issues/586
   mindspore-checkpoint:
     kind: checkpoint
+    places: [script]
     guess: true
     match: ["For 'load_param_into_net'", "For 'load_checkpoint'"]
     cause: The checkpoint does not fit this network, or cannot be read. A changed number of classes is the usual reason.
@@ -223,13 +243,15 @@ rules:
     source: "MindSpore 2.10: train/serialization.py"
   mindspore-same-name:
     kind: api
+    places: [script]
     match: ["Please set a unique name for the parameter"]
     cause: Two parameters of one Cell have the same name.
     check: Look for a Parameter in a tuple or a list that has no name of its own.
-    fix: Give each a name.
+    fix: Give each parameter its own name.
     source: *graphs
   mindspore-internal:
     kind: operator
+    places: [unknown]
     role: vague
     last_resort: true
     guess: true
@@ -240,6 +262,7 @@ rules:
     source: https://github.com/candle-org/MindAct/issues/1909
   mindspore-loss-scale:
     kind: api
+    places: [script]
     match: ["Only `loss_scale_manager=None` or"]
     cause: "`Model(amp_level=\"O2\")` brings a loss scale that the CPU does not support."
     check: Look for amp_level, and the device.
@@ -247,9 +270,10 @@ rules:
     source: *ran
   mindspore-compiled-part:
     kind: mismatched builds
+    places: [machine]
     guess: true
     match: ["No module named 'mindspore.{_c_|version}*"]
     cause: MindSpore's compiled part cannot be found. Python picked up a source folder named mindspore, the wheel is for another Python, or two of its packages overwrote each other.
-    check: "`ls mindspore` in the working folder, and `python -m pip list | grep -i mindspore`."
+    check: Run `ls mindspore` in the working folder, and `python -m pip list | grep -i mindspore`.
     fix: Run from another folder, or uninstall every MindSpore package and install one.
     source: https://github.com/mindspore-ai/mindspore/issues/320
