@@ -91,10 +91,11 @@ def _get_text(output: NotebookNode) -> str:
 
 
 def list_cells_to_failure(notebook: NotebookNode) -> list[ExecutedCell]:
-    """List the code cells up to the first that raised, and that one. If none raised, list none."""
+    """List the code cells that started, and end with the first that raised an error, if any."""
     cells: list[ExecutedCell] = []
     for cell in notebook["cells"]:
-        if cell.get("cell_type", "code") != "code":
+        status = cell.get("metadata", {}).get("papermill", {}).get("status")
+        if cell.get("cell_type", "code") != "code" or status == "pending":
             continue
         outputs = cell.get("outputs", [])
         number = cell.get("execution_count") or len(cells) + 1
@@ -102,5 +103,5 @@ def list_cells_to_failure(notebook: NotebookNode) -> list[ExecutedCell]:
         errors = (f"{o['ename']}: {o['evalue']}" for o in outputs if o["output_type"] == "error")
         cells.append(ExecutedCell(number, cell["source"], text, next(errors, None)))
         if cells[-1].error:
-            return cells
-    return []
+            break
+    return cells

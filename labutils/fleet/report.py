@@ -49,9 +49,12 @@ def read_folder(path: Path) -> RunFolder:
             # If the notebook is damaged, the stored reason still stands.
             with contextlib.suppress(BadInput, KeyError, TypeError, AttributeError):
                 executed = notebook.read_scrubbed(folder.locate_notebook(lesson.name), scrubber)
-                if cells := notebook.list_cells_to_failure(executed):
+                cells = notebook.list_cells_to_failure(executed)
+                # With no error and no verdict, the last cell was stopped or its kernel died.
+                if cells and (cells[-1].error or not lesson.verdict):
                     folder.failures[lesson.name] = cells
-                    lesson.reason = cells[-1].error  # the page gives the cell's number itself
+                    # The page gives the cell's number itself.
+                    lesson.reason = cells[-1].error or lesson.reason
         elif lesson.status is LessonStatus.PENDING:
             lesson.status = lesson.status if is_running else LessonStatus.NOT_RUN
             lesson.reason = "the run is still going" if is_running else _KILLED

@@ -33,7 +33,7 @@ LESSON_TIMEOUT_SECONDS = 3600
 _COLOURS = {LessonStatus.PASSED: "green", LessonStatus.FAILED: "red"}
 
 
-def _format_result(result: LessonResult) -> Text:
+def _format_result(result: LessonResult, executed: Path) -> Text:
     is_partial = result.skipped and result.status is LessonStatus.PASSED
     colour = "yellow" if is_partial else _COLOURS.get(result.status, "yellow")
     line = Text.assemble((f"{result.status:8}", colour), result.name)
@@ -43,6 +43,8 @@ def _format_result(result: LessonResult) -> Text:
         line.append(f", but {len(result.skipped)} of its steps did not run", "yellow")
     if result.reason:
         line.append(f"\n        {strip_controls(result.reason)}")
+    if result.status is LessonStatus.FAILED and executed.exists():
+        line.append(f"\n        The output of each cell is in {executed}.")
     if decided := result.verdict:
         line.append(strip_controls(f"\n        Verdict on {decided.script}: {decided.verdict}"))
         for reason in decided.reasons:
@@ -73,12 +75,12 @@ def _add_measurements(result: LessonResult, path: Path) -> None:
 def _describe_failure(
     result: LessonResult, child: RunRecord, cells: list[notebook.ExecutedCell]
 ) -> str | None:
-    """Say why a lesson failed, if it did. The last of any `cells` raised an error."""
+    """Say why a lesson failed, if it did. Only the last of `cells` can have an error."""
     if child.status == 0:
         if result.verdict and result.verdict.verdict is not Verdict.GO:
             return f"the lesson ran, but {result.verdict.script} did not get a go"
         return None
-    if cells:
+    if cells and cells[-1].error:
         return f"cell [{cells[-1].number}]: {cells[-1].error}"
     if child.was_stopped:
         return f"stopped after {LESSON_TIMEOUT_SECONDS} s"
@@ -155,7 +157,8 @@ def _run_and_save(plan: Plan, out: Path, run: RunResults, bar: progress.Progress
                 )
             run.lessons[index] = scrubbing.scrub_value(result, scrubber)
             results.save(out, run)
-            bar.console.print(_format_result(run.lessons[index]), soft_wrap=True)
+            executed = out / planned.lesson.path.name
+            bar.console.print(_format_result(run.lessons[index], executed), soft_wrap=True)
 
 
 def run_lessons(plan: Plan, out: Path) -> bool:

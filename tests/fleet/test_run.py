@@ -107,7 +107,8 @@ def test_other_work_in_the_folder_is_never_overwritten(invoke, tmp_path, name):
 def run_small_lessons(folder, target="npu", **bodies):
     """Start `labutils run` on a course whose lessons are the given cells."""
     for lesson in lessons.LESSONS.values():
-        cells = nbformat.read(lesson.path, 4).cells[1:3]
+        code = [cell for cell in nbformat.read(lesson.path, 4).cells if cell.cell_type == "code"]
+        cells = [code[0], next(cell for cell in code if "course.start(" in cell.source)]
         cells.append(nbformat.v4.new_code_cell(bodies.get(f"n{lesson.number}", "")))
         kernel = {"kernelspec": {"name": "python3", "display_name": "", "language": "python"}}
         nbformat.write(
@@ -125,13 +126,17 @@ def run_small_lessons(folder, target="npu", **bodies):
 
 
 @pytest.mark.slow
-def test_a_failed_lesson_does_not_stop_the_rest(tmp_path):
-    bodies = {"n00": "1 / 0", "n01": "import os; os._exit(3)", "n02": WITHOUT_MINDSPORE}
+def test_a_failed_lesson_does_not_stop_the_rest(invoke, tmp_path):
+    bodies = {
+        "n00": "%%child\nprint('the child says', 6 * 7)\n1 / 0",
+        "n01": "import os, time; print('last words', 6 * 7); time.sleep(1); os._exit(3)",
+        "n02": WITHOUT_MINDSPORE,
+    }
     running = run_small_lessons(tmp_path, **bodies)
     printed = running.communicate(timeout=300)[0]
     assert running.returncode == 1
     failed, died, passed = results(tmp_path / "out")["lessons"]
-    assert failed["status"] == "failed" and "ZeroDivisionError" in failed["reason"]
+    assert failed["status"] == "failed" and "status 1" in failed["reason"]
     assert died["status"] == "failed" and "Kernel died" in died["reason"]
     assert (failed["target"], failed["mode"]) == ("npu", "rehearsal")
     assert (passed["status"], passed["target"], passed["mode"]) == ("passed", "cpu", "hardware")
@@ -139,6 +144,13 @@ def test_a_failed_lesson_does_not_stop_the_rest(tmp_path):
     assert failed["reason"].startswith(f"cell [{number}]: ")
     assert [step["command"] for step in passed["skipped"]] == ["msrun x.py"]
     assert "1 of its steps did not run" in printed and "Not run: msrun x.py" in printed
+
+    assert "out/00_start_here.ipynb" in printed
+    assert invoke("report", "out", "--out", "r.html").returncode == 0
+    page = (tmp_path / "r.html").read_text()
+    raised, was_killed = re.findall(r'(?s)<pre class="failed">(.*?)</pre>', page)
+    assert "the child says 42" in raised and "ZeroDivisionError" in raised
+    assert "last words 42" in was_killed and "Kernel died" in page
 
 
 @pytest.mark.slow
