@@ -14,7 +14,7 @@ PAGE = Path(__file__).parents[1] / "docs/rules.md"
 HEAD = """\
 # The porting rules
 
-Each row is a real run of [`labutils port`](porting.md) on the code under *Before*. The added imports are left out. For a manual finding, *After* is one way to mend it by hand, and scans clean. The level is that of this example: a rule that cannot be sure in another place is manual there. *Silent* means that the code, left as it is, raises no error. `tools/rule_catalogue.py` writes this page.
+Each row is a real run of [`labutils port`](porting.md) on the code under *Before*. The imports that the port adds are not shown. For a manual finding, *After* is one way to fix it by hand, and a scan of that code finds nothing. The level applies to this example: in other code, the same rule is manual if it cannot be sure of the fix. *Silent* means that the code raises no error if you do not change it. `tools/rule_catalogue.py` writes this page.
 """  # noqa: E501
 COLUMNS = "| Rule | Why | Before | After | With `--to any` |\n|:--|:--|:--|:--|:--|\n"
 _ADDED_IMPORT = re.compile(r"^import (torch_npu|habana_frameworks\S*|anydevice)( .*)?\n", re.M)
@@ -64,7 +64,7 @@ def _format_portable(example: Example) -> str:
     after, result = example.run(example.before, "any")
     if after != example.before:
         return _format_code(after)
-    return "By hand" if result.manual else "Stays"
+    return "By hand" if result.manual else "Unchanged"
 
 
 def _format_row(example: Example) -> str:

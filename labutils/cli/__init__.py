@@ -23,7 +23,7 @@ def _describe(error: OSError) -> str:
     if error.filename:
         return f"Cannot use {error.filename}: {error.strerror}."
     if error.errno == errno.ENOENT and "temporary" not in error.strerror:  # from os.getcwd()
-        return "The current folder no longer exists. Change to another."
+        return "The current folder no longer exists. Change to another folder."
     return f"{error.strerror}."
 
 
@@ -48,7 +48,7 @@ class _Commands(click.Group):
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="beyond-cuda")
 def main() -> None:
-    """Beyond CUDA: take a PyTorch script to Intel Gaudi and Huawei Ascend."""
+    """Beyond CUDA: move a PyTorch script to Intel Gaudi and Huawei Ascend."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a log may hold what the terminal cannot show
         sys.stdout.reconfigure(errors="replace")
 

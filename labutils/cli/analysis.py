@@ -19,30 +19,37 @@ def _print_json(**content: object) -> None:
 
 @click.command()
 @click.option(
-    "--require", metavar="T", help="Exit 1 unless T computes: cpu, cuda, hpu, npu or mindspore."
+    "--require",
+    metavar="T",
+    help="Exit with 1 unless a computation works on T: cpu, cuda, hpu, npu or mindspore.",
 )
 @click.option(
     "--smi",
     "pasted",
     metavar="FILE",
-    help="Read the output of nvidia-smi, hl-smi or npu-smi info instead; - is standard input.",
+    help="Read saved output of nvidia-smi, hl-smi or npu-smi info. Use - for standard input.",
 )
 @click.option(
     "--timeout",
     type=click.IntRange(1, 86400),
     metavar="SECONDS",
-    help="The limit for each trial computation. Default: 180, or 60 with no sign of a card.",
+    help="The time limit for each test computation. Default: 180, or 60 if no card is found.",
 )
 @_as_json
 def doctor(require: str | None, pasted: str | None, timeout: int | None, as_json: bool) -> None:
-    """Say which layer fails between each card and PyTorch, and what to type. It only reads."""
+    """Find the layer that fails between each card and PyTorch, and show how to fix it.
+
+    This command changes nothing on the machine.
+    """
     from labutils import targets
     from labutils.doctor import ROOT, diagnosis, machine, report, status_table
     from labutils.system import paste
 
     if pasted is not None:
         if require is not None:
-            raise BadInput("--require tests this machine, and --smi reads a paste. Give only one.")
+            raise BadInput(
+                "--require tests this machine, and --smi reads saved output. Give only one."
+            )
         table = status_table.read_status_table(paste.stream(pasted), paste.describe_source(pasted))
         if as_json:
             _print_json(cards=table.cards, **asdict(table))
@@ -76,7 +83,9 @@ def doctor(require: str | None, pasted: str | None, timeout: int | None, as_json
 
 @click.command()
 @click.argument("file", metavar="FILE|-")
-@click.option("--all", "everything", is_flag=True, help="Show every match, not the best three.")
+@click.option(
+    "--all", "everything", is_flag=True, help="Show all matches, not only the best three."
+)
 @_as_json
 def explain(file: str, everything: bool, as_json: bool) -> None:
     """Find the first real error in a traceback or a log, and give its likely causes.
@@ -98,16 +107,22 @@ def explain(file: str, everything: bool, as_json: bool) -> None:
 
 
 @click.command()
-@click.option("--to", "target", required=True, metavar="hpu|npu|mindspore|any", help="Whose line.")
+@click.option(
+    "--to",
+    "target",
+    required=True,
+    metavar="hpu|npu|mindspore|any",
+    help="The target to translate for.",
+)
 @_as_json
 @click.argument("command")
 def launch(target: str, as_json: bool, command: str) -> None:
-    """Print the target's form of a CUDA launch line. It is never run.
+    """Translate a CUDA launch command for the target, and print it. It is never run.
 
     COMMAND is the whole line in quotes, with its variables: torchrun, accelerate launch,
     deepspeed, mpirun, srun, uv run, or any other program. Use single quotes to keep $VARIABLES.
 
-    The status is 1 if the new line is sure to fail on the target, and 2 if there is no new line.
+    The exit status is 1 if the result is sure to fail on the target, and 2 if there is no result.
     """
     from labutils.launch.translate import translate
 
@@ -128,9 +143,9 @@ def launch(target: str, as_json: bool, command: str) -> None:
 @click.argument("other", type=click.Path(exists=True, path_type=Path), required=False)
 @_as_json
 def profile(path: Path, other: Path | None, as_json: bool) -> None:
-    """Say where the time went in a trace, and with OTHER, what changed from PATH to it.
+    """Show how the time in a trace was spent. With OTHER, show what changed from PATH to OTHER.
 
-    Each is a trace from PyTorch, torch_npu or MindSpore, plain or gzipped, or its folder.
+    Each path is a trace from PyTorch, torch_npu or MindSpore, plain or gzipped, or its folder.
     """
     from labutils.profiling import report, summary, trace
 

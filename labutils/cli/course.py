@@ -16,7 +16,7 @@ def _point_to_results_on_interrupt(path: Path) -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         with contextlib.suppress(OSError):  # the terminal may be gone
-            click.echo(f"What had finished is in {path}", err=True)
+            click.echo(f"The results so far are in {path}", err=True)
         raise
 
 
@@ -35,7 +35,13 @@ def lab(folder: Path | None) -> None:
 @click.command()
 @click.option("--target", required=True, metavar="cpu|cuda|hpu|npu")
 @click.option("--mode", default="auto", metavar="auto|hardware|rehearsal", show_default=True)
-@click.option("--lesson", "lessons", multiple=True, metavar="NN", help="Only this one. Repeatable.")
+@click.option(
+    "--lesson",
+    "lessons",
+    multiple=True,
+    metavar="NN",
+    help="Run only this lesson. You can repeat this option.",
+)
 @click.option(
     "-p",
     "--parameter",
@@ -43,7 +49,7 @@ def lab(folder: Path | None) -> None:
     multiple=True,
     nargs=2,
     metavar="NAME VALUE",
-    help="Set a lesson parameter. Text is taken as typed.",
+    help="Set a lesson parameter. A text value is used exactly as you type it.",
 )
 @click.option("--out", required=True, metavar="DIR", type=click.Path(path_type=Path))
 def run(
@@ -53,7 +59,7 @@ def run(
     parameters: tuple[tuple[str, str], ...],
     out: Path,
 ) -> None:
-    """Execute a target's lessons; leave the notebooks and results.json in DIR."""
+    """Run the lessons for a target, and save the executed notebooks and results.json in DIR."""
     from labutils.fleet import output_folder, plan, results, runner
     from labutils.system import children
 
@@ -69,7 +75,7 @@ def run(
 @click.argument("paths", metavar="FILE_OR_DIR...", nargs=-1, required=True, type=Path)
 @click.option("--out", required=True, metavar="FILE.html", type=Path)
 def report(paths: tuple[Path, ...], out: Path) -> None:
-    """Turn scans, runs and the lessons' results into one HTML page.
+    """Make one HTML page from scans, runs and the lessons' results.
 
     A FILE is from `scan --json`, `rehearse --report` or `record --report`. A DIR is from
     `labutils run`.
@@ -84,10 +90,10 @@ def report(paths: tuple[Path, ...], out: Path) -> None:
 @click.command("check-card")
 @click.option("--target", required=True, metavar="hpu|npu")
 @click.option("--mode", default="hardware", metavar="hardware|rehearsal", show_default=True)
-@click.option("--rules-only", is_flag=True, help="Leave out the lessons.")
+@click.option("--rules-only", is_flag=True, help="Do not run the lessons.")
 @click.option("--out", required=True, metavar="DIR", type=Path)
 def check_card(target: str, mode: str, rules_only: bool, out: Path) -> None:
-    """Try the rehearsal's rules and the lessons on a card, and pack the results to send back."""
+    """Test the rehearsal's rules and the lessons on a card, and save the results to send to us."""
     from labutils import targets
     from labutils.fleet import card_check
     from labutils.system import children

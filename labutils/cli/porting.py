@@ -64,7 +64,9 @@ def _format_plan(jobs: list["Job"]) -> str:
 
 
 def _finish(result: "ScanResult", has_failed: bool) -> NoReturn:
-    links = [f"{link}: a link out of the project; name it to have it read" for link in result.links]
+    links = [
+        f"{link}: a link out of the project; give its path to read it" for link in result.links
+    ]
     for remark in [*links, *map(str, result.problems)]:
         click.echo(join_to_one_line(remark), err=True)
     sys.exit(2 if not result.files else 1 if has_failed else 0)
@@ -88,7 +90,9 @@ def _format_remainder(result: "ScanResult") -> str:
         text += "\n" + join_to_one_line(f"Not read, by kind: {', '.join(kinds)}.")
     if named := result.unread_mentions:
         more = f", and {len(named) - 3} more" if named[3:] else ""
-        text += "\n" + join_to_one_line(f"Of those, these name CUDA: {', '.join(named[:3])}{more}.")
+        text += "\n" + join_to_one_line(
+            f"Of those, these mention CUDA: {', '.join(named[:3])}{more}."
+        )
     return text
 
 
@@ -103,7 +107,7 @@ def _format_total(result: "ScanResult") -> str:
     if result.problems:
         return "Unknown: not every file could be read, and the others have no finding."
     if result.unread_mentions:
-        return f"Nothing was found in {files_read} read. Some that name CUDA were not read."
+        return f"Nothing was found in {files_read} read. Some that mention CUDA were not read."
     return f"0 findings in {files_read} read."
 
 
@@ -154,13 +158,13 @@ _exclude = click.option(
     "--fail-on",
     type=click.Choice(["any", "manual"]),
     default="any",
-    help="Which findings make the exit status 1. The default is any.",
+    help="Which findings cause exit status 1. The default is any.",
 )
 @click.option(
     "--baseline",
     metavar="FILE",
     type=Path,
-    help="The output of an earlier --json. Only what is new since then is listed, and can fail.",
+    help="The output of an earlier --json. Only newer findings are listed, or cause a failure.",
 )
 def scan(
     paths: tuple[Path, ...],
@@ -172,7 +176,7 @@ def scan(
 ) -> None:
     """List what depends on CUDA. The code is never executed.
 
-    To waive a finding, end its line with `# labutils: ignore[RULE]`.
+    To waive (ignore) a finding, end its line with `# labutils: ignore[RULE]`.
     """
     from labutils import porting
     from labutils.plan.baseline import Baseline
@@ -203,7 +207,7 @@ def scan(
 @click.option("--write", is_flag=True, help="Change the files in place.")
 @_exclude
 def port(path: Path, to: str, out: Path | None, write: bool, exclude: tuple[str, ...]) -> None:
-    """Apply the safe and review fixes, and list what is manual.
+    """Apply the safe and review fixes, and list the findings that you must fix by hand.
 
     `--to any` gives one code base for CUDA, Gaudi and Ascend. Without --out or --write it prints a
     diff, and changes nothing. The code is never executed.

@@ -59,10 +59,12 @@ _SHARED_PARAMETERS = [
         "--report",
         type=Path,
         metavar="FILE",
-        help="Give a verdict, and say which lines need a look; also as JSON in FILE.",
+        help="Give a verdict, list the lines to check, and save both as JSON in FILE.",
     ),
-    click.option("--strict", is_flag=True, help="Give a verdict, and exit 1 unless it is a go."),
-    click.option("-m", "is_module", is_flag=True, help="SCRIPT is a module's name, as for Python."),
+    click.option(
+        "--strict", is_flag=True, help="Give a verdict, and exit with 1 unless it is a go."
+    ),
+    click.option("-m", "is_module", is_flag=True, help="SCRIPT is a module, as in `python -m`."),
     click.argument("script"),
     click.argument("arguments", metavar="[ARG]...", nargs=-1, type=click.UNPROCESSED),
 ]
@@ -183,12 +185,12 @@ def _run(
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
-@click.option("--as", "target", required=True, metavar="hpu|npu", help="The card to play.")
+@click.option("--as", "target", required=True, metavar="hpu|npu", help="The card to simulate.")
 @click.option(
     "--cards",
     type=click.IntRange(1, 16),
     metavar="N",
-    help="Cards in the imagined machine. Default: one for each rank or spawned process.",
+    help="How many cards to simulate. Default: one for each rank or spawned process.",
 )
 @click.option(
     "--memory",
@@ -198,10 +200,10 @@ def _run(
 )
 @_add_shared_parameters
 def rehearse(target: str, cards: int | None, memory: float | None, **shared: Any) -> None:
-    """Run SCRIPT, or a notebook, on a stand-in for the card, whose arithmetic is the CPU's.
+    """Run SCRIPT, or a notebook, on a stand-in: a simulated card that computes on the CPU.
 
-    A file that the script overwrites or removes is kept in .labutils-kept. But this is no sandbox:
-    the script can do whatever it could under plain Python.
+    Each file that the script overwrites or removes is backed up in .labutils-kept. But this is not
+    a sandbox: the script can do anything that it can do under plain Python.
     """
     from labutils import targets
     from labutils.rehearsal import settings
@@ -213,7 +215,8 @@ def rehearse(target: str, cards: int | None, memory: float | None, **shared: Any
     settings.require_torch()
     options = _RunOptions(**shared)
     machine = RehearsedMachine(target, cards or options.nproc or 1, not cards, memory)
-    _run(options, target, machine, f"{target} on the CPU: no time or memory figure is a card's")
+    banner = f"{target} is simulated on the CPU: a real card's time and memory use will differ"
+    _run(options, target, machine, banner)
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -227,12 +230,12 @@ def rehearse(target: str, cards: int | None, memory: float | None, **shared: Any
 def record(target: str | None, **shared: Any) -> None:
     """Run SCRIPT, or a notebook, on this machine, and give a verdict on the run.
 
-    Record the original with --report, and then compare its port with --against. A file that the
-    script overwrites or removes is kept in .labutils-kept.
+    Record the original with --report, and then compare its port with --against. Each file that the
+    script overwrites or removes is backed up in .labutils-kept.
     """
     from labutils import doctor, targets
     from labutils.run.spec import RealMachine
 
     name = targets.get(target or doctor.detect_target() or "cpu").name
-    banner = f"recording a run on {name}: measuring slows it, so do not time it"
+    banner = f"recording a run on {name}: the measurements slow it down, so do not time it"
     _run(_RunOptions(**shared), name, RealMachine(), banner)

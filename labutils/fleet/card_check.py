@@ -131,7 +131,7 @@ def check_card(
             passed &= runner.run_lessons(plan.make_plan(target.name, mode, (), ()), out)
             report.write_report([out], out / "report.html")
     if mode is Mode.HARDWARE:
-        echo(f"Read what is in {out}, and send it back whether or not all of it passed.")
+        echo(f"Read the files in {out}, and then send them to us, even if some checks failed.")
     else:
-        echo("This held the rehearsal against itself, and says nothing of a card.")
+        echo("This compared the rehearsal with itself, so it says nothing about a card.")
     return passed

@@ -20,7 +20,7 @@ def _make_busy_error(out: Path) -> BadInput:
 
 def _refuse_other_work(out: Path) -> None:
     if out.exists() and (not out.is_dir() or set(os.listdir(out)) - {_LOCK_FILE}):
-        raise BadInput(f"{out} holds other work. Choose a new folder.")
+        raise BadInput(f"{out} contains other files. Choose a new folder.")
 
 
 def require_empty(out: Path) -> None:

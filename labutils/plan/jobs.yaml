@@ -13,7 +13,7 @@
 - {id: bitsandbytes, title: Replace bitsandbytes, blocker: true, rules: [bitsandbytes]}
 - {id: cupy, title: Replace CuPy, blocker: true, rules: [cupy]}
 - {id: library, title: 'Replace {name}', blocker: true, rules: [kernel-library, nvidia-library, inference-engine]}
-- {id: framework, title: 'Decide what becomes of the {name} code', blocker: true, rules: [other-framework]}
+- {id: framework, title: 'Decide what to do with the {name} code', blocker: true, rules: [other-framework]}
 - {id: lightning, title: Give Lightning an accelerator for the card, blocker: true, rules: [lightning]}
 - {id: float8, title: Replace float8, blocker: true, rules: [float8]}
 - {id: int4, title: Replace the int4 kernels, blocker: true, rules: [int4]}
@@ -31,7 +31,7 @@
     is-cuda, availability-test, set-device, empty-cache, pin-memory, tensor-type, capability, device-properties, cuda-version,
     cuda-switch, tf32, determinism, accelerator-memory, channels-last, error-text, device-file]
 - id: devices
-  title: Settle the names of devices that a port cannot change
+  title: Fix the device names that a port cannot change
   rules: [device-string, device-test, device-index, index-test, integer-device, device-ids, nccl, unnamed-backend,
     unclear, linked-literal, device-spelling, setting, unread-setting, fixed-device, gpu-option]
 - id: precision
@@ -40,11 +40,11 @@
 - {id: compiler, title: Choose the compiler, rules: [compile, compile-option]}
 - {id: monitoring, title: Replace NVIDIA's tools for monitoring and profiling, rules: [status-tool, nvml, nvtx, profiler, profiler-table, profiler-column]}
 - id: install
-  title: Install the vendor's software in place of CUDA
+  title: Install the vendor's software instead of CUDA
   rules: [cuda-install, torch-pin, cuda-image]
   remedy: No code of the project imports these packages, so try the card without them.
 - id: launch
   title: Start the jobs on the card
   rules: [gpu-request, command-line, accelerate-config, variable, variable-without-twin, late-variable]
-- {id: cuda-only, title: Check what the card does in place of the code for CUDA, follows: true, rules: [cuda-only-branch, cuda-only-code]}
-- {id: mentions, title: Read the other places that name CUDA, follows: true, rules: [unknown-name, unparsed]}
+- {id: cuda-only, title: Check what runs on the card instead of the CUDA-only code, follows: true, rules: [cuda-only-branch, cuda-only-code]}
+- {id: mentions, title: Read the other places that mention CUDA, follows: true, rules: [unknown-name, unparsed]}

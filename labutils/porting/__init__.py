@@ -144,7 +144,9 @@ def port(path: Path, to: str, out: Path | None = None, exclude: Sequence[str] = 
     """Work out the new files, and write nothing. The folder `out` is no part of the project."""
     if to in targets.REWRITES:
         title = targets.STACKS[to].title
-        raise BadInput(f"{title} is a rewrite, not a port. `labutils scan --to {to}` plans it.")
+        raise BadInput(
+            f"{title} needs a rewrite, not a port. Plan it with `labutils scan --to {to}`."
+        )
     return _run([path], to, exclude, out, is_port=True)
 
 

@@ -27,8 +27,10 @@ _SIGNS_OF_KERNELS = re.compile(
 _TO_USE_THE_CPU = (
     "To run on the CPU on every machine, set ANYDEVICE=cpu too, before the program starts."
 )
-_TO_TRANSLATE = "Import anydevice in the program that gets it, or set {new} too. {note}"
-_IF_A_DEVICE = "If the program takes this for a device, make it take the card. If not, waive this."
+_TO_TRANSLATE = "Import anydevice in the program that reads it, or also set {new}. {note}"
+_IF_A_DEVICE = (
+    "If the program uses this value as a device, make it use the card. If not, waive this finding."
+)
 Cards = Sequence[str]
 """The names of the cards that a finding is about. Empty means all."""
 

@@ -42,8 +42,8 @@ class Destination:
         if not self.portable:
             return self.facts.next_step
         ways = " and ".join(f"`labutils rehearse --as {card} SCRIPT`" for card in self.card_names)
-        first = f"Next: read {ANYDEVICE}.py, which is yours."
-        return f"{first} Then run {ways}, and your tests on a GPU."
+        first = f"Next: read {ANYDEVICE}.py, which is now part of your project."
+        return f"{first} Then run {ways}, and run your tests on a GPU."
 
     def cards_with(self, feature: Feature) -> list[str]:
         return [card for card, facts in self.facts_by_card.items() if getattr(facts, feature)]

@@ -33,7 +33,7 @@ _LOG_FOLDERS = {
 _DOCUMENTS = "lock .md .mdx .rst .html .tex .log .out .err .csv .tsv .jsonl .patch .diff".split()
 _OUR_OUTPUT = re.compile(rb'\{\s*"format": \d+,\s*"target":|content="labutils report"')
 _LINK_MESSAGE = (
-    "it is a link out of the project. Name it to have it read, or leave it out with --exclude"
+    "it is a link out of the project. Give its path to read it, or leave it out with --exclude"
 )
 
 
@@ -101,7 +101,7 @@ class FileDiscovery:
         if not self.sources and not self.problems:
             names = ", ".join(map(str, paths))
             but = ", other than what --exclude leaves out" if self.unread["excluded"] else ""
-            raise BadInput(f"There is no Python file, script or file of settings in {names}{but}.")
+            raise BadInput(f"There is no Python file, script or settings file in {names}{but}.")
 
     def _is_excluded(self, path: Path, root: Path) -> bool:
         """A pattern may match the name, or the path from the project's folder or from here."""
@@ -110,7 +110,7 @@ class FileDiscovery:
 
     def _find_files(self, path: Path) -> Iterator[tuple[Path, str]]:
         if not os.path.exists(path):
-            why = "is a link that leads nowhere" if os.path.lexists(path) else "does not exist"
+            why = "is a broken link" if os.path.lexists(path) else "does not exist"
             raise BadInput(f"{path} {why}.")
         if path.is_dir():
             yield from self._find_in_folder(path)
@@ -119,9 +119,7 @@ class FileDiscovery:
         elif path.is_file() and (kind := walk.detect_kind(path)):
             yield path, kind
         else:
-            raise BadInput(
-                f"{path} is not a Python file, a notebook, a script or a file of settings."
-            )
+            raise BadInput(f"{path} is not a Python file, a notebook, a script or a settings file.")
 
     def _find_in_folder(self, root: Path) -> Iterator[tuple[Path, str]]:
         def leave_out(folder: Path) -> bool:

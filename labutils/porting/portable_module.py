@@ -186,7 +186,7 @@ class AnydeviceModule:
         needed = set(re.findall(rf"\b{ANYDEVICE}\.(\w+)", after)) & _list_definitions(text)
         if missing := sorted(needed - _list_definitions(there)):
             raise BadInput(
-                f"The port needs {', '.join(missing)} from {self.path}, which lacks that. "
-                "Move that file away, and port again to get a new one."
+                f"The port needs {', '.join(missing)} from {self.path}, which does not have it. "
+                "Move that file elsewhere, and port again to get a new one."
             )
         return None

@@ -37,10 +37,10 @@ def _find_hidden(before: FileReport, after: FileReport) -> Iterator[Finding]:
 
 def _find_fault(path: Path, before: FileReport, after: FileReport) -> ReadProblem | None:
     if len(after.problems) > len(before.problems) or after.edits:
-        message = "its fixes conflict, so it is left as it was. Apply its findings by hand"
+        message = "its fixes conflict, so it was not changed. Fix its findings by hand"
         return PortProblem(str(path), None, message)
     if hidden := next(_find_hidden(before, after), None):
-        message = "a port would hide the manual finding here. Settle that, and port again"
+        message = "a port would hide the manual finding here. Fix that, and port again"
         return PortProblem(str(path), hidden.line, message, hidden.cell)
     return None
 

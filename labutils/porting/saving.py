@@ -30,8 +30,8 @@ def _undo(done: list[FileChange]) -> str:
                 _replace_file(changed.path.resolve(), changed.original, changed.path)
         except OSError:
             names = ", ".join(str(document.path) for document in done[position:])
-            return f"These files are ported, and could not be put back: {names}."
-    return "Every file is as it was."
+            return f"These files were ported, and could not be restored: {names}."
+    return "No file was changed."
 
 
 @contextlib.contextmanager
@@ -133,17 +133,17 @@ class _ProjectCopy:
 def write_copy(result: ScanResult, source: Path, out: Path) -> None:
     """Copy the file or the whole project, ported. `out` may hold nothing but that very copy."""
     if source.resolve().is_relative_to(out.resolve()):
-        raise BadInput(f"{out} holds the original. Choose another --out, or use --write.")
+        raise BadInput(f"{out} contains the original. Choose another --out, or use --write.")
     if os.path.lexists(out) and not out.is_dir():
         raise BadInput(f"{out} is not a folder. Choose another --out.")
     copy = _ProjectCopy(result, source, out)
     try:
         for there in out.rglob("*"):
             if (there.is_symlink() or not there.is_dir()) and not copy.has_written(there):
-                raise BadInput(f"{out} holds other work, such as {there}. Choose a new folder.")
+                raise BadInput(f"{out} contains other files, such as {there}. Choose a new folder.")
         copy.write()
     except OSError as error:
         raise BadInput(
-            f"Cannot write to {out}: {error.strerror}: {error.filename}. The copy is not whole. "
-            "Once the cause is mended, the same command finishes it."
+            f"Cannot write to {out}: {error.strerror}: {error.filename}. The copy is incomplete. "
+            "Fix the cause, and run the same command again to finish it."
         ) from None

@@ -18,11 +18,11 @@ STATUS_MEANINGS = {
     SupportStatus.COMPOSITE: "PyTorch computes it from other operators.",
     SupportStatus.FALLBACK: "It runs on the CPU.",
     SupportStatus.DISPUTED: (
-        "It runs on the CPU by one release or source, and on the card by another."
+        "Some releases or sources say that it runs on the CPU, and others say on the card."
     ),
     SupportStatus.UNDOCUMENTED: "It has a kernel, but this call is outside the documented limits.",
     SupportStatus.REFUSED: "The card raises an error.",
-    SupportStatus.UNKNOWN: "It is newer than the lists, or no operator of PyTorch's.",
+    SupportStatus.UNKNOWN: "It is newer than the lists, or it is not a PyTorch operator.",
 }
 _FINDING_KINDS = {
     SupportStatus.FALLBACK: FindingKind.CPU_FALLBACK,
@@ -126,7 +126,9 @@ class OperatorTable:
             reason = f"{name} has a kernel in {self.release}."
             return Support(SupportStatus.KERNEL, self.release, operator, reason, dtypes)
         if route == SupportStatus.COMPOSITE:
-            reason = f"{name} has no kernel in {self.release}: PyTorch computes it from others."
+            reason = (
+                f"{name} has no kernel in {self.release}: PyTorch computes it from other operators."
+            )
             return Support(SupportStatus.COMPOSITE, self.release, operator, reason, dtypes)
         status = SupportStatus.FALLBACK
         reason = f"{name} has no kernel in {self.release}, and runs on the CPU."
@@ -145,7 +147,7 @@ class OperatorTable:
                 return _override(support, rule["status"], f"{support.reason} {says}")
         max_rank = self._published["ranks"].get(support.operator.partition(".")[0], rank)
         if rank > max_rank:
-            says = f"Its documents allow {max_rank} axes, and this call has {rank}."
+            says = f"Its documentation allows {max_rank} axes, and this call has {rank}."
             return _override(support, SupportStatus.UNDOCUMENTED, f"{support.reason} {says}")
         return support
 

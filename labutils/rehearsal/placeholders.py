@@ -9,8 +9,8 @@ from labutils.rehearsal import errors, events
 
 def raise_not_modelled(name: str) -> NoReturn:
     error = errors.NotImplementedError(
-        f"{name} exists on the real stack, but the rehearsal does not model it. Only the card can "
-        "run this."
+        f"{name} exists in the vendor's software, but the rehearsal does not model it. Only a real "
+        "card can run this."
     )
     if events.listener:
         events.listener.on_error(error)

@@ -82,7 +82,7 @@ def leave() -> None:
     """End a rehearsal, which is possible only until torch is imported."""
     if get_target() and "torch" in sys.modules:
         raise Unusable(
-            f"This process rehearses {get_target()}, and PyTorch holds that device for good. "
+            f"This process rehearses {get_target()}, and PyTorch cannot unload that device. "
             "Restart the kernel to change the target or the mode."
         )
     _undo.close()

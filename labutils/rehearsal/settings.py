@@ -24,6 +24,6 @@ def require_torch(version: str | None = None) -> None:
     if tuple(int(part) for part in version.split(".")[:2]) < OLDEST_TORCH:
         raise Unusable(
             f"A rehearsal needs torch {'.'.join(map(str, OLDEST_TORCH))} or newer, and this is "
-            f"{version}. If a vendor's stack pins it, keep it for hardware mode and rehearse in "
-            "another environment."
+            f"{version}. If a vendor's software needs this version, keep it for hardware mode, "
+            "and rehearse in another environment."
         )

@@ -2,6 +2,7 @@
 
 import ast
 import math
+import re
 import signal
 from collections.abc import Iterator, Sequence
 
@@ -53,7 +54,10 @@ class EndingJudge:
         """Whether the card's machine would lack it too."""
         if self._record.target not in targets.DESTINATIONS:
             return False
-        if any(f"'{name}'" in error.message for name in targets.get(self._record.target).forks):
+        target = targets.get(self._record.target)
+        if any(
+            re.search(rf"'{name}\b", error.message) for name in (*target.forks, target.status_tool)
+        ):
             return False
         names = ["CUDA", "NVIDIA"]
         for stack in (one for one in targets.TARGETS.values() if one.name != self._record.target):

@@ -82,7 +82,7 @@ def _describe_nan(source: NanSource) -> str:
             "a value that the script reads" if source.was_used else "a value that has a gradient"
         )
     if not source.operator:
-        return f"There is {value} in {place}. A rehearsal names the operator that makes it."
+        return f"There is {value} in {place}. Run a rehearsal to find the operator that makes it."
     origin = f"{source.operator} made {value} from finite inputs"
     if source.operator in ("_to_copy", "copy_"):
         origin = f"A cast, or a copy from the host, gave {value}"
@@ -112,7 +112,7 @@ def _check_placement(record: RunRecord, findings: list[RunFinding]) -> Iterator[
     has_used_device = record.device_ops or record.steps or share or record.target == "cpu"
     if not has_used_device and (record.mode is Mode.REHEARSAL or on_cpu):
         cuda_calls = [f.location for f in findings if f.kind is FindingKind.CUDA_CALL]
-        message = f"Nothing ran on {record.target}. The script chose the CPU, or ended too soon."
+        message = f"Nothing ran on {record.target}. The script chose the CPU, or ended too early."
         if record.mode is Mode.HARDWARE:
             message += " `labutils doctor` shows whether the card works. For the CPU, use --as cpu."
         yield RunFinding(FindingKind.DEVICE_UNUSED, [*cuda_calls, on_cpu or start][0], message)

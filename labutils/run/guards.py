@@ -11,7 +11,10 @@ from labutils import targets
 from labutils.run.code import CodeRun, Function, ReadersCode
 from labutils.run.record import Location
 
-_WORDS = [*targets.STACKS, *"n?gpu device available version hasattr find_spec platform".split()]
+_WORDS = [
+    *targets.STACKS,
+    *"n?gpu nvidia device available version hasattr find_spec platform".split(),
+]
 _MACHINE_WORDS = re.compile(f"(?i)(?<![a-z])({'|'.join(_WORDS)})")
 _MOVE = re.compile(rf"\.(to\(.*?\)|({'|'.join(targets.STACKS)})\(\))")
 """Such as `.cpu()`, which asks nothing."""

@@ -80,7 +80,7 @@ def name_operator_lists(record: RunRecord) -> str | None:
 
 def _shorten_list(lines: list[str], name: str) -> list[str]:
     more = lines[_MOST_SHOWN_OF_A_KIND:]
-    rest = [f"{len(more)} more lines of {name} are in the report."] if more else []
+    rest = [f"The report has {len(more)} more of the kind {name}."] if more else []
     return lines[:_MOST_SHOWN_OF_A_KIND] + rest
 
 
@@ -89,10 +89,10 @@ def format_summary(judged: Judgement) -> str:
     record, advice, lines = judged.record, judged.advice, []
     if release := name_operator_lists(record):
         count = f"{record.device_ops:,} operators"
-        lines.append(f"{count} ran on {record.target}, judged by the lists of {release}.")
+        lines.append(f"{count} ran on {record.target}, checked against the lists of {release}.")
     if record.peak_bytes:
         size = f"{record.peak_bytes / 2**20:,.1f} MiB"
-        lines.append(f"Live tensors peaked at {size}. That is a lower bound on a card's memory.")
+        lines.append(f"Tensors used up to {size}. That is a lower bound on a card's memory use.")
     for kind in dict.fromkeys(finding.kind for finding in advice):
         found = [wording.describe_finding(finding) for finding in advice if finding.kind is kind]
         lines += _shorten_list(found, kind)
@@ -105,9 +105,7 @@ def format_summary(judged: Judgement) -> str:
         ]
         lines += _shorten_list(list(dict.fromkeys(found)), Reach.NOT_REACHED)
     if release:
-        lines.append(
-            f"A rehearsal cannot tell {', '.join(CANNOT_TELL[:-1])}, or {CANNOT_TELL[-1]}."
-        )
+        lines.append(f"A rehearsal cannot tell you about: {'; '.join(CANNOT_TELL)}.")
     lines.append(f"Verdict: {judged.verdict}")
     lines += [f"  {text}" for text in wording.describe_reasons(judged)]
     if judged.reasons[-1].kind is ReasonKind.NOT_COMPARED:

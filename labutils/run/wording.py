@@ -14,14 +14,15 @@ _SENTENCES = {
     ReasonKind.WORKER_FAILED: "A process or thread of the run failed: {error}",
     ReasonKind.ERROR_LOGGED: "The script caught and logged an error: {error}",
     ReasonKind.ERROR_CAUGHT: (
-        "{location}: This caught an error from around the model's work. Let it raise, to see it."
+        "{location}: This `except` caught an error while the model's work was in progress. Raise "
+        "the error again, so that you can see it."
     ),
     ReasonKind.BAD_STATUS: (
-        "The script gave up, with exit status {status}. Its own output should say why."
+        "The script ended with exit status {status}. Look for the reason in its output."
     ),
     ReasonKind.EARLY_EXIT: (
-        "The script left early, and never reached {location}. If it lacked something, provide "
-        "that. If it is meant to stop there, use --steps to stop it before then."
+        "The script ended early, and never reached {location}. If it needs something that is "
+        "missing, provide it. If it should end early, use --steps to stop it before that point."
     ),
     ReasonKind.CRASHED: (
         "The run crashed with signal {status}. Run it with PYTHONFAULTHANDLER=1 to see where."
@@ -34,33 +35,36 @@ _SENTENCES = {
         "A signal stopped the run, after {steps}. To stop a run on purpose, use --steps."
     ),
     ReasonKind.FILES_PROTECTED: "The run was stopped to protect your files: {error}",
-    ReasonKind.REHEARSAL_LIMIT: "The rehearsal could not go on, so only a card can tell: {error}",
+    ReasonKind.REHEARSAL_LIMIT: (
+        "The rehearsal could not continue, so only a real card can test this code: {error}"
+    ),
     ReasonKind.MACHINE_LACKS: (
-        "This computer lacks something, which says nothing about the card. Provide it, or skip "
-        "that line, and run again: {error}"
+        "The script needs something that is missing on this computer. That says nothing about the "
+        "card. Provide it, or skip that line when it is missing, and run again: {error}"
     ),
     ReasonKind.PROBE_FAILED: "One of our measurements failed. Please report this to us: {error}",
     ReasonKind.RUN_FINDING: "{finding}",
     ReasonKind.NOT_REACHED: (
-        "{location}: {rule}: The run did not reach this line, which would raise an error. Fix it, "
-        "make a run reach it, or waive it with `# labutils: ignore[{rule}]`."
+        "{location}: {rule}: The run did not reach this line, which would raise an error. Fix the "
+        "line, make a run reach it, or ignore the finding with `# labutils: ignore[{rule}]`."
     ),
-    ReasonKind.TRAINED: "It took {steps}, with finite weights after them, and ran to its end.",
+    ReasonKind.TRAINED: "It took {steps} and ran to its end. The weights stayed finite.",
     ReasonKind.TRAINED_UNTIL_STOPPED: (
-        "It took {steps}, with finite weights. Then it was stopped, so the rest is untried."
+        "It took {steps}, and the weights stayed finite. Then it was stopped, so the rest of the "
+        "script was not tested."
     ),
     ReasonKind.RANKS_BEHIND: "Rank {ranks_behind} took no optimizer step on {target}.",
     ReasonKind.STOPPED_BEFORE_STEP: (
         "It was stopped before its first step. Give it more time, or less data."
     ),
     ReasonKind.NO_GRADIENTS: (
-        "The optimizer stepped, but none of its weights had a gradient on {target}. Check that "
-        "backward() runs first, and that these are the weights of the model that ran."
+        "The optimizer took a step, but none of its weights had a gradient on {target}. Check that "
+        "backward() runs first, and that the optimizer has the weights of the model that ran."
     ),
     ReasonKind.NO_STEP: (
-        "It made an optimizer, but took no step on {target}. A gradient scaler skips steps that "
-        "overflow, and accumulation delays them: if so, run more of them. If it only evaluates, "
-        "leave --steps out."
+        "It made an optimizer, but took no step on {target}. If it uses a gradient scaler or "
+        "gradient accumulation, give it more batches, because both can skip the first steps. If it "
+        "only evaluates a model, do not use --steps."
     ),
     ReasonKind.COMPUTED: "It took no optimizer step, computed on {target}, and ran to its end.",
     ReasonKind.STOPPED_BEFORE_END: (
@@ -68,47 +72,52 @@ _SENTENCES = {
     ),
     ReasonKind.NOT_WATCHED: (
         "No model or optimizer was seen on {target}. Outside a rehearsal, only the calls of an "
-        "nn.Module and the steps of an optimizer are watched."
+        "nn.Module and the steps of an optimizer are measured."
     ),
     ReasonKind.NOTHING_COMPUTED: (
         "It made or moved tensors on {target}, but computed nothing there."
     ),
     ReasonKind.MODEL_NOT_RUN: "It built a model, but no model ran on {target}.",
-    ReasonKind.NOT_COMPARED: "Its numbers were not compared with an original's.",
-    ReasonKind.UNFINISHED: "The run has not ended, or the command that watched it was killed.",
+    ReasonKind.NOT_COMPARED: "Its numbers were not compared with those of the original script.",
+    ReasonKind.UNFINISHED: (
+        "The run has not ended, or the labutils command that started it was killed."
+    ),
     ReasonKind.NOT_RUN: "This version has not been run. Run the cell with rehearse().",
 }
 _OUTCOMES = {
     Outcome.AGREES: "It agrees with {original} in {agreed}, within the tolerances for {dtype}.",
     Outcome.DRIFTS_LATE: (
-        "It agrees with {original} in {agreed}, within the tolerances for {dtype}. Then the two "
-        "drift apart gradually, as rounding makes them do."
+        "It agrees with {original} in {agreed}, within the tolerances for {dtype}. After that the "
+        "difference grows, but slowly enough for rounding to explain it."
     ),
     Outcome.DIFFERS: "{place} differs from {original}, first in {gap}.",
     Outcome.ENDS_SOONER: (
-        "It agrees with {original} in {agreed}, but then it ended, and the original went on. If "
-        "that is meant, give both the same --steps."
+        "It agrees with {original} in {agreed}. But then it ended, and the original continued. If "
+        "you intend that, give both runs the same --steps."
     ),
     Outcome.OTHER_RANDOM_NUMBERS: (
-        "{place} differs from {original}, first in {gap}. But the two runs drew other random "
-        "numbers, so that may be no fault. In both scripts, set the same seed, switch dropout off, "
-        "and draw the same numbers on the CPU. Then record both again."
+        "{place} differs from {original}, first in {gap}. But the two runs used different random "
+        "numbers, so the port may still be correct. In both scripts, set the same seed, turn "
+        "dropout off, and generate the same random numbers on the CPU. Then record both runs "
+        "again."
     ),
     Outcome.OTHER_STEPS_SKIPPED: (
-        "{place} differs from {original}, first in {gap}. But a gradient scaler had skipped other "
-        "steps by then, so that may be no fault. Record both runs in float32."
+        "{place} differs from {original}, first in {gap}. But a gradient scaler had skipped "
+        "different steps in the two runs, so the port may still be correct. Record both runs in "
+        "float32."
     ),
     Outcome.MAY_BE_ROUNDING: (
-        "{place} differs from {original}, first in {gap}. But rounding may explain that. Record "
-        "both runs in float32, with TF32 off and a lower learning rate."
+        "{place} differs from {original}, first in {gap}. Rounding can cause a difference of this "
+        "size, so the port may still be correct. Record both runs in float32, with TF32 off and a "
+        "lower learning rate."
     ),
     Outcome.OTHER_RANKS: (
-        "It ran a model in {our_ranks}, and {original} did in {their_ranks}. Record both with the "
-        "same number of ranks."
+        "It ran a model in {our_ranks}, but {original} ran one in {their_ranks}. Record both runs "
+        "with the same number of ranks."
     ),
     Outcome.NOTHING_TO_COMPARE: (
-        "It has no step or call of a model that can be compared with one of {original}. Give both "
-        "scripts the same options, and let both run further."
+        "It has no optimizer step and no model call that can be compared with {original}. Give "
+        "both scripts the same options, and let both run longer."
     ),
 }
 
@@ -120,13 +129,15 @@ def describe_finding(finding: RunFinding) -> str:
 def _describe_gap(gap: Gap) -> str:
     name = f"the optimizer's {gap.setting}" if gap.part is Part.SETTINGS else f"the {gap.part}"
     if gap.is_of_norm and gap.values:
-        return "{}: its norm is about {:.3g} here, and {:.3g} there".format(name, *gap.values)
+        text = "{}: its norm is about {:.3g} in this run, and {:.3g} in the original"
+        return text.format(name, *gap.values)
     if gap.values:
         ours, theirs = (f"{v:.7g}" if isinstance(v, float) else v for v in gap.values)
-        return f"{name}: {ours} here, and {theirs} there"
+        return f"{name}: {ours} in this run, and {theirs} in the original"
     if gap.size == float("inf"):
-        return f"{name}: only one of them has a NaN"
-    return f"{name}: by about {gap.size:.2g} of its norm, where {gap.allowed:g} is allowed"
+        return f"{name}: it has a NaN or an Inf in only one of the two runs"
+    size = f"the difference is about {gap.size:.2g} of its norm"
+    return f"{name}: {size}, and the limit is {gap.allowed:g}"
 
 
 def describe_comparison(found: Comparison) -> str:
@@ -150,7 +161,7 @@ def describe_comparison(found: Comparison) -> str:
 def _suggest_gpu(found: Comparison) -> str:
     is_given = found.gap and found.gap.part in (Part.INPUT, Part.FIRST_WEIGHTS)
     if found.outcome is Outcome.DIFFERS and is_given and found.original.target == "cpu":
-        return " If the original chooses other settings on a GPU, record it there."
+        return " If the original uses different settings when it has a GPU, record it on a GPU."
     return ""
 
 
@@ -162,7 +173,7 @@ def describe_coverage(judged: Judgement) -> str:
         sentences.append(f"{record.device_share:.0%} of the model's work was on {record.target}.")
     reaches = [one.reach for one in judged.scanned]
     if cleared := reaches.count(Reach.CLEARED):
-        sentences.append(f"It cleared {format_count(cleared, 'finding')} of the scan.")
+        sentences.append(f"{format_count(cleared, 'finding')} of the scan ran and did no harm.")
     if missed := reaches.count(Reach.NOT_REACHED):
         sentences.append(f"It did not reach {format_count(missed, 'finding')} of the scan.")
     return " ".join(sentences)
@@ -187,7 +198,8 @@ def describe_reason(reason: Reason, judged: Judgement) -> str:
         target=record.target,
     )
     if reason.run_finding and reason.run_finding.kind in WAIVABLE_IN_A_RUN and not found:
-        sentence += f" If this is meant, add `# labutils: ignore[{reason.run_finding.kind}]` there."
+        comment = f"`# labutils: ignore[{reason.run_finding.kind}]`"
+        sentence += f" If you intend this, add {comment} to that line."
     if found and reason.kind is ReasonKind.NOT_REACHED:
         sentence += f" {found.message}"
     return f"{sentence} Remedy: {found.remedy}" if found and found.remedy else sentence

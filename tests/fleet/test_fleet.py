@@ -151,7 +151,7 @@ def test_a_check_has_its_folder_to_itself(invoke, monkeypatch, tmp_path):
     assert invoke("check-card", "--rules-only", *options).returncode == 0
     assert sorted(path.name for path in (tmp_path / "o").iterdir()) == ["doctor.txt", "rules.json"]
     done = invoke("check-card", *options)
-    assert done.returncode == 2 and "holds other work" in done.stderr
+    assert done.returncode == 2 and "contains other files" in done.stderr
 
 
 def test_a_check_goes_on_to_the_lessons_and_their_report(invoke, monkeypatch, tmp_path):

@@ -228,6 +228,6 @@ def test_a_scan_and_a_run_of_its_port_in_another_folder(labutils, tmp_path):
     assert ".../train.py --token &lt;hidden&gt; , at most 3 steps rehearsal of Huawei" in words
     assert "reached the line – 1 finding train.py:5" in words
     assert "the line did not – 1 finding train.py:3" in words
-    assert "a port or an edit – 1 finding train.py:4" in words
+    assert "ported or edited – 1 finding train.py:4" in words
     assert "the file did not run – 1 finding other.py:1" in words
     assert "Triton-Ascend" in words and str(tmp_path) not in words

@@ -55,7 +55,7 @@ def test_out_is_a_whole_copy_and_refuses_other_work(labutils, project):
     ).exists()
     (project / "npu/train.py").write_text("mine")
     done = labutils(*command)
-    assert done.returncode == 2 and "other work" in done.stderr
+    assert done.returncode == 2 and "other files" in done.stderr
     assert (project / "npu/train.py").read_text() == "mine"
 
 
@@ -89,7 +89,7 @@ def test_bad_files_are_named_and_the_rest_go_on(labutils, project, tmp_path):
         ("scan project/sub --to hpu", "no Python file"),
         ("port project --to mindspore", "rewrite"),
         ("port project --to hpu --write --out x", "not both"),
-        ("port project --to hpu --out .", "holds the original"),
+        ("port project --to hpu --out .", "contains the original"),
     ],
 )
 def test_bad_usage(labutils, project, arguments, cause):
@@ -133,7 +133,7 @@ def test_no_finding_is_not_claimed_for_what_was_not_read(labutils, project):
     (project / "train.py").write_text("import torch\n")
     done = labutils("scan", "project", "--to", "npu")
     assert done.returncode == 0 and "Not read, by kind: 1 .txt." in done.stdout
-    assert "0 findings" not in done.stdout and "name CUDA: project/sub/data.txt" in done.stdout
+    assert "0 findings" not in done.stdout and "mention CUDA: project/sub/data.txt" in done.stdout
     (project / "new.py").write_text("def (")
     done = labutils("scan", "project", "--to", "npu", "--fail-on", "manual")
     assert done.returncode == 1 and "0 findings" not in done.stdout and "Unknown" in done.stdout
@@ -163,7 +163,7 @@ def test_a_full_disk_leaves_no_half_port(project, tmp_path):
     (project / "zoo.py").write_text(CUDA + "# long\n" * 2000)
     before = (project / "train.py").read_text()
     done = with_little_room(tmp_path, "port", "project", "--to", "npu", "--write")
-    assert done.returncode == 2 and "Every file is as it was" in done.stderr
+    assert done.returncode == 2 and "No file was changed" in done.stderr
     assert (project / "train.py").read_text() == before
 
 
@@ -203,7 +203,7 @@ def paused(project):
 def test_a_signal_leaves_no_half_port(project, paused, number):
     port, before = paused
     port.send_signal(number)
-    assert port.communicate("\n")[1] == "Interrupted. Every file is as it was.\n"
+    assert port.communicate("\n")[1] == "Interrupted. No file was changed.\n"
     assert port.returncode == 130 and contents(project) == before
 
 

@@ -18,7 +18,7 @@ def test_arguments_and_status_pass_through(labutils, tmp_path):
     (tmp_path / "my script.py").write_text("import sys; print(sys.argv, __name__); sys.exit(7)")
     done = labutils("rehearse", "--as", "npu", "my script.py", "--help", "a b", "--", "--as")
     assert done.stdout == "['my script.py', '--help', 'a b', '--', '--as'] __main__\n"
-    assert done.returncode == 7 and "[rehearsal] npu on the CPU" in done.stderr
+    assert done.returncode == 7 and "[rehearsal] npu is simulated" in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -188,7 +188,7 @@ def test_a_disk_without_hard_links(guard, tmp_path, monkeypatch):
 
 def test_a_file_that_cannot_be_kept_is_not_changed(guard, tmp_path, monkeypatch):
     monkeypatch.setattr(Path, "mkdir", refuse)
-    with pytest.raises(ProtectedFileError, match="cannot keep that file first: Not on this disk"):
+    with pytest.raises(ProtectedFileError, match="cannot keep a backup of it: Not on this disk"):
         guard.prepare(tmp_path / "work/best.pt", Change.OVERWRITE)
     assert (tmp_path / "work/best.pt").read_text() == "old"
 

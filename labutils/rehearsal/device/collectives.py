@@ -67,7 +67,9 @@ def _make_kernel(card: Card, operator: str, schema: torch.FunctionSchema) -> pri
         group = dist.ProcessGroup.unbox(given["process_group"])
         host_group = _host_groups.get(group._get_backend(torch.device(card.name)))
         if host_group is None:
-            raise errors.RuntimeError(f"Only {backend} carries {card.name} tensors in a rehearsal.")
+            raise errors.RuntimeError(
+                f"In a rehearsal, only {backend} can send {card.name} tensors."
+            )
         on_host = {key: memory.map_tensors(to_host, value) for key, value in given.items()}
         on_host["process_group"] = host_group.boxed()
         reduction = None

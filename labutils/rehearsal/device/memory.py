@@ -40,7 +40,8 @@ def check_result_fits(size: int, device: torch.device, operator: str) -> None:
     if size > _HOST_BYTES and "empty" not in operator:  # memory that is never written costs nothing
         raise errors.MemoryError(
             f"{operator} needs {size / 2**30:.1f} GiB. That fits the card, but a rehearsal uses "
-            f"this computer's {_HOST_BYTES / 2**30:.1f} GiB. Rehearse a smaller model or batch."
+            f"this computer's memory, which is {_HOST_BYTES / 2**30:.1f} GiB. Rehearse a smaller "
+            "model or batch."
         )
 
 

@@ -178,7 +178,7 @@ def fake_storage_size(storage: Any, size: int, real_size: int) -> None:
     """Without `swap_storage`, a storage keeps its bytes, and only says that it has `size`."""
     if size > real_size:
         raise errors.NotImplementedError(
-            f"On torch {torch.__version__}, a rehearsal cannot make a storage larger than it began."
+            f"On torch {torch.__version__}, a rehearsal cannot grow a storage past its first size."
         )
     _patch_nbytes()
     storage._reported_size = size

@@ -69,7 +69,7 @@ def confine(path: Path, change: Change, root: Path, journal: Journal) -> None:
         return
     if not _is_in_a_cache(target) and not _is_new_temporary(target, journal):
         raise ProtectedFileError(
-            "The lesson changes nothing outside its copy, and the script tried to change "
-            f"{target}. Have it write to a folder inside the project, by a relative path. Or run "
-            "it with `labutils rehearse`, which keeps the files that it changes."
+            f"The script tried to change {target}, which is outside the lesson's copy of your "
+            "project. Make it write to a relative path inside the project. Or run it with "
+            "`labutils rehearse`, which keeps a backup of each file that the script changes."
         )

@@ -125,8 +125,8 @@ class _Guard:
             raise
         except OSError as error:
             raise ProtectedFileError(
-                f"The script was about to change {path}, and the rehearsal cannot keep that file "
-                f"first: {error.strerror}. Move the file, or give the script another path."
+                f"The script was about to change {path}, but the rehearsal cannot keep a backup "
+                f"of it: {error.strerror}. Move the file, or give the script another path."
             ) from None
         finally:
             self._thread.is_busy = False
@@ -140,7 +140,7 @@ class _Guard:
         if is_kept and change is not Change.CREATE and not self._journal.owns(target):
             raise ProtectedFileError(
                 f"The script tried to change {target}, where a rehearsal keeps your files. Move "
-                f"the folder {files.KEPT} away, or start the rehearsal from another folder."
+                f"the folder {files.KEPT} elsewhere, or start the rehearsal from another folder."
             )
         is_disposable = self._root and target.is_relative_to(self._root)
         if not is_disposable and "__pycache__" not in target.parts:

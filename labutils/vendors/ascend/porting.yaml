@@ -22,9 +22,9 @@ accelerator_memory: true
 keywords: {device: device_name, msg: message, cuda_graph: npu_graph}  # where the card's own calls differ
 signatures: {}
 calls:
-  CUDAGraph: {rename: NPUGraph, fix: review, note: It is NPUGraph.}
+  CUDAGraph: {rename: NPUGraph, fix: review, note: Use NPUGraph.}
   CUDAPluggableAllocator: {manual: true, note: NPUPluggableAllocator needs an allocator built for CANN.}
-  get_device_properties: {fix: review, note: "Rely on name and total_memory, not on CUDA's other fields."}
+  get_device_properties: {fix: review, note: "Use only the fields name and total_memory, and not CUDA's other fields."}
 
 # For a field that neither a rule below nor porting/rules.yaml has.
 defaults:
@@ -37,20 +37,20 @@ rules:
     remedy: Look for "NPU out of memory".
     source: 'torch-npu 2.13: lib/libtorch_npu.so'
   integer-device:
-    message: A bare number names no kind of device, so which one it means is left to torch and its plugins.
+    message: A plain number does not say which kind of device it means, so torch and its plugins decide.
   plugin-import:
     source: 'Ascend/pytorch: README.md'
   capability:
-    message: On Ascend the capability is None, or whatever TORCH_NPU_DEVICE_CAPABILITY claims.
+    message: On Ascend the capability is None, unless you set a value in TORCH_NPU_DEVICE_CAPABILITY.
   device-properties:
-    message: An Ascend has no compute capability for major and minor to give.
+    message: An Ascend has no compute capability, so the fields major and minor mean nothing.
   cuda-version:
     source: 'torch-npu 2.13: __init__.py'
   cuda-switch:
     source: 'torch-npu 2.13: __init__.py'
   tf32:
-    message: Ascend ignores the TF32 switches. Its own shortcut is HF32, which rounds in its own way.
-    remedy: Set torch.npu.{new}, and turn it off to compare runs.
+    message: Ascend ignores the TF32 settings. Its own faster, less precise format is HF32, which rounds differently.
+    remedy: Set torch.npu.{new}. Turn it off when you compare runs.
     source: 'torch-npu 2.13: npu/npu_config.py'
   autocast:
     remedy: Use torch.npu.amp.
@@ -58,16 +58,16 @@ rules:
   float16:
     source: 'torch-npu 2.13: npu/amp'
   grad-scaler:
-    message: CUDA's scaler turns itself off, and PyTorch's generic one misses overflow on chips that saturate.
-    remedy: Use torch.npu.amp.GradScaler. Its fifth argument is `dynamic`, so name `enabled`.
+    message: CUDA's scaler turns itself off. PyTorch's generic scaler misses an overflow on chips that give the largest finite value instead of Inf.
+    remedy: Use torch.npu.amp.GradScaler. Its fifth argument is `dynamic`, so pass `enabled` as a keyword.
     source: 'torch-npu 2.13: npu/amp'
   scaler-state:
-    message: Huawei's scaler raises a KeyError for a state that a GPU saved, which has no key "dynamic".
-    remedy: Add that key as you load the state.
+    message: Huawei's scaler raises a KeyError for a state that was saved on a GPU, because that state has no key "dynamic".
+    remedy: Add that key when you load the state.
     source: 'torch-npu 2.13: npu/amp/grad_scaler.py'
   fused-optimizer:
-    message: Ascend's fused AdamW lacks the arguments that a gradient scaler passes it.
-    remedy: Drop fused=True.
+    message: Ascend's fused AdamW does not accept the arguments that a gradient scaler passes to it.
+    remedy: Remove fused=True.
     source: 'Ascend/pytorch: docs/zh/api/native_api, torch-optim.md'
   float64:
     message: On an Ascend a cast to float64 gives float32, and some operators refuse float64.
@@ -78,8 +78,8 @@ rules:
     message: Huawei lists DataParallel as unsupported.
     source: 'Ascend/pytorch: docs/zh/api/native_api, torch-nn.md'
   compile:
-    message: On Ascend the default back end, inductor, needs Triton-Ascend, a separate install.
-    remedy: Start with backend="aot_eager", which needs nothing and speeds nothing up. Then try "inductor", or "npugraphs" for fixed shapes.
+    message: On Ascend the default backend, inductor, needs Triton-Ascend, which you must install separately.
+    remedy: Start with backend="aot_eager", which needs no other package but is no faster. Then try "inductor", or "npugraphs" for fixed shapes.
     source: 'Ascend/pytorch: docs/zh/user_guide/torch_compile'
   profiler:
     remedy: Use torch_npu.profiler, with ProfilerActivity.NPU.
@@ -93,10 +93,10 @@ rules:
   variable-without-twin:
     source: 'hicann/hccl: docs/zh/user_guide/hccl_env'
   status-tool:
-    remedy: Use `npu-smi info`, whose options and output differ.
+    remedy: Remove this call, or use `npu-smi info`, whose options and output differ. A rehearsal has no npu-smi, so in Python call it only under `if shutil.which("npu-smi"):`.
     source: 'Ascend/pytorch: docker/OVERVIEW.md'
   nvml:
-    remedy: Use torch.npu.mem_get_info() or `npu-smi info`.
+    remedy: Use torch.npu.mem_get_info() for memory. For other values, run `npu-smi info` in a terminal.
     source: 'Ascend/pytorch: docker/OVERVIEW.md'
   gpu-request:
     source: 'Ascend/pytorch: docker/OVERVIEW.md'
@@ -105,10 +105,10 @@ rules:
   cuda-extension:
     source: 'torch-npu 2.13: contrib/transfer_to_npu.py'
   triton:
-    remedy: For Ascend, write the kernel as plain tensor code first. Then try Huawei's fork, Triton-Ascend, against it.
+    remedy: For Ascend, first write the kernel as plain tensor code. Then try Huawei's fork, Triton-Ascend, and compare the outputs of the two.
     source: 'Ascend/pytorch: docs/zh/user_guide/torch_compile'
   apex:
-    remedy: Use torch.autocast, torch.nn.LayerNorm and DistributedDataParallel; for fused optimizers, torch_npu.optim.
+    remedy: Use torch.autocast, torch.nn.LayerNorm and DistributedDataParallel. For fused optimizers, use torch_npu.optim.
     source: 'torch-npu 2.13: optim'
   flash-attn:
     source: 'Ascend/pytorch: docs/zh/api/native_api, torch-nn-functional.md'
@@ -121,7 +121,7 @@ rules:
   nvidia-library:
     source: 'torch-npu 2.13: contrib/transfer_to_npu.py'
   float8:
-    message: An A2 can hold float8, but cannot cast it or compute with it. A 950 can.
+    message: An Ascend A2 can store float8, but cannot cast it or compute with it. An Ascend 950 can do both.
     source: CANN's page on aclnnCast
   int4:
     source: 'torch-npu 2.13: its list of operators'
@@ -136,14 +136,14 @@ rules:
   torch-pin:
     source: 'torch-npu 2.13: __init__.py'
   lightning:
-    remedy: Write a subclass of Lightning's Accelerator for it, with a strategy that names the device, or use a plain training loop.
+    remedy: Write a subclass of Lightning's Accelerator for Ascend, with a strategy that names the device. Or use a plain training loop.
     source: 'Lightning-AI/pytorch-lightning: issue 19498'
   accelerate-config:
     remedy: Set distributed_type to MULTI_NPU in accelerate's settings, and leave out --multi_gpu.
   compile-option:
-    message: On Ascend inductor, which {name} selects, needs Triton-Ascend, a separate install.
-    remedy: Turn compiling off at first.
+    message: '{name} selects inductor. On Ascend, inductor needs Triton-Ascend, which you must install separately.'
+    remedy: Turn compilation off at first.
     source: 'Ascend/pytorch: docs/zh/user_guide/torch_compile'
   inference-engine:
-    remedy: For vLLM, install its plugin vllm-ascend. For another engine, look in its manual.
+    remedy: For vLLM, install its plugin vllm-ascend. For another engine, look in its manual. Test the engine on a card, and not in a rehearsal.
     source: 'vllm-project/vllm-ascend'

@@ -29,11 +29,11 @@ calls:  # the names of torch.cuda that are not a plain rename. `drops`: what the
   memory_summary: {drops: true, note: It takes only a device.}
   reset_max_memory_allocated: {rename: reset_peak_memory_stats}
   reset_max_memory_cached: {rename: reset_peak_memory_stats}
-  memory_reserved: &pool {fix: review, note: "It gives the whole pool, however little is in use."}
+  memory_reserved: &pool {fix: review, note: "It returns the size of the whole memory pool, even if little of it is in use."}
   max_memory_reserved: *pool
   memory_stats: {manual: true, note: "Its keys are Limit, InUse, MaxInUse and so on."}
   OutOfMemoryError: {note: 'Catch a RuntimeError that says "Allocation failed".'}
-  CUDAGraph: &graphs {manual: true, note: "HPUGraph works in lazy mode only; use torch.compile."}
+  CUDAGraph: &graphs {manual: true, note: "HPUGraph works only in lazy mode. In eager mode, use torch.compile."}
   graph: *graphs
   make_graphed_callables: *graphs
 
@@ -45,32 +45,32 @@ rules:
   cuda-method:
     remedy: 'Write .to("hpu"), with no index: a process has one card.'
   device-index:
-    message: 'A Gaudi process has one card, and "hpu:N" is not supported: it only warns.'
-    remedy: Write "hpu", or 0 where other code adds the number. The bridge gives each rank its card; a model split over cards needs a process for each.
+    message: A Gaudi process has one card. "hpu:N" is not supported, but it gives only a warning.
+    remedy: Write "hpu". If other code adds the number, make that number 0. Intel's plugin gives each rank its own card. A model that is split over cards needs one process for each card.
     source: 'HabanaAI/gaudi-pytorch-bridge: habana_eager/ops/empty.cpp'
   index-test:
-    message: On Gaudi every rank's device is plain "hpu", so its index cannot tell ranks or cards apart.
+    message: On Gaudi the device of every rank is just "hpu", so its index does not identify the rank or the card.
     source: 'HabanaAI/gaudi-pytorch-bridge: habana_eager/ops/empty.cpp'
   error-text:
     remedy: Look for "Allocation failed".
     source: 'HabanaAI/gaudi-pytorch-bridge: backend/synapse_helpers/device_memory.cpp'
   integer-device:
-    message: A bare number means "that card of the default accelerator", and a Gaudi process has only one.
+    message: A plain number selects a card of the default accelerator, but a Gaudi process has only one card.
     source: 'HabanaAI/gaudi-pytorch-bridge: habana_eager/ops/empty.cpp'
   set-device:
-    message: This fails without CUDA, and a Gaudi process has no card to choose.
-    remedy: Remove it. The bridge takes the card for LOCAL_RANK, or any free one.
+    message: This fails without CUDA. A Gaudi process has one card, so there is nothing to select.
+    remedy: Remove it. Intel's plugin takes the card for LOCAL_RANK, or any free card.
     source: 'HabanaAI/gaudi-pytorch-bridge: python_packages/habana_frameworks/torch/distributed/hccl'
   pin-memory:
-    message: With no device, pinning trips an assertion in the bridge (1.19, and 1.24 at least in lazy mode). A rehearsal lets it pass.
-    remedy: Pass device="hpu". Recent releases of torch call that argument deprecated, and only warn.
+    message: Without a device argument, pinning fails an assertion in Intel's plugin (in 1.19, and in 1.24 at least in lazy mode). A rehearsal does not show this failure.
+    remedy: Pass device="hpu". Recent releases of torch warn that this argument is deprecated, but they accept it.
     source: 'HabanaAI/gaudi-pytorch-bridge: habana_eager/ops/pin_memory.cpp, habana_kernels/kernels_register.cpp'
   plugin-import:
     source: 'HabanaAI/gaudi-pytorch-bridge: python_packages/habana_frameworks/autoload'
   empty-cache:
     message: torch.hpu has no {name}.
   capability:
-    message: On Gaudi the capability is a string, the driver's version, so a test on it fails or means nothing.
+    message: On Gaudi the capability is a string that holds the driver's version, so a test on it fails or means nothing.
   device-properties:
     message: On Gaudi the properties are one string, with no fields.
   cuda-version:
@@ -84,26 +84,26 @@ rules:
     message: Gaudi has no gradient scaler, so small float16 gradients round to zero.
     source: 'docs.habana.ai: Importing PyTorch Models Manually'
   grad-scaler:
-    message: Gaudi has no gradient scaler. CUDA's turns itself off.
-    remedy: Disable it, and make sure that every path trains in bfloat16 or float32, never float16.
+    message: Gaudi has no gradient scaler, and CUDA's scaler turns itself off.
+    remedy: Disable the scaler. Make sure that the code always trains in bfloat16 or float32, and never in float16.
     source: 'docs.habana.ai: Importing PyTorch Models Manually'
   float64:
-    message: A Gaudi reports float64, and stores float32.
+    message: On a Gaudi a float64 tensor reports float64, but its values are stored as float32.
     source: 'HabanaAI/gaudi-pytorch-bridge: backend/helpers/create_tensor.cpp'
   nccl:
     source: 'HabanaAI/gaudi-pytorch-bridge: python_packages/habana_frameworks/torch/distributed/hccl'
   unnamed-backend:
-    message: The Gaudi bridge makes the back end a required argument.
+    message: Intel's plugin makes the backend a required argument.
     source: 'HabanaAI/gaudi-pytorch-bridge: python_packages/habana_frameworks/torch/core/torch_overwrites.py'
   device-ids:
-    message: This names a card by its number. Gaudi does not support "hpu:N", and an older bridge, such as 1.19, has no device_id.
+    message: This selects a card by its number. Gaudi does not support "hpu:N", and older releases of Intel's plugin, such as 1.19, have no device_id.
     remedy: Leave it out, as Intel's examples do.
     source: 'HabanaAI/Model-References: PyTorch/examples/computer_vision/hello_world/mnist.py'
   data-parallel:
-    message: DataParallel drives several cards from one process, and a Gaudi process has one (inferred).
+    message: DataParallel uses several cards from one process, but a Gaudi process has only one card. (We infer this from the driver's source.)
     source: 'HabanaAI/drivers.accel.habanalabs.kernel: habanalabs_drv.c'
   compile:
-    message: Gaudi does not support inductor, the default back end, nor its modes and options.
+    message: Gaudi does not support inductor, which is the default backend, or inductor's modes and options.
     remedy: Pass backend="hpu_backend", in eager mode.
     source: 'docs.habana.ai: PyTorch Support Matrix'
   profiler:
@@ -117,10 +117,10 @@ rules:
   variable-without-twin:
     source: 'docs.habana.ai: Runtime Environment Variables'
   status-tool:
-    remedy: Use hl-smi, whose options and output differ.
+    remedy: Remove this call, or use hl-smi, whose options and output differ. A rehearsal has no hl-smi, so in Python call it only under `if shutil.which("hl-smi"):`.
     source: 'docs.habana.ai: hl-smi'
   nvml:
-    remedy: Use torch.hpu.mem_get_info() or hl-smi.
+    remedy: Use torch.hpu.mem_get_info() for memory. For other values, run hl-smi in a terminal.
     source: 'docs.habana.ai: hl-smi'
   gpu-request:
     source: 'vllm-project/vllm-gaudi: docs/getting_started/installation.md'
@@ -132,7 +132,7 @@ rules:
     remedy: Write the kernel as plain tensor code, and compile that with backend="hpu_backend".
     source: 'docs.habana.ai: PyTorch Support Matrix'
   apex:
-    remedy: Use torch.autocast, torch.nn.LayerNorm and DistributedDataParallel; for fused optimizers, habana_frameworks.torch.hpex.optimizers, whose defaults differ.
+    remedy: Use torch.autocast, torch.nn.LayerNorm and DistributedDataParallel. For fused optimizers, use habana_frameworks.torch.hpex.optimizers, whose defaults differ.
     source: 'HabanaAI/gaudi-pytorch-bridge: python_packages/habana_frameworks/torch/hpex'
   flash-attn:
     source: 'HabanaAI/gaudi-pytorch-bridge: hpu_ops/autocast_helpers.h'
@@ -145,7 +145,7 @@ rules:
   nvidia-library:
     source: 'HabanaAI/gaudi-pytorch-bridge: docs/Pytorch_Operators_Split_Dtypes.rst'
   float8:
-    message: Only Gaudi 2 and 3 have float8, and Intel's way to train in it is its own package, intel_transformer_engine.
+    message: Only Gaudi 2 and 3 have float8. To train in float8, Intel provides its own package, intel_transformer_engine.
     source: 'HabanaAI/gaudi-pytorch-bridge: backend/synapse_helpers/device_helpers.cpp'
   int4:
     source: 'HabanaAI/gaudi-pytorch-bridge: docs/Pytorch_Operators_Split_Dtypes.rst'
@@ -164,14 +164,14 @@ rules:
   torch-pin:
     source: 'HabanaAI/gaudi-pytorch-bridge: python_packages/habana_frameworks/torch/__init__.py'
   lightning:
-    remedy: Install Intel's lightning-habana, and pass accelerator=HPUAccelerator(). A rehearsal cannot run that.
+    remedy: Install Intel's lightning-habana, and pass accelerator=HPUAccelerator(). A rehearsal cannot run that package, so test it on a card.
     source: 'Lightning-AI/lightning-Habana: README.md'
   accelerate-config:
     remedy: Set distributed_type to MULTI_HPU in accelerate's settings, and leave out --multi_gpu.
   compile-option:
-    message: Gaudi does not support inductor, which {name} selects unless the library knows better.
-    remedy: Name the back end hpu_backend, or turn compiling off at first.
+    message: Gaudi does not support inductor. {name} selects inductor, unless the library chooses another backend for Gaudi.
+    remedy: Select the backend hpu_backend, or turn compilation off at first.
     source: 'docs.habana.ai: PyTorch Support Matrix'
   inference-engine:
-    remedy: For vLLM, install its plugin vllm-gaudi. For another engine, look in its manual.
+    remedy: For vLLM, install its plugin vllm-gaudi. For another engine, look in its manual. Test the engine on a card, and not in a rehearsal.
     source: 'vllm-project/vllm-gaudi: docs/getting_started/installation.md'

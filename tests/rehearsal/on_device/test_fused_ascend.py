@@ -117,7 +117,7 @@ def test_keep_prob_keeps_and_the_gradient_uses_the_same_draw():
         ({"pse": HIDDEN.float()}, RuntimeError, "4 axes"),
         ({"inner_precise": 3}, NotImplementedError, "inner_precise=3"),
         ({"keep_prob": 0.0}, RuntimeError, "keep_prob"),
-        ({"sink": torch.ones(4)}, NotImplementedError, "with sink exists on the real stack"),
+        ({"sink": torch.ones(4)}, NotImplementedError, "with sink exists in the vendor's software"),
         ({"atten_mask": CAUSAL, "sparse_mode": 6}, NotImplementedError, "sparse_mode=6"),
         ({"atten_mask": HIDDEN.bool(), "next_tockens": 0}, NotImplementedError, "disagrees"),
     ],

@@ -56,7 +56,7 @@ def test_no_other_name_is_offered(device):
 def test_a_name_with_no_model_says_so_when_it_is_used(use, device):
     real = pkgutil.resolve_name(UNMODELLED[device])
     assert callable(real.apply)
-    with pytest.raises(errors.NotImplementedError, match="exists on the real stack"):
+    with pytest.raises(errors.NotImplementedError, match="exists in the vendor's software"):
         use(real)
 
 
@@ -76,7 +76,7 @@ def test_so_do_operators_methods_and_closed_modules(device):
         ],
     }
     for use in uses[device]:
-        with pytest.raises(errors.NotImplementedError, match="exists on the real stack"):
+        with pytest.raises(errors.NotImplementedError, match="exists in the vendor's software"):
             use()
 
 

@@ -188,7 +188,7 @@ class _Branches:
         is_bare = flag is guard.test or isinstance(getattr(outer, "op", None), ast.And)
         before, after = ("", "") if is_bare else ("(", ")")
         edits = checker.wrap(flag, before, f" and {module.torch}.cuda.is_available(){after}")
-        checker.fix(flag, "cuda-only-branch", REVIEW, edits, remedy="Test for CUDA itself here.")
+        checker.fix(flag, "cuda-only-branch", REVIEW, edits, remedy="Test for real CUDA here.")
         return True
 
     def keep_guards(self) -> None:

@@ -146,7 +146,7 @@ def _check_name(checker: Checker, node: ast.expr, name: str, is_ported: bool) ->
     if lacking:
         return checker.report(node, "cuda-call-without-twin", on=on, note=row.note, **names)
     if (row.manual or row.remove) and not is_ported:
-        note = row.note or "Do not call it there."
+        note = row.note or "Do not call it on this card."
         return checker.report(node, "cuda-call-differs", on=on, note=note, **names)
 
     changes = signatures.match(checker, call, "{card}." + new, [c for c in rows if rows[c].drops])
@@ -169,7 +169,7 @@ def _classify_call(
     if any(change.index for change in changes):
         return "cuda-call-differs", REVIEW, f"A process has one card, number 0. {row.note}"
     if row.fix is REVIEW or any(change.dropped for change in changes):
-        note = row.note or "Pass only the arguments that the twin takes."
+        note = row.note or "Pass only the arguments that the card's version takes."
         return "cuda-call-differs", row.fix or SAFE, note
     return "cuda-call", SAFE, ""
 
@@ -222,7 +222,7 @@ def _check_runtime(checker: Checker, reference: Reference, match: re.Match[str])
     elif re.fullmatch(r"[A-Z]\w+Tensor", name):
         _check_tensor_type(checker, node, name)
     elif name == "OutOfMemoryError" and not to.cards_without("out_of_memory"):
-        new, note = f"{checker.module.torch}.OutOfMemoryError", "It is torch's own."
+        new, note = f"{checker.module.torch}.OutOfMemoryError", "Use the class in torch itself."
         finding = checker.rewrite(node, "cuda-call-differs", SAFE, new, name=name, note=note)
         finding.silent_override = True
     elif name != "amp" and (found := _check_name(checker, node, name, is_ported)):

@@ -82,7 +82,7 @@ def _check_storage(checker: Checker, node: ast.Attribute, call: ast.Call) -> Non
                 new = f"{module.torch}.device({new}, {module.code(call.args[0])})"
             checker.fix(node, "cuda-method", REVIEW, [checker.replace(function, new)])
             return
-    remedy = "A storage has no such method here. Give torch.load the device as map_location."
+    remedy = "A storage has no such method on the card. Pass map_location to torch.load."
     checker.report(node, "cuda-method", remedy=remedy)
 
 
@@ -131,7 +131,9 @@ def _check_is_cuda(checker: Checker, node: ast.Attribute) -> None:
     defining = [module.scope(node), *getattr(module.statement(node), "targets", ())]
     defines_it = any("is_cuda" in (getattr(n, "name", ""), last_name(n)) for n in defining)
     if is_defined and not defines_it and not _is_made_by_torch(module, node.value):
-        remedy = "The project has an is_cuda of its own. If this is a tensor's, test device.type."
+        remedy = (
+            "The project defines its own is_cuda. If this object is a tensor, test device.type."
+        )
         checker.report(node, "is-cuda", remedy=remedy)
         return
     test = f"device.type == {checker.spell_card(node)}"
