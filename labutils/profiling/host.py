@@ -29,6 +29,10 @@ _PREFIXES = {
     Phase.OPTIMIZER: ("Optimizer.",),
     Phase.READ: ("aten::item", "aten::is_nonzero"),
 }
+_VIEWS = ("aten::select", "aten::slice")
+"""They only look rows up, and compute nothing."""
+_VARIABLE_SHAPE = ("aten::nonzero", "aten::masked_select", "aten::_unique", "aten::unique")
+"""The host must read the size of the result. Indexing with a mask calls the first of these."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,7 @@ class Profile:
     loader_operators: int
     """Operators that a step runs inside the data loader."""
     reads: float
-    """Values that a step reads back with `.item()`, `int(tensor)`, `if tensor` and the like."""
+    """A step's reads: `.item()`, `int(tensor)`, `if tensor`, `tensor[mask]` and the like."""
     operators: int
     """Operators that a step runs outside the data loader."""
 
@@ -94,6 +98,10 @@ def measure_phases(recorded: trace.Trace) -> Profile:
     )
     loading = [span for span in phases if span.name == Phase.LOAD]
     operators = _keep_outermost(span for span in spans if span.name.startswith("aten::"))
+    operators = [span for span in operators if span.name not in _VIEWS]
+    sizes_read = _keep_outermost(span for span in spans if span.name.startswith(_VARIABLE_SHAPE))
+    reads = sum(span.name == Phase.READ for span in phases)
+    reads += len(sizes_read) - len(_keep_inside(sizes_read, loading))
     in_loader = len(_keep_inside(operators, loading))
 
     def shift_to_zero(some: list[Span]) -> list[Span]:
@@ -104,6 +112,6 @@ def measure_phases(recorded: trace.Trace) -> Profile:
         steps=shift_to_zero(steps),
         phases=shift_to_zero(phases),
         loader_operators=round(in_loader / len(steps)),
-        reads=sum(span.name == Phase.READ for span in phases) / len(steps),
+        reads=reads / len(steps),
         operators=round((len(operators) - in_loader) / len(steps)),
     )

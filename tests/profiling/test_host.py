@@ -69,7 +69,7 @@ def test_a_bad_trace_names_its_fault(tmp_path, text, cause):
 
 
 def test_an_empty_folder(tmp_path):
-    with pytest.raises(BadInput, match="holds no trace"):
+    with pytest.raises(BadInput, match="contains no trace"):
         host.read(tmp_path)
 
 
@@ -105,3 +105,17 @@ def test_real_traces():
     ascend = host.read(samples / "level1_rank0_ascend_pt")
     assert len(ascend.steps) == 1 and not ascend.rehearsal and ascend.milliseconds()["backward"] > 0
     assert len(host.read(samples / "cuda_a100_ddp.json.gz").steps) == 3
+
+
+def test_a_mask_is_a_read_and_a_view_is_no_operator(tmp_path):
+    spans = [
+        ("ProfilerStep#1", 0, 100),
+        ("enumerate(DataLoader)#next", 0, 30),
+        ("aten::select", 1, 2),
+        ("aten::nonzero", 10, 5),  # of a CPU tensor
+        ("aten::slice", 40, 2),
+        ("aten::index", 50, 20),
+        ("aten::nonzero", 55, 5),
+    ]
+    profile = host.read(write(tmp_path / "t.json", spans))
+    assert (profile.loader_operators, profile.operators, profile.reads) == (1, 1, 1)

@@ -16,14 +16,23 @@ two_ranks:
     settings: *short
     edits: {'int(os.environ["LOCAL_RANK"])': '0'}
     says: ✗ on one card, npu:0
+  - is: a Gaudi named by its index, with device_ids
+    target: hpu
+    settings: *short
+    edits:
+      torch.device("hpu"): torch.device("hpu", int(os.environ["LOCAL_RANK"]))
+      Parallel(net): Parallel(net, device_ids=[device.index])
+    says: ✗ names a Gaudi by its number.*my_ranks.py:27, my_ranks.py:28, my_ranks.py:35
+  - is: the local rank decides who writes, and only rank 0 prints
+    settings: *short
+    edits:
+      "if dist.get_rank() == 0:": "import os\nif os.environ['LOCAL_RANK'] == '0':"
+      print(: dist.get_rank() or print(
+    says: ✗ not on two nodes.*Both ranks wrote
   - is: no wrapper
     settings: *short
     edits: {nn.parallel.DistributedDataParallel(net): net}
     says: ✗ end with different weights
-  - is: no set_epoch
-    settings: *short
-    edits: {sampler.set_epoch(epoch): pass}
-    says: ✗ agree with each other, but not
 first_failed_rank:
   - {is: the rank that raised, settings: {rank: 2, cause: error}, says: ✓ Rank 2 raised an error in step 137}
   - {is: the rank that logs the first error, case: 2, settings: {rank: 3, cause: error}, says: ✗ victim.*catches that one}

@@ -12,7 +12,7 @@ read_ranks:
               if names.split()[0] in env:
                   return [int(env[name]) for name in names.split()]
           return 0, 1, 0
-  - - ✗ A lone process is (0, 1, 0)
+  - - ✗ but (0, 1, 0) is right
     - |
       def f(env):
           for names in ("RANK WORLD_SIZE LOCAL_RANK", "OMPI_COMM_WORLD_RANK OMPI_COMM_WORLD_SIZE OMPI_COMM_WORLD_LOCAL_RANK"):

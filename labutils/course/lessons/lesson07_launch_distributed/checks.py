@@ -1,6 +1,7 @@
 """The checks of lesson 07: train on several cards."""
 
 import re
+import shlex
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,14 +10,15 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from labutils import launch, targets
+from labutils import launch, targets, variables
 from labutils.course.checks.exercise import WrongBehaviour, expect
 from labutils.course.checks.result import CheckResult, Grade, Wrong
 from labutils.course.checks.task import NOT_SOLVED, Task, TaskTable, require_device
+from labutils.course.checks.training import require_go
 from labutils.course.checks.variants import SCRIPT_CHOOSES_ITS_CARD, adapt_to_target
 from labutils.course.runner import StepFailed
 from labutils.errors import BadInput
-from labutils.run import losses
+from labutils.run import losses, report
 from labutils.run.probes import Probe
 from labutils.run.record import ProcessRecord, RunRecord
 from labutils.run.spec import PLAIN_CPU, RunSpec
@@ -24,7 +26,8 @@ from labutils.system import files, text
 from labutils.targets import Mode, Target
 from labutils.vendors.ascend import rank_table
 
-_SAVED = "saved the weights"
+_TWO_RANKS = "torchrun --nproc_per_node 2"
+_PROBES = (Probe.ROWS, Probe.WEIGHT_SUM, Probe.WRITES)
 _OUT = "my_ranks.json"
 
 
@@ -34,7 +37,7 @@ def check_visible_modules(answer: Callable[[str, list[int]], str]) -> None:
     for indices in ([2], [2, 3], [0, 1], [0, 1, 3, 4]):
         got, right = answer(listing, list(indices)), [str(modules[index]) for index in indices]
         if not isinstance(got, str) or sorted(got.split(",")) != sorted(right):
-            why = f"It is one string with no spaces, in any order. The listing was {listing!r}."
+            why = f"Return one string with no spaces. The listing was {listing!r}."
             expect(f"For indices {indices}, visible_modules", got, ",".join(right), why)
 
 
@@ -46,16 +49,16 @@ def check_read_ranks(answer: Callable[[dict[str, str]], object]) -> None:
         "OMPI_COMM_WORLD_LOCAL_RANK": "1",
     }
     first = {"RANK": "0", "LOCAL_RANK": "0"}
-    for name, variables, right in (
+    for name, environment, right in (
         ("torchrun", torchrun, (11, 16, 3)),
         ("mpirun", mpirun, (9, 12, 1)),
         ("no launcher", {"HOME": "somewhere"}, (0, 1, 0)),
         ("torchrun started by mpirun", {**mpirun, **torchrun}, (11, 16, 3)),
         ("both, as torchrun's rank 0", {**mpirun, **torchrun, **first}, (0, 16, 0)),
     ):
-        got = answer(dict(variables))
+        got = answer(dict(environment))
         if got is None and name == "no launcher":
-            raise WrongBehaviour("With no launcher it gave None. A lone process is (0, 1, 0).")
+            raise WrongBehaviour("With no launcher it gave None, but (0, 1, 0) is right.")
         got = tuple(got) if isinstance(got, Iterable) and not isinstance(got, (str, dict)) else got
         expect(f"Under {name}, read_ranks", got, right)
 
@@ -76,7 +79,7 @@ def check_make_rank_table(answer: Callable[[dict[str, dict[int, str]]], Any]) ->
             for device in server["device"]
         }
         if listed != wanted:
-            raise Wrong(f"The table lists {sorted(listed)}, where {sorted(wanted)} is right.")
+            raise Wrong(f"The table lists {sorted(listed)}, but {sorted(wanted)} is right.")
 
 
 ONLY_FOR = {check_visible_modules: "hpu", check_make_rank_table: "npu"}
@@ -89,77 +92,70 @@ class WeightsRun:
     """All that it saved, in one row. None if its file holds something else."""
 
 
-def _require_one_group(ranks: list[ProcessRecord], target: Target) -> None:
-    first, second = ranks
-    if first.backend is None or second.backend is None:
-        raise Wrong(
-            "Both ranks ran to the end, but each trained alone: they never joined a group.", "group"
-        )
-    if first.backend == "gloo" != target.backend:
-        raise Wrong(
-            "The ranks joined through gloo, which sends every tensor by way of the CPU.", "backend"
-        )
-    if target.name in SCRIPT_CHOOSES_ITS_CARD and first.devices == second.devices:
-        raise Wrong(f"Both ranks trained on one card, {first.devices[0]}.", "card")
-
-
 def require_two_ranks(run: RunRecord, target: Target) -> None:
     if len(run.trainers) != 2:
-        raise Wrong(
-            f"It ran, but {len(run.trainers)} of the 2 ranks took an optimizer's step.", "differs"
-        )
+        message = f"It ran, but {len(run.trainers)} of the 2 ranks took an optimizer step."
+        raise Wrong(message, "share")
     require_device(run, target.name)
-    _require_one_group(run.trainers, target)
+    first, second = run.trainers
+    if first.backend is None or second.backend is None:
+        raise Wrong("Each rank trained alone, because they did not join a process group.", "group")
+    if first.backend == "gloo" != target.backend:
+        raise Wrong("The ranks use gloo, which sends every tensor through the CPU.", "backend")
+
+
+def require_own_cards(ranks: list[ProcessRecord], target: Target) -> None:
+    """Judge how two ranks on one node chose their cards."""
+    first, second = ranks
+    if target.name in SCRIPT_CHOOSES_ITS_CARD and first.devices == second.devices:
+        raise Wrong(f"Both ranks trained on one card, {first.devices[0]}.", "card")
+    lines = sorted({*first.card_index_lines, *second.card_index_lines})
+    if lines and target.name == "hpu":
+        raise Wrong(
+            "It names a Gaudi by its number, with a device index or with device_ids. That is not "
+            f"supported. See {', '.join(map(str, lines))}.",
+            "index",
+        )
 
 
 def _require_shared_work(ranks: list[ProcessRecord], alone: ProcessRecord, target: str) -> None:
-    if all(rank.rows == alone.rows for rank in ranks):
-        raise Wrong(
-            f"The ranks are in one group, but each read all {alone.rows} images, so the "
-            "second card saved no time.",
-            "share",
-        )
     for rank in ranks:
-        if (steps := rank.steps.get(target, 0)) != alone.steps[target]:
+        steps = rank.steps.get(target, 0)
+        if (steps, 2 * rank.rows) != (alone.steps[target], alone.rows):
             raise Wrong(
-                f"Rank {rank.rank} took {steps} steps, on {rank.rows} images. The "
-                f"one-card script takes {alone.steps[target]} steps, on {alone.rows}.",
-                "batch",
+                f"Rank {rank.rank} took {steps} steps on {rank.rows} images in total. Each rank "
+                f"should take {alone.steps[target]} steps on {alone.rows // 2} images, which is "
+                "half of what the one-card script reads.",
+                "batch" if 2 * rank.rows == alone.rows else "share",
             )
-    if abs(ranks[0].weight_sum - ranks[1].weight_sum) > 1e-6 * ranks[0].weight_sum:
-        raise Wrong("The ranks share the images, but they end with different weights.", "gradients")
+
+
+def _require_one_writer(run: RunRecord) -> None:
+    if len({process.rank for process in run.processes if _OUT in process.written_files}) > 1:
+        message = f"Both ranks wrote {_OUT}. Two processes that write one file can damage it."
+        raise Wrong(message, "saves")
 
 
 def judge_two_ranks(ranks: WeightsRun, alone: WeightsRun, target: str, mode: Mode) -> CheckResult:
     """Judge two ranks that are in one group, beside the one-card script."""
-    _require_shared_work(ranks.run.trainers, alone.run.trainers[0], target)
-    if ranks.run.output.count(_SAVED) > 1:
-        raise Wrong(
-            f'The ranks train together, but both say "{_SAVED}". Two processes that write '
-            "one file can spoil it.",
-            "saves",
-        )
-    if ranks.weights is None or alone.weights is None:
-        raise Wrong(f"{_OUT} does not hold the weights as the one-card script saves them.", "saves")
-    if ranks.weights.size != alone.weights.size:
-        raise Wrong(
-            f"It saved {ranks.weights.size} weights, and the one-card script saves "
-            f"{alone.weights.size}.",
-            "differs",
-        )
+    first, second = ranks.run.trainers
+    _require_shared_work([first, second], alone.run.trainers[0], target)
+    _require_one_writer(ranks.run)
+    if ranks.weights is None or alone.weights is None or ranks.weights.size != alone.weights.size:
+        raise Wrong(f"{_OUT} does not hold the weights in the original format.", "format")
     gap = np.abs(ranks.weights - alone.weights).max()
     allowed = targets.get_tolerance(target, mode, "float32")
-    verdict = losses.describe_gap(gap, allowed)
-    if not gap <= allowed:  # a NaN fails too
-        raise Wrong(
-            f"The ranks agree with each other, but not with the one-card script: {verdict}.",
-            "differs",
+    described = losses.describe_gap(gap, allowed)
+    if gap <= allowed:  # a NaN is not
+        return CheckResult(
+            Grade.RIGHT,
+            f"Two ranks on {target} ({mode}) shared {alone.run.trainers[0].rows} images, on one "
+            f"node and on two. They ended with the weights of the one-card script: {described}.",
         )
-    return CheckResult(
-        Grade.RIGHT,
-        f"Two ranks on {target} ({mode}) shared {alone.run.trainers[0].rows} images, and "
-        f"ended with the weights of the one-card script: {verdict}.",
-    )
+    if abs(first.weight_sum - second.weight_sum) > 1e-6 * first.weight_sum:
+        raise Wrong("The two ranks end with different weights.", "gradients")
+    message = f"The ranks agree with each other, but not with the one-card script: {described}."
+    raise Wrong(message, "differs")
 
 
 class TwoRanks(Task):
@@ -175,9 +171,29 @@ class TwoRanks(Task):
         return adapt_to_target(super().read_solution(), self.runner.target, has_ranks=True)
 
     def attempt(self, epochs: int = 5) -> CheckResult:
-        line = f"torchrun --nproc_per_node 2 {self.file} --epochs {epochs} --out {_OUT}"
-        run = self.run(line, probes=[Probe.ROWS, Probe.WEIGHT_SUM])
+        script = f"{self.file} --epochs {epochs} --out {_OUT}"
+        run = self.run(f"{_TWO_RANKS} {script}", probes=[*_PROBES, Probe.CARD_INDEX, Probe.VERDICT])
         require_two_ranks(run, self.runner.target)
+        require_own_cards(run.trainers, self.runner.target)
+        result = self._compare_with_one_card(run, epochs)
+        require_go(report.judge(run))
+        try:
+            self._compare_with_one_card(self._run_as_two_nodes(script), epochs)
+        except Wrong as wrong:
+            opening = "It is right on one node, but not on two nodes with one card each."
+            raise Wrong(f"{opening} {wrong}", "nodes") from None
+        return result
+
+    def _run_as_two_nodes(self, script: str) -> RunRecord:
+        visible = variables.find_counterpart(variables.VISIBLE, self.target)
+        name = visible.name if visible else variables.VISIBLE
+        starter = shlex.quote(str(self.lesson.files / "as_two_nodes.py"))
+        print("The check now runs it again, as two nodes with one card each.", flush=True)
+        run = self.run(f"{_TWO_RANKS} {starter} {name} {script}", probes=_PROBES, silently=True)
+        require_two_ranks(run, self.runner.target)
+        return run
+
+    def _compare_with_one_card(self, run: RunRecord, epochs: int) -> CheckResult:
         if epochs not in self._one_card_runs:
             options = f"--epochs {epochs} --out .one_card.json"
             alone = self.run_untouched(options, probes=[Probe.ROWS])
@@ -215,11 +231,11 @@ class _FailureTable(TaskTable, frozen=True):
 
 
 def _explain_victim(log: str, rank: int) -> str:
-    reason = f"Rank {rank} is a victim: it was well until another rank failed."
+    reason = f"Rank {rank} is a victim: it worked until another rank failed."
     if f"[rank{rank}] ERROR" in log:
-        reason += " It logs the first error, but catches that one and goes on training."
+        reason += " It logs the first error, but it catches that error and continues to train."
     if re.search(rf"Root Cause[^=]*?rank +: {rank} ", log):
-        reason += ' torchrun calls it the "Root Cause" only because it saw this one end first.'
+        reason += ' torchrun calls it the "Root Cause" only because this rank exited first.'
     return reason
 
 
@@ -227,7 +243,7 @@ class FirstFailedRank(Task):
     name = "first_failed_rank"
     file_pattern = "four_ranks_{case}.log"
     cases = 3
-    instruction = "Four ranks wrote it on this machine's CPU. Search it with Ctrl+F."
+    instruction = "Four ranks wrote this log on this machine's CPU. Search it with Ctrl+F."
     table_type = _FailureTable
     table: _FailureTable
 
@@ -268,20 +284,18 @@ class FirstFailedRank(Task):
 
     def _run_failing_job(self) -> str:
         fault = self._fault
-        variables = {"FAULT": f"{fault.rank} {fault.step} {fault.cause}", launch.FULL_REPORT: "1"}
+        settings = {"FAULT": f"{fault.rank} {fault.step} {fault.cause}", launch.FULL_REPORT: "1"}
         argv = launch.make_torchrun_command(
             "--nproc_per_node=4", str(self.lesson.files / "four_ranks.py")
         )
         lines: list[str] = []
-        spec = RunSpec(
-            argv, self.workspace.folder, "cpu", PLAIN_CPU, variables, timeout_seconds=300
-        )
+        spec = RunSpec(argv, self.workspace.folder, "cpu", PLAIN_CPU, settings, timeout_seconds=300)
         self.runner.execute(spec, lines.append)
         log = "".join(lines).replace(f"{self.lesson.files}/", "")
         steps = re.findall(rf"\[rank{fault.rank}\] INFO step (\d+)", log)
         if steps[-1:] != [str(fault.step)] or "Root Cause" not in log:
             raise StepFailed(
-                "The job did not get as far as its planned fault, so its log is no use. Run the "
+                "The job stopped before its planned fault, so its log cannot be used. Run the "
                 f"cell again. The log ended with:\n{''.join(lines[-10:])}"
             )
         return log

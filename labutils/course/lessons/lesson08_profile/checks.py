@@ -15,20 +15,23 @@ import msgspec
 
 from labutils.course.checks.exercise import expect
 from labutils.course.checks.result import CheckResult, Grade, Wrong
-from labutils.course.checks.task import NOT_SOLVED, Task, TaskTable, require_device
+from labutils.course.checks.task import NOT_SOLVED, Task, TaskTable
+from labutils.course.checks.training import require_agreement, require_go, require_native_training
 from labutils.course.checks.variants import adapt_to_target
 from labutils.course.views import display, plots, timeline
 from labutils.errors import BadInput
 from labutils.profiling import advice, host, summary, synthetic, trace
-from labutils.run import losses
+from labutils.run import comparison, losses, report, wording
 from labutils.run.losses import Agreement, LossCurve
 from labutils.run.probes import Probe
 from labutils.run.record import RunRecord
+from labutils.run.trace import Recording
+from labutils.system.text import format_count
 
 Spans = list[tuple[int, int]]
 _MIN_STEPS = 10
 _ACCURACY_SLACK = 0.002
-"""Two near ties may turn."""
+"""Rounding may change the class of two reviews whose scores are almost equal."""
 
 
 def _list_ticks(spans: Spans) -> set[int]:
@@ -62,10 +65,12 @@ def check_seconds_per_step(answer: Callable[..., float]) -> None:
     got = answer(device.step, device.synchronize, device.clock)
     readings = device.readings
     if len(readings) < 2 and got is not None:
-        raise Wrong("Read clock() before and after the steps. No other clock knows this device.")
+        raise Wrong(
+            "Read clock() before and after the steps. Only that clock gives this device's time."
+        )
     if not isinstance(got, numbers.Real):
         raise Wrong(f"It gave {got!r}. Return one number: the seconds that one step takes.")
-    if math.isclose(got, 20, rel_tol=0.001):
+    if math.isclose(got, 20, abs_tol=0.0015):
         return
     if not device.compiled:
         why = "It never called step()."
@@ -76,8 +81,8 @@ def check_seconds_per_step(answer: Callable[..., float]) -> None:
     elif "busy" in readings:
         why = "The clock started while earlier work was still queued."
     else:
-        why = "The clock is right, so look at what you divide by."
-    raise Wrong(f"A step takes 20 s on the simulated device, and you measured {got:.4g}. {why}")
+        why = "You read the clock at the right moments, so check what you divide by."
+    raise Wrong(f"A step takes 20 s on the simulated device, and you measured {got:.6g}. {why}")
 
 
 def _expect_on_spans(answer: Callable[..., float], name: str, *lists: Spans, right: int) -> None:
@@ -90,7 +95,7 @@ def _expect_on_spans(answer: Callable[..., float], name: str, *lists: Spans, rig
 
 
 def check_busy_time(answer: Callable[[Spans], float]) -> None:
-    pieces = [(0, 4), (6, 12), (2, 5), (7, 8), (10, 13)]
+    pieces = [(0, 4), (6, 12), (2, 5), (7, 8), (10, 13), (4, 7), (0, 4)]
     cases = (list(c) for size in range(4) for c in itertools.permutations(pieces, size))
     for spans in cases:
         _expect_on_spans(answer, "busy_time", spans, right=len(_list_ticks(spans)))
@@ -123,31 +128,31 @@ class _ProfiledRun:
     counts: dict[str, float]
 
 
-def judge_speed_up(run: LossCurve, given: LossCurve, met: Mapping[str, bool]) -> CheckResult:
-    """Judge a script's results beside the untouched script's, and the goals that it meets."""
+def require_same_results(run: LossCurve, given: LossCurve) -> None:
+    """Compare what a script reports with what the untouched script reports."""
     found = losses.compare(run, given)
     if found.agreement is Agreement.OTHER_LENGTH:
-        raise Wrong(
-            f"It reports {len(run.losses)} losses, and as given it reports {len(given.losses)}.",
-            "differs",
-        )
+        message = f"It reports {len(run.losses)} losses, but the original has {len(given.losses)}."
+        raise Wrong(message, "reports")
     if found.agreement is Agreement.LEAVES:
         step = found.first_step_outside
         raise Wrong(f"Its losses have changed, from step {step} on: {found.gap}.", "differs")
     if not abs(run.accuracy - given.accuracy) <= max(found.gap.allowed, _ACCURACY_SLACK):
         raise Wrong(
             f"Its losses are the same, but it reports an accuracy of {run.accuracy:.3f}, "
-            f"and as given it reports {given.accuracy:.3f}.",
+            f"and the original reports {given.accuracy:.3f}.",
             "reports",
         )
+
+
+def require_goals(met: Mapping[str, bool], reads: Mapping[str, int]) -> None:
+    """`reads` has their number at each line."""
     if missed := [goal for goal in met if not met[goal]]:
-        raise Wrong(
-            f"It misses {len(missed)} of the {len(met)} goals. The hints are for the first "
-            "of those.",
-            missed[0],
-        )
-    evidence = f"It meets every goal on {run.label}, with the same results: {found.gap}."
-    return CheckResult(Grade.RIGHT, evidence)
+        message = f"It misses {len(missed)} of the {len(met)} goals."
+        if missed[0] == "reads":  # sooner, this would take the search away from the reader
+            lines = (f"{format_count(count, 'time')} at {line}" for line, count in reads.items())
+            message += f" The host waited for a value {', and '.join(lines)}."
+        raise Wrong(f"{message} The hints are for the first goal that it misses.", missed[0])
 
 
 class SpeedUpAScript(Task):
@@ -155,7 +160,7 @@ class SpeedUpAScript(Task):
     file_pattern = "my_reviews.py"
     start_file = "start/my_reviews.py"
     solution_file = "solution/my_reviews.py"
-    support_files = ("tracing.py",)
+    support_files = ("tracing.py", "example.py")
     table_type = _GoalTable
     table: _GoalTable
 
@@ -172,7 +177,23 @@ class SpeedUpAScript(Task):
         given = self._as_given if self.is_edited() else theirs
         met = {key: theirs.counts[key] <= goal.at_most for key, goal in self.table.goals.items()}
         self._show_counts(given, theirs, met)
-        return judge_speed_up(theirs.curve, given.curve, met)
+        require_same_results(theirs.curve, given.curve)
+        require_goals(met, run.trainers[0].reads)
+
+        # The verdict's measurements are operators too, so they need a run whose trace is not read.
+        line = f"python {self.file} --out .verdict.json"
+        judged = self.run(line, probes=[Probe.VERDICT], silently=True)
+        self._remove_trace(".verdict")
+        found = require_agreement(judged, self._reference, "Compared step by step")
+        require_go(report.judge(judged))
+        evidence = f"It meets every goal on {theirs.curve.label}."
+        return CheckResult(Grade.RIGHT, f"{evidence} {wording.describe_comparison(found)}")
+
+    @cached_property
+    def _reference(self) -> Recording:
+        run = self.run_untouched("--out .verdict.json", probes=[Probe.VERDICT])
+        self._remove_trace(".verdict")
+        return comparison.make_recording(run)
 
     @cached_property
     def _as_given(self) -> _ProfiledRun:
@@ -184,32 +205,30 @@ class SpeedUpAScript(Task):
         shutil.rmtree(self.workspace.folder / name, ignore_errors=True)
 
     def _measure(self, run: RunRecord, name: str) -> _ProfiledRun:
-        require_device(run, self.target)
-        if not run.steps:
-            raise Wrong("It ran, but no optimizer took a step.", "differs")
+        require_native_training(run)
         try:
             recorded = trace.read(self.workspace.folder / name)
             profile = host.measure_phases(recorded)
         except BadInput:
-            raise Wrong("It left no trace with steps in it.", "profiler") from None
+            raise Wrong("It wrote no trace that has steps.", "profiler") from None
         new_shapes = advice.count_new_shapes(recorded)
         if len(profile.steps) < _MIN_STEPS or new_shapes is None:
             raise Wrong(
                 f"Its trace must hold {_MIN_STEPS} steps or more, with their input shapes.",
                 "profiler",
             )
-        # A trace shows no `.tolist()` or `.cpu()` as a read, and the probe sees no library's.
-        watched = run.trainers[0].reads / run.steps
+        # The probe counts between steps. A trace cannot tell a read from work on a CPU tensor.
+        reads = sum(run.trainers[0].reads.values()) / max(run.steps - 1, 1)
         counts = {
             "loader": profile.loader_operators,
             "operators": profile.operators,
-            "reads": round(max(profile.reads, watched), 1),
+            "reads": round(reads, 2),
             "shapes": new_shapes,
         }
         return _ProfiledRun(self.read_curve(f"{name}.json"), profile, counts)
 
     def _show_counts(self, given: _ProfiledRun, theirs: _ProfiledRun, met: dict[str, bool]) -> None:
-        profiles = {"as given": given.profile}
+        profiles = {"original": given.profile}
         if theirs is not given:
             profiles["yours"] = theirs.profile
         plots.plot_profiles(profiles, self.target)
@@ -217,17 +236,17 @@ class SpeedUpAScript(Task):
             [
                 goal.count,
                 *(f"{one.counts[key]:.3g}" for one in (given, theirs)),
-                f"{goal.at_most} or less",
-                "met" if met[key] else "not yet",
+                f"≤ {goal.at_most}",
+                "yes" if met[key] else "no",
             ]
             for key, goal in self.table.goals.items()
         ]
-        display.show(*display.render_table(["Count", "As given", "Yours", "Goal", ""], rows))
+        display.show(*display.render_table(["Count", "Original", "Yours", "Goal", "Met"], rows))
 
 
 class _TraceTable(TaskTable, frozen=True):
     causes: dict[str, str]
-    """A hint for whoever names each one wrongly."""
+    """For each cause, a hint for a reader who names it wrongly."""
     jobs: list[synthetic.Workload]
 
 
@@ -258,12 +277,12 @@ class DiagnoseATrace(Task):
             return NOT_SOLVED
         causes = self.table.causes
         words = str(cause).strip().lower().replace("_", " ").replace("-", " ")
-        named = [name for name in causes if words and name.startswith(words.replace("iz", "is"))]
+        named = [name for name in causes if len(words) > 3 and words.replace("iz", "is") in name]
         if len(named) != 1:
             choices = ", ".join(f'"{name}"' for name in causes)
             raise Wrong(f"Give one of {choices}. You gave {cause!r}.")
         (guess,), costs = named, self.measure_costs_ms()
-        cost = f"{costs[guess]:.1f} ms" if costs.get(guess) else "next to nothing"
+        cost = f"{costs[guess]:.1f} ms" if costs.get(guess) else "almost zero"
         opening = f"Over this trace, the cost of {guess} is {cost}."
         if guess != next(iter(costs), None):
             raise Wrong(f"{opening} Another cause costs more.", guess)

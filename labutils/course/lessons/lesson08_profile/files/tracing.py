@@ -12,7 +12,7 @@ def start_profiler(name: str, folder: str) -> Any:
         import torch_npu
 
         profiler = torch_npu.profiler
-        # The default level leaves out which of the chip's cores ran each kernel.
+        # The default level does not record which of the chip's cores ran each kernel.
         level = profiler.ProfilerLevel.Level1
         extra["experimental_config"] = profiler._ExperimentalConfig(profiler_level=level)
     running = profiler.profile(

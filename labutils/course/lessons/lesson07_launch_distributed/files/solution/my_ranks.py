@@ -1,4 +1,4 @@
-"""Train a small network on made-up images, on each rank that torchrun starts."""
+"""Train a small network on random images, on each rank that torchrun starts."""
 
 import argparse
 import json
@@ -18,7 +18,7 @@ device = torch.device("cpu")
 dist.init_process_group("gloo")
 
 torch.manual_seed(0)
-pixels = torch.randn(512, 64)  # the task is to find the brightest of the first ten
+pixels = torch.randn(512, 64)  # the label says which of the first ten pixels is brightest
 data = TensorDataset(pixels, pixels[:, :10].argmax(1))
 net = nn.Sequential(nn.Linear(64, 32), nn.LayerNorm(32), nn.ReLU(), nn.Linear(32, 10)).to(device)
 model = nn.parallel.DistributedDataParallel(net)

@@ -1,4 +1,4 @@
-"""Train a small network on made-up images, on one card."""
+"""Train a small network on random images, on one card."""
 
 import argparse
 import json
@@ -16,13 +16,13 @@ args = parser.parse_args()
 device = torch.device("cpu")
 
 torch.manual_seed(0)
-pixels = torch.randn(512, 64)  # the task is to find the brightest of the first ten
+pixels = torch.randn(512, 64)  # the label says which of the first ten pixels is brightest
 data = TensorDataset(pixels, pixels[:, :10].argmax(1))
 model = nn.Sequential(nn.Linear(64, 32), nn.LayerNorm(32), nn.ReLU(), nn.Linear(32, 10)).to(device)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
 
 for epoch in range(args.epochs):
-    # A DistributedSampler shuffles in just this way.
+    # A DistributedSampler gives this same order, if you call its set_epoch(epoch).
     order = torch.randperm(len(data), generator=torch.Generator().manual_seed(epoch)).tolist()
     for images, labels in DataLoader(data, batch_size=64, sampler=order):
         loss = nn.functional.cross_entropy(model(images.to(device)), labels.to(device))

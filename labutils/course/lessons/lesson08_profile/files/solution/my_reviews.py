@@ -1,4 +1,4 @@
-"""Learn whether a made-up review is kind or unkind. This is the quick version."""
+"""Classify generated reviews as positive or negative. This is the fast version."""
 
 import argparse
 import json
@@ -14,7 +14,7 @@ PADDING = 0
 
 
 class Reviews(Dataset):
-    """Each review is a list of word numbers. Kind ones have more of the high numbers."""
+    """Each review is a list of word numbers. Positive reviews have more high numbers."""
 
     def __init__(self) -> None:
         count = 22 * BATCH

@@ -1,4 +1,4 @@
-"""Learn whether a made-up review is kind or unkind. The results are right, but it is slow."""
+"""Classify generated reviews as positive or negative. The results are right, but it is slow."""
 
 import argparse
 import json
@@ -14,7 +14,7 @@ PADDING = 0
 
 
 class Reviews(Dataset):
-    """Each review is a list of word numbers. Kind ones have more of the high numbers."""
+    """Each review is a list of word numbers. Positive reviews have more high numbers."""
 
     def __init__(self) -> None:
         count = 22 * BATCH
@@ -31,7 +31,7 @@ class Reviews(Dataset):
 
     def __getitem__(self, index: int) -> tuple[torch.Tensor, int]:
         review = self.reviews[index].clone()
-        review[torch.isin(review, self.rare_words)] = WORDS  # one number stands for them all
+        review[torch.isin(review, self.rare_words)] = WORDS  # one number for all rare words
         return review, self.labels[index]
 
 
