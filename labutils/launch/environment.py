@@ -18,11 +18,13 @@ def _find_reason_to_drop(name: str, names: Collection[str], target: str) -> str 
         return f"it belongs to {owner}, and is not for {target}"
     new = variables.find_counterpart(name, target)
     if new is None:
-        return f"it has no twin on {target}" if variables.CUDA_NAME.fullmatch(name) else None
+        return (
+            f"we know of no equivalent on {target}" if variables.CUDA_NAME.fullmatch(name) else None
+        )
     if new.name != name and new.name in names:
         return f"the line sets {new.name} itself"
     if new.name != name and new.conflicts_with in names:
-        return f"{target} refuses its twin beside {new.conflicts_with}"
+        return f"{target} refuses {new.name} together with {new.conflicts_with}"
     return None
 
 
@@ -63,7 +65,7 @@ def _make_counterpart(
     new = variables.find_counterpart(name, card)
     if new is None:
         if variables.CUDA_NAME.fullmatch(name):
-            notes.add(f"{name} has no twin.", card)
+            notes.add(f"We know of no equivalent of {name}.", card)
     elif new.name == name:
         if value is None or new.convert_value(value) != value:
             notes.add(f"Check the value of {name}, which the card reads too. {new.note}", card)
@@ -101,7 +103,7 @@ def translate_variables(
                 notes.add(f"anydevice translates {name} to {new.name}. {new.note}", stack)
         is_own = name in result and not variables.find_counterparts(name, list_stacks(target))
         if is_own and re.search("cuda|nccl", value or "", re.I):
-            notes.add(f"Kept {name}, though its value mentions CUDA or NCCL: check it.")
+            notes.add(f"Kept {name}, but its value mentions CUDA or NCCL. Check it.")
     return result
 
 

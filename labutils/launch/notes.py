@@ -8,6 +8,7 @@ from labutils.launch.facts import ANY, LauncherKind, list_stacks, load_launch_fa
 from labutils.launch.messages import Messages
 from labutils.launch.parser import LaunchLine, get_program_name, is_python
 from labutils.launch.shell_words import MARK, find_variables_read, quote, quote_all, strip_marks
+from labutils.system.text import format_count
 
 _CUDA_ARGUMENT = rf"(^|=)(nccl|cuda(:\S+)?)$|\b{variables.CUDA_NAME.pattern}="
 
@@ -35,7 +36,10 @@ def _note_devices(line: LaunchLine, devices: int | None, stack: str, target: str
     if devices == 0 and facts.no_devices:
         notes.append(facts.no_devices)
     elif devices and ranks > devices:
-        notes.append(f"{ranks} processes on a node, but {devices} visible: each needs a device.")
+        notes.append(
+            f"The line starts {ranks} processes on a node, but makes only "
+            f"{format_count(devices, 'device')} visible. Each process needs its own device."
+        )
     if ranks in facts.refused_ranks:
         notes.append(facts.refused_ranks_note.format(ranks=ranks))
     is_uncounted = devices and line.find(LauncherKind.DEEPSPEED) and ranks == 1
@@ -43,9 +47,9 @@ def _note_devices(line: LaunchLine, devices: int | None, stack: str, target: str
         notes.append(facts.deepspeed_count.format(devices=devices))
     if line.launchers and line.launchers[-1].kind is LauncherKind.MPIRUN:
         either = facts.reads_mpi_variables
-        who = "The plugin reads either." if either else "The script must read mpirun's."
+        who = "The plugin reads both sets." if either else "The script must read mpirun's set."
         notes.append(
-            "mpirun sets OMPI_COMM_WORLD_RANK, _SIZE and _LOCAL_RANK, where torchrun sets RANK, "
+            "mpirun sets OMPI_COMM_WORLD_RANK, _SIZE and _LOCAL_RANK, while torchrun sets RANK, "
             f"WORLD_SIZE and LOCAL_RANK. {who}"
         )
     return notes
@@ -72,8 +76,8 @@ def _note_options(line: LaunchLine, stack: str, target: str, failures: Messages)
             line.notes.add(row.note.format(found=found[0]), stack)
     if (uv := line.find(LauncherKind.UV)) and uv[0].get("--no-sync", "--no-project") is None:
         line.notes.add(
-            "uv run first updates the environment from the project's requirements, which can put "
-            "CUDA's torch in place of the vendor's. Port them, or add --no-sync.",
+            "uv run first installs the project's requirements, which can replace the vendor's "
+            "torch with CUDA's. Port the requirements, or add --no-sync.",
             stack,
         )
 
@@ -102,7 +106,7 @@ def _note_unread(line: LaunchLine) -> list[str]:
             "only the variables before it are translated. Check that it supports the card."
         )
     if left := [word for word in line.program if re.search(_CUDA_ARGUMENT, word)]:
-        notes.append(f"The script's arguments are untouched, and still say {quote_all(left)}.")
+        notes.append(f"The script's arguments were not changed, and still say {quote_all(left)}.")
     return notes
 
 
@@ -111,7 +115,7 @@ def note_expansions(words: list[str], notes: Messages) -> None:
     for name in sorted(filter(variables.CUDA_NAME.fullmatch, find_variables_read(words))):
         notes.add(f"The line reads ${name}, which may not be set on the card's machine.")
     if any("nvidia-smi" in word for word in words):
-        notes.add("The line runs nvidia-smi for a value, and the card's machine may lack it.")
+        notes.add("The line runs nvidia-smi for a value, and the card's machine may not have it.")
     if any("torch.cuda" in word for word in words):
         notes.add("The line asks torch.cuda for a value, and that is not translated.")
 

@@ -115,8 +115,8 @@ def _read_options(launcher: Launcher, words: list[str]) -> list[str]:
         typed = words[at].partition("=")[0]
         if name not in known and syntax.strict and not is_dynamic(typed):
             raise BadInput(
-                f"{typed} is not a known option of {launcher.kind}, so there is no telling where "
-                "the script begins. Leave it out, and add it to the translated line."
+                f"{typed} is not a known option of {launcher.kind}, so we cannot tell where "
+                "the script begins. Remove it, and then add it to the translated line."
             )
         if name not in known and (value is None or is_dynamic(name)):
             launcher.unread = words[at]
@@ -124,7 +124,7 @@ def _read_options(launcher: Launcher, words: list[str]) -> list[str]:
         values = [] if value is None else [value]
         end = at + 1 + max(0, known.get(name, 1) - len(values))
         if end > len(words):
-            raise BadInput(f"{launcher.kind}'s {typed} lacks its value.")
+            raise BadInput(f"{launcher.kind}'s {typed} needs a value.")
         launcher.options.append(Option(name, values + words[at + 1 : end], words[at:end]))
         at = end
     if at < len(words) and _may_hold_options(words[at]):
@@ -187,7 +187,7 @@ def parse_command(words: list[str], exported: dict[str, str], notes: Messages) -
     if not words or words[0].startswith("-"):
         raise BadInput(
             f"There is no command to translate in `{quote_all(words)[:60] or 'env'}`. Give the "
-            "whole line that starts the job. A line that goes on must end with a backslash."
+            "whole line that starts the job. To continue a line, end it with a backslash."
         )
     while found := _find_launcher(words):
         launcher, words = found
@@ -202,7 +202,7 @@ def parse_command(words: list[str], exported: dict[str, str], notes: Messages) -
         elif not is_last:
             words = read_variables(words, launcher.variables)
         if launcher.kind in (LauncherKind.MPIRUN, LauncherKind.SRUN) and ":" in words:
-            raise BadInput(f"Cannot carry over {launcher.kind}'s several programs (:). Give one.")
+            raise BadInput(f"This {launcher.kind} line starts several programs (:). Give one.")
         if not words:
             raise BadInput(f"The {get_program_name(launcher.words[0])} line names no script.")
         if is_last:

@@ -88,7 +88,7 @@ def _clean(text: str) -> str:
     if len(text) > MAX_CHARACTERS:
         raise BadInput(f"The command is over {MAX_CHARACTERS:,} characters long.")
     if "\0" in text:
-        raise BadInput("The command holds a NUL character, so it is not text.")
+        raise BadInput("The command contains a NUL character, so it is not text.")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").removesuffix("\r")
     return text.lstrip().removeprefix("$ ")  # a prompt, copied with the line
 
@@ -98,9 +98,9 @@ def _read_word(text: str, token: shell.Token, command: Command) -> int:
     typed, end, expands = shell.read_whole_word(text, token.start)
     outline = "".join(p.text if p.kind == "bare" else _QUOTED for p in token.pieces)
     if quote := re.search("(?:^|=)([“”‘])", outline):
-        raise BadInput(f"{quote[1]} is a typographic quote. Retype it as a plain one.")
+        raise BadInput(f"{quote[1]} is a typographic quote. Replace it with a plain quote.")
     if command.typed in ([], ["time"]) and _COMPOUND.fullmatch(typed):
-        raise BadInput(f"Cannot translate the shell's `{typed}`. Give the launch command alone.")
+        raise BadInput(f"Cannot translate the shell's `{typed}`. Give only the launch command.")
     sets_variable = command.in_prefix and bool(shell.ASSIGNMENT.match(outline))
     command.in_prefix = sets_variable or (command.in_prefix and typed == "export")
     is_builtin = typed in ("time", "exec") and not command.words

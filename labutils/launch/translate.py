@@ -69,7 +69,9 @@ def _replace_rank_count(
     change = "stays" if count == option.values[0] else f"became {count}"
     note = f"--nproc_per_node={option.values[0]} {change}."
     if count == "auto":
-        note += " Better, write the number of cards: an older torch counts CPU cores."
+        note += (
+            " It is safer to write the number of cards, because an older torch counts CPU cores."
+        )
     line.notes.add(note)
     return replace(option, values=[count], words=[f"--nproc_per_node={count}"])
 
@@ -80,7 +82,7 @@ def _convert_device_ids(line: LaunchLine, option: Option, stack: str, target: st
     assert counterpart is not None
     if is_dynamic(given):
         line.notes.add(
-            f"{option} is not known until the line runs, so check that it suits "
+            f"{option} is not known until the line runs, so check that it is valid for "
             f"{counterpart.name}. {counterpart.note}",
             stack,
         )
@@ -106,10 +108,10 @@ def _rewrite_options(
         is_cudas = kind is LauncherKind.TORCHRUN and name in _CUDA_ONLY_OPTIONS
         if is_cudas or (is_mca and re.search("cuda|nccl", option.values[0])):
             if target != ANY:
-                line.notes.add(f"Dropped {option}: it works through CUDA.")
+                line.notes.add(f"Dropped {option}: it needs CUDA.")
                 continue
             for stack in list_stacks(target):
-                line.notes.add(f"{option} works through CUDA, so leave it out there.", stack)
+                line.notes.add(f"{option} needs CUDA, so remove it there.", stack)
         elif name == "--nproc-per-node" and option.values[0] in ("gpu", "auto"):
             option = _replace_rank_count(line, option, devices, target)
         elif is_include or name == "--gpu-ids":
@@ -174,7 +176,7 @@ class _LineTranslator:
         self.names_read = find_variables_read(self.dynamic_words)
         settings = filter(_is_setting, self.commands)
         self.names_set = {name for one in settings for name in _split_setting(one)[1]}
-        # A variable that the card reads under CUDA's own name may clash with another's twin.
+        # A variable that the card reads under CUDA's own name may clash with another's counterpart.
         assigned = {word.partition("=")[0] for one in self.commands for word in one.words}
         for name in assigned:
             if any(new.name == name for new in variables.find_counterparts(name, self.stacks)):
@@ -208,8 +210,8 @@ class _LineTranslator:
                 self.notes.add(f"`{words[0]} {name}` now names {new.name} too.")
         if not words and any(variables.CUDA_NAME.fullmatch(name) for name in given):
             self.notes.add(
-                f"`{' '.join(command.typed)}` stands alone, so a program sees it only if it is "
-                "exported. Put `export` before it, or join it to the launch with a backslash."
+                f"`{' '.join(command.typed)}` is a separate command, so a program sees it only if "
+                "it is exported. Put `export` before it, or put it in the launch command."
             )
         own = environment.translate_variables(given, self.target, self.notes, self.names_set)
         # The shell still needs a variable that the line reads, and must work its value out once.
@@ -247,13 +249,13 @@ class _LineTranslator:
         if not _STARTS_NO_JOB.match(typed):
             return self._translate_launch(command)
         if re.search("cuda|nccl", typed, re.I):
-            self.notes.add(f"Kept `{typed}`, though it mentions CUDA or NCCL: check it.")
+            self.notes.add(f"Kept `{typed}`, but it mentions CUDA or NCCL. Check it.")
         return typed
 
     def translate(self) -> Launch:
         for word in self.dynamic_words:
             if _NESTED_LAUNCH.search("".join(re.split(r"\$\(|`", word, maxsplit=1)[1:])):
-                raise BadInput(f"Cannot translate the launch inside {word}. Give it alone.")
+                raise BadInput(f"Cannot translate the launch inside {word}. Give only that launch.")
         text, before = "", ";"
         for command in self.commands:
             new = " ".join([self._translate_command(command), *command.redirections])

@@ -13,6 +13,7 @@ from labutils.profiling.dialects import COMPUTE, DEVICE, Kind, shorten_kernel_na
 from labutils.profiling.intervals import Intervals
 from labutils.profiling.trace import Events, Trace, join_events
 from labutils.system.enums import StrEnum
+from labutils.system.text import format_count
 
 MIN_SHARE = 0.03
 """The least share of the trace's time, or for avoidable kernels of compute, that earns advice."""
@@ -49,16 +50,19 @@ class Advice:
 
 
 _FIXES = {
-    Bottleneck.INPUT_STARVATION: "Prepare data once rather than in every epoch, raise the "
-    "DataLoader's num_workers, and pin its memory.",
-    Bottleneck.EXPOSED_COMMUNICATION: "Compare the ranks' traces first: the others wait here for a "
-    "slow one. Then try a larger batch, no_sync() while accumulating, or another bucket_cap_mb.",
-    Bottleneck.HOST_BOUND_LAUNCHES: "Send fewer, larger kernels: a larger batch, torch.compile, a "
-    "fused optimizer. The profiler itself adds to this, most of all with with_stack.",
-    Bottleneck.SYNCHRONISATION: "Keep losses and metrics on the device, and read them every so "
-    "many steps. Look for .item(), .cpu(), print(tensor) and `if tensor`.",
-    Bottleneck.RECOMPILATION: "Keep shapes fixed: pad or bucket, mask rather than filter, and drop "
-    "the last batch. If this is only the first step, warm up before you record.",
+    Bottleneck.INPUT_STARVATION: "Prepare the data once, and not in every epoch. Raise the "
+    "DataLoader's num_workers, and set its pin_memory.",
+    Bottleneck.EXPOSED_COMMUNICATION: "First compare the ranks' traces, because one slow rank "
+    "makes the others wait here. Then try a larger batch, no_sync() while accumulating gradients, "
+    "or another bucket_cap_mb.",
+    Bottleneck.HOST_BOUND_LAUNCHES: "Send fewer and larger kernels: use a larger batch, "
+    "torch.compile or a fused optimizer. The profiler itself adds to this time, especially with "
+    "with_stack=True.",
+    Bottleneck.SYNCHRONISATION: "Keep losses and metrics on the device, and read them less "
+    "often. Look for .item(), .cpu(), print(tensor) and `if tensor`.",
+    Bottleneck.RECOMPILATION: "Keep the shapes fixed. Pad to a few fixed lengths, mask rows "
+    "instead of removing them, and drop a short last batch. If only the first step compiles, warm "
+    "up before you record.",
     Bottleneck.START_UP: "That is the runtime starting and loading its kernels. Warm up before you "
     "record.",
     Bottleneck.CPU_FALLBACK: "Replace the operator, or give it a dtype that the card has a kernel "
@@ -151,13 +155,14 @@ def _advise_on_queue(trace: Trace, budget: _IdleBudget) -> None:
     stake = min(budget.idle.select_touching(waiting).total, waiting.total)
     if stake >= budget.min_us or waiting.total >= 3 * budget.min_us:
         message = (
-            f"The host waits for the device {len(waiting)} time(s), for {share(waiting.total)} of "
-            f"the time. Its queue is then empty for {share(stake)} of the time."
+            f"The host waits for the device {format_count(len(waiting), 'time')}, which takes "
+            f"{share(waiting.total)} of the trace. After those waits, the device is idle for "
+            f"{share(stake)} of the trace."
         )
         callers = budget.rank_calls(trace.select(*_HOST, named=f"{_WAITING}|{_READING}"), waiting)
         budget.add(Bottleneck.SYNCHRONISATION, stake, message, callers)
     if (rest := budget.idle.total - stake) >= budget.min_us:
-        message = f"The device waits for the host's next launch for {share(rest)} of the time."
+        message = f"The device waits for the host to send a kernel for {share(rest)} of the time."
         callers = budget.index.rank(trace.select(*COMPUTE), by_count=True)
         budget.add(Bottleneck.HOST_BOUND_LAUNCHES, rest, message, callers)
 
@@ -193,30 +198,30 @@ def advise(
     loads = trace.select(Kind.OPERATOR, named=LOADING)
     loading = join_events(loads) & window
     if (stake := budget.claim(loading)) >= least:
-        starved = "" if exposed is None else f", and starves the device for {share(stake)}"
+        starved = "" if exposed is None else f", and leaves the device idle for {share(stake)}"
         message = f"The data loader takes {share(loading.total)} of the time{starved}."
         budget.add(Bottleneck.INPUT_STARVATION, stake, message, budget.rank_calls(loads))
 
     if exposed and exposed >= least:
-        message = f"Communication that no compute overlaps takes {share(exposed)} of the time."
+        message = f"Communication runs with no computation for {share(exposed)} of the time."
         callers = index.rank(trace.select_collectives())
         budget.add(Bottleneck.EXPOSED_COMMUNICATION, exposed, message, callers)
 
     compiles = trace.select(*_HOST, named=COMPILING)
     compiling = join_events(compiles) & window
     ragged = count_new_shapes(trace) or 0
-    shapes = f"{ragged} of the {steps - 1} steps after the first brought new input shapes."
+    shapes = f"{ragged} of the {steps - 1} steps after the first had new input shapes."
     if (stake := budget.claim(compiling)) >= least or compiling.total >= least:
         message = f"Compiling takes {share(compiling.total)} of the time."
         message += f" {shapes}" if ragged else ""
         budget.add(Bottleneck.RECOMPILATION, stake, message, budget.rank_calls(compiles))
     elif ragged > 1:  # one is just the short batch at an epoch's end
-        message = f"{shapes} A card that compiles by shape does so for each."
+        message = f"{shapes} Some cards compile again for each new shape."
         budget.add(Bottleneck.RECOMPILATION, None, message, [])  # the shapes are made elsewhere
 
     if fallbacks := _find_fallbacks(trace):
         names = sorted(_list_names(trace, fallbacks) - {"aten::_to_cpu"})
-        message = f"Falling back to the host's CPU: {', '.join(names[:5])}."
+        message = f"These operators ran on the host's CPU: {', '.join(names[:5])}."
         stake = budget.claim(join_events(fallbacks))
         budget.add(Bottleneck.CPU_FALLBACK, stake, message, budget.rank_calls(fallbacks))
 

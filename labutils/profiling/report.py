@@ -4,7 +4,7 @@ import statistics
 import textwrap
 from pathlib import Path
 
-from labutils.profiling.advice import Bottleneck
+from labutils.profiling.advice import Advice, Bottleneck
 from labutils.profiling.callers import Caller
 from labutils.profiling.summary import TraceSummary, compare
 from labutils.profiling.trace import TraceOrigin
@@ -16,15 +16,17 @@ _LABELS = {
     "kernel_count": "kernels",
     "compute_us": "compute",
     "communication_us": "communication",
-    "exposed_communication_us": "  of it exposed",
-    "copy_us": "copies alone",
+    "exposed_communication_us": "  exposed part",
+    "copy_us": "only copying",
     "idle_us": "idle",
 }
 _TOP_TYPES = 10
+_WIDTH = 68
+"""Of the tables, which must fit in half a window. A sentence is not wrapped."""
 _MODES = {
     TraceOrigin.HARDWARE: "",
     TraceOrigin.REHEARSAL: "a rehearsal: the CPU's times, not a card's",
-    TraceOrigin.SYNTHETIC: "synthetic: no card made it",
+    TraceOrigin.SYNTHETIC: "synthetic: not from a card",
 }
 
 
@@ -32,12 +34,11 @@ def _format_ms(microseconds: float | None) -> str:
     return "unknown" if microseconds is None else f"{microseconds / 1000:,.3f} ms"
 
 
-def _wrap(text: str, first: str) -> list[str]:
-    return textwrap.wrap(text, 96, initial_indent=first, subsequent_indent=" " * len(first))
-
-
-def _format_row(time: float, count: int, name: str) -> str:
-    return f"  {_format_ms(time):>14}{count:>8,} x  {name}"
+def _format_row(time: float, count: int, name: str) -> list[str]:
+    """A long name continues below itself, so that the columns stay in line."""
+    start = f"{_format_ms(time):>14}{count:>7,} x  "
+    lines = textwrap.wrap(name, _WIDTH - len(start), break_on_hyphens=False) or [""]
+    return [start + lines[0], *(" " * len(start) + line for line in lines[1:])]
 
 
 def _describe_caller(caller: Caller) -> str:
@@ -56,12 +57,23 @@ def format_heading(summary: TraceSummary) -> str:
 
 def _format_advice_heading(summary: TraceSummary) -> str:
     if summary.advice:
-        return "Advice, by the time at stake"
+        return "Advice, in order of the time that each cause costs"
     if summary.advice_withheld:
         return "No advice is given, since our totals disagree with the vendor's."
     if not summary.is_understood:
         return "No advice can be given, since part of this trace was not understood."
     return "No advice."
+
+
+def _format_advice(number: int, advice: Advice) -> list[str]:
+    title = f"{number}. {advice.kind.replace('_', ' ')}: {_format_ms(advice.at_stake_us)}"
+    lines = [title, f"{advice.message} {advice.fix}"]
+    if advice.callers:
+        is_launch = advice.kind is Bottleneck.HOST_BOUND_LAUNCHES
+        lines.append("The most kernels come from:" if is_launch else "Called from:")
+    for caller in advice.callers:
+        lines += _format_row(caller.total_us, caller.count, _describe_caller(caller))
+    return lines
 
 
 def format_summary(summary: TraceSummary) -> str:
@@ -75,33 +87,31 @@ def format_summary(summary: TraceSummary) -> str:
         for key, time in summary.totals.items():
             share = (time or 0) / (summary.span_us or 1)
             lines.append(f"  {_LABELS[key]:16}{_format_ms(time):>16}{share:6.0%}")
-    title = "Top kernels" if summary.kernel_count else "Top operators on the host, by own time"
+    title = (
+        "Top kernels"
+        if summary.kernel_count
+        else "Top operators on the host, without the operators that they call"
+    )
     lines += ["", title]
     for one in summary.top_operators:
-        lines.append(_format_row(one.total_us, one.count, one.name.removeprefix("void ")[:68]))
+        lines += _format_row(one.total_us, one.count, one.name.removeprefix("void ")[:68])
     if any(one not in summary.top_operators for one in summary.operator_types[:_TOP_TYPES]):
         lines += ["", "Compute by operator type"]
         whole = sum(one.total_us for one in summary.operator_types) or 1
         for one in summary.operator_types[:_TOP_TYPES]:
             name = f"{one.total_us / whole:4.0%}  {one.name[:62]}"
-            lines.append(_format_row(one.total_us, one.count, name))
+            lines += _format_row(one.total_us, one.count, name)
     lines += ["", _format_advice_heading(summary)]
     for number, advice in enumerate(summary.advice, 1):
-        title = advice.kind.replace("_", " ")
-        lines.append(f"  {number}. {title}: {_format_ms(advice.at_stake_us)}")
-        lines += _wrap(f"{advice.message} {advice.fix}", " " * 5)
-        if advice.callers:
-            is_launch = advice.kind is Bottleneck.HOST_BOUND_LAUNCHES
-            lines.append("     The most kernels come from:" if is_launch else "     Called from:")
-        lines += [_format_row(c.total_us, c.count, _describe_caller(c)) for c in advice.callers]
+        lines += ["", *_format_advice(number, advice)]
     for note in summary.notes:
-        lines += ["", *_wrap(note, "Note: ")]
+        lines += ["", f"Note: {note}"]
     return "\n".join(map(join_to_one_line, lines))
 
 
 def format_changes(before: TraceSummary, after: TraceSummary) -> str:
     changes = compare(before, after)
-    lines = [f"{'What changed, per ' + changes.per:24}{'before':>14}{'after':>16}"]
+    lines = [f"{'Per ' + changes.per:16}{'before':>14}{'after':>14}{'change':>8}"]
     # The device's times add up to the span, which outlasts the steps if the host runs ahead.
     span, step = changes.figures["span_us"], changes.figures["step_us"]
     shows_span = changes.per == "trace" or any(
@@ -116,8 +126,8 @@ def format_changes(before: TraceSummary, after: TraceSummary) -> str:
                 for v in (old, new)
             ]
             ratio = f"{new / old - 1:+8.0%}" if old and new is not None else ""
-            lines.append(f"  {_LABELS[key]:20}{shown[0]:>16}{shown[1]:>16}{ratio}")
-    for title, kinds in (("Advice gone", changes.advice_gone), ("New advice", changes.advice_new)):
+            lines.append(f"  {_LABELS[key]:14}{shown[0]:>14}{shown[1]:>14}{ratio}")
+    for title, kinds in (("Causes gone", changes.advice_gone), ("New causes", changes.advice_new)):
         if kinds:
             lines.append(f"{title}: {', '.join(kinds).replace('_', ' ')}")
     return "\n".join([*lines, *(f"Note: {note}" for note in changes.notes)])

@@ -88,7 +88,7 @@ class _JsonReader:
         if cut:
             return BadInput(
                 f"{self._path} is cut short: its JSON ends early. Was the run killed before the "
-                "profiler had finished writing, or the copy interrupted?"
+                "profiler had finished writing, or was a copy interrupted?"
             )
         return BadInput(f"{self._path} is damaged: {why} at character {self._passed + at:,}.")
 
@@ -123,7 +123,7 @@ def _read_document(path: Path, text: _JsonReader, header: dict[str, bool]) -> It
         hint = " Give the folder that holds it." if path.suffix == ".csv" else ""
         raise BadInput(f"{path} is not a profiler's trace: it is not a JSON object or array.{hint}")
     if text.peek():
-        raise BadInput(f"{path} goes on after its JSON ends. Were two files joined?")
+        raise BadInput(f"{path} has more text after its JSON ends. Were two files joined?")
 
 
 def read_events(

@@ -161,10 +161,10 @@ def _explain_missing_device(trace: Trace) -> str:
     if trace.origin is TraceOrigin.REHEARSAL:
         return "it comes from a rehearsal, and its times are the CPU's."
     if trace.select(Kind.UNKNOWN):
-        return "its device's lanes hold only events of a kind that this release does not know."
+        return "its device's rows have only events of a kind that this release does not know."
     if trace.select(Kind.RUNTIME, named="(?i)launch"):
         return "the host launched kernels, but the device's tracer recorded none of them."
-    return "the run was on the CPU, or the profiler's activities left the device out."
+    return "the run was on the CPU, or the profiler's activities did not include the device."
 
 
 def find_window(trace: Trace) -> Intervals:
@@ -224,7 +224,7 @@ def _describe_agreement(ours: Mapping[str, float | None], theirs: Mapping[str, f
         return "The vendor's own totals in this trace agree with ours."
     return (
         f"The vendor's own totals in this trace DISAGREE with ours: {'; '.join(differences)}. "
-        "Trust the vendor's."
+        "Use the vendor's totals."
     )
 
 
@@ -259,7 +259,7 @@ def _make_notes(trace: Trace, summary: TraceSummary) -> list[str]:
         )
     if left.markers:
         notes.append(
-            f"Left out {left.markers:,} device events that are no work of their own: labels, "
+            f"Left out {left.markers:,} device events that are not work themselves: labels, "
             "waits, and details of other events."
         )
     if left.unknown:
@@ -271,12 +271,12 @@ def _make_notes(trace: Trace, summary: TraceSummary) -> list[str]:
     if summary.vendor_totals:
         notes.append(_describe_agreement(summary.totals, summary.vendor_totals))
     if summary.advice_withheld:
-        notes[-1] += " Advice that rests on our totals is withheld, since it could be wrong."
+        notes[-1] += " Advice that depends on our totals is withheld, because it may be wrong."
     has_frames = bool(trace.select(Kind.FRAME, Kind.CALL_STACK))
     if summary.advice and not has_frames and trace.origin is not TraceOrigin.SYNTHETIC:
-        notes.append("No line of yours is in this trace. To get them, record with with_stack=True.")
+        notes.append("To see which lines of your script cause this, record with with_stack=True.")
     if not summary.steps:
-        notes.append("It marks no steps. Give the profiler a schedule, and call step().")
+        notes.append("This trace marks no steps. Give the profiler a schedule, and call step().")
     if has_device and trace.dialect.note:
         notes.append(trace.dialect.note)
     return notes
@@ -331,7 +331,7 @@ def compare(before: TraceSummary, after: TraceSummary) -> TraceComparison:
         notes.append("Some totals differ from the vendor's, so withheld advice is not compared.")
     if before.mode != after.mode:
         notes.append(
-            f"One trace is {before.mode} and one {after.mode}: their times do not compare."
+            f"One trace is {before.mode} and one is {after.mode}, so do not compare their times."
         )
     return TraceComparison(
         per="step" if by_step else "trace",

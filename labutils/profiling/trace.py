@@ -145,7 +145,7 @@ def _find_trace_file(path: Path, notes: list[str]) -> Path:
             return newest
         for dialect in dialects.load_dialects().values():
             dialect.refuse_raw_data(path)
-    raise BadInput(f"{path} holds no trace_view.json and no *.pt.trace.json.")
+    raise BadInput(f"{path} contains no trace_view.json and no *.pt.trace.json.")
 
 
 class _EventCollector:
@@ -281,9 +281,11 @@ def read(path: Path, progress: Callable[[float], None] = lambda part: None) -> T
             "entries is known to be an operator or a kernel."
         )
     if found.unreadable:
-        notes.append(f"Left out {found.unreadable:,} events that lack a valid name or time.")
+        notes.append(f"Left out {found.unreadable:,} events that have no valid name or time.")
     if len(devices) > 1:
-        notes.append(f"The trace covers {len(devices)} devices. Busy means that any of them was.")
+        notes.append(
+            f"The trace covers {len(devices)} devices. Busy means that at least one was busy."
+        )
     marks = {key for key, full in header.items() if full} | {key[0] for key in found.labels}
     origin = next((one for one in TraceOrigin if f"labutils_{one}" in marks), TraceOrigin.HARDWARE)
     points, hosts = found.flow_points, [g.thread for g in groups if g.kind == Kind.OPERATOR]

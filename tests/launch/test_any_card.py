@@ -49,7 +49,7 @@ def test_each_note_comes_once_and_names_its_cards():
     for cards, words in [
         ("On Intel Gaudi and Huawei Ascend: ", "NCCL_DEBUG"),
         ("On Intel Gaudi and Huawei Ascend: ", "bitsandbytes"),
-        ("On Intel Gaudi: ", "NCCL_BUFFSIZE has no twin"),
+        ("On Intel Gaudi: ", "no equivalent of NCCL_BUFFSIZE"),
         ("On Huawei Ascend: ", "localhost:2,3"),
         ("The script", "must import anydevice"),
     ]:

@@ -110,7 +110,7 @@ def test_wrappings_stay_as_typed(form, target):
         ("module load cuda/12.1 && python t.py", "mentions CUDA"),
         ("CUDA_VISIBLE_DEVICES=0\npython t.py", "only if it is exported"),
         ("python a.py; conda run torchrun b.py", "conda is not a known launcher"),
-        ("export PYTORCH_CUDA_ALLOC_CONF=a:1; PYTORCH_ALLOC_CONF=b:1 python t.py", "refuses its"),
+        ("export PYTORCH_CUDA_ALLOC_CONF=a:1; PYTORCH_ALLOC_CONF=b:1 python t.py", "together with"),
         ("export HCCL_BUFFSIZE=9; NCCL_BUFFSIZE=1 python t.py", "sets HCCL_BUFFSIZE itself"),
     ],
 )

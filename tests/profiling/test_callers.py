@@ -68,7 +68,7 @@ def test_the_layout_conversions_of_a_real_ascend_trace():
     layout = advice["layout_conversion"]
     assert layout.at_stake_us == pytest.approx(1423.2, abs=0.1)
     assert "57 call(s) of TransData take 16% of compute" in layout.message
-    assert "1.423 ms      57 x   16%  TransData" in report.format_summary(result)
+    assert "1.423 ms     57 x   16%  TransData" in report.format_summary(result)
     # Huawei's names tell those of the two pooling operators from the rest.
     names = Counter(
         row["Name"].partition("_TransData")[0] for row in read_table("kernel_details.csv")
@@ -151,7 +151,8 @@ def test_a_kernel_is_followed_to_its_operator_and_to_the_forward_line(tmp_path):
     ]
     types = [one.name for one in result.operator_types]
     assert types == ["aten::convolution_backward", "aten::conv2d", "cudnn::nchwToNhwcKernel"]
-    assert "aten::conv2d inside forward (models/net.py:20)" in report.format_summary(result)
+    words = " ".join(report.format_summary(result).split())
+    assert "aten::conv2d inside forward (models/net.py:20)" in words
 
 
 @pytest.mark.parametrize(

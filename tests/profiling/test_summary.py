@@ -365,3 +365,12 @@ def test_what_mindspore_really_writes(tmp_path):
     result = summary.summarize(trace.read(tmp_path / "out"))
     assert result.compute_us is None
     assert [one.count for one in result.top_operators if "MatMul" in one.name] == [3]
+
+
+def test_tables_fit_half_a_window_and_keep_a_long_name(tmp_path):
+    name, path = "ampere_" + "x" * 60, tmp_path / "t.json"
+    path.write_text(json.dumps([host("ProfilerStep#1", 0, 9e7), kernel(name, 0, 8e7)]))
+    found = summary.summarize(trace.read(path))
+    text = f"{report.format_summary(found)}\n{report.format_changes(found, found)}"
+    assert max(len(line) for line in text.splitlines() if "  " in line) <= 68
+    assert name in "".join(text.split())

@@ -76,7 +76,9 @@ def build_widget(
         answer.value = _render_translations(shown, target).html
 
     widgets.bind(update, *sliders, box)
-    return ipywidgets.VBox([ipywidgets.HBox(sliders), answer, box])
+    return ipywidgets.VBox(
+        [ipywidgets.HBox(sliders, layout={"flex_flow": "row wrap"}), answer, box]
+    )
 
 
 def show(nodes: int, cards: int, line: str, target: str) -> None:

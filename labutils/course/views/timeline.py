@@ -54,7 +54,7 @@ def _draw_step(rows: dict[str, _Row], step: Span, title: str) -> bytes:
     plot.set_title(title, fontsize=11, parse_math=False)
     plot.invert_yaxis()
     if rows:
-        figure.legend(loc="outside lower center", ncols=7, frameon=False, fontsize=9)
+        figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=10)
     return figures.render_png(figure)
 
 
@@ -67,9 +67,9 @@ def build_widget(trace: Trace) -> ipywidgets.VBox:
         options=[(view.name, index) for index, view in enumerate(views)],
         description="show",
         continuous_update=False,
-        layout={"width": "480px"},
+        layout={"width": "98%", "max_width": "480px"},
     )
-    picture = ipywidgets.Image(format="png", layout={"max_width": "765px"})
+    picture = ipywidgets.Image(format="png", layout={"max_width": "min(100%, 765px)"})
 
     def update() -> None:
         picture.value = _draw_step(rows, views[chooser.value], report.format_heading(summed))
@@ -88,7 +88,7 @@ def plot_breakdown(summaries: Mapping[str, summary.TraceSummary]) -> None:
     named = {label: one for label, one in summaries.items() if one.idle_us is not None}
     for label in summaries:
         if label not in named:
-            print(f"{label} has no device events, so there is no breakdown of them.")
+            print(f"{label} has no device events, so it is not in the picture.")
     if not named:
         return
     figure, plot = figures.make_figure(1.5 + 0.45 * len(named))
