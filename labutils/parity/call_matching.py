@@ -100,7 +100,7 @@ def _align(reference: list[ModuleCall], candidate: list[ModuleCall], tolerance: 
     if len(reference) * len(candidate) > _MAX_PAIRS:
         raise BadInput(
             f"The models are built differently, and make {len(reference)} and {len(candidate)} "
-            "module calls: too many to line up. Use a shorter input, or compare a part of each."
+            "module calls: too many to match. Use a shorter input, or compare a part of each."
         )
 
     def score_equal(key: Callable[[ModuleCall], Hashable]) -> np.ndarray:

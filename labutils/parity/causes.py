@@ -65,7 +65,7 @@ def describe_numbers(
     for word, test in (("NaN", torch.isnan), ("Inf", torch.isinf)):
         for who, own, other in (("candidate", b, a), ("reference", a, b)):
             if (test(own) & ~test(other)).any():
-                return f"The {who} has {word} where the other has not."
+                return f"The {who} has {word} where the other model does not."
     a, b = a[a.isfinite()], b[a.isfinite()]
     if len(a) > 2 and a.any():
         factor = float(a @ b / (a @ a))
@@ -77,11 +77,11 @@ def describe_numbers(
                 and round(count) in counts
                 and abs(count - round(count)) < 1e-3 * count**0.5
             ):
-                why = f" A standard deviation of {round(count)} values does that, if one side "
-                why += "divides by n and the other by n - 1."
-            return f"The candidate's is {factor:.4g} times the reference's.{why}"
+                why = f" A standard deviation of {round(count)} values gives that factor if one "
+                why += "side divides by n and the other by n - 1."
+            return f"The candidate's result is {factor:.4g} times the reference's.{why}"
         if measure_gap(a.sort().values, b.sort().values).absolute < 1e-3 * max_abs(b - a):
-            return "The same numbers are there in another order: look at the layout."
+            return "Both results hold the same numbers in a different order. Look at the layout."
     return ""
 
 
@@ -140,7 +140,7 @@ class CallPair:
         for a, b in weights:
             if a.shape != b.shape:
                 shape, other_shape = format_shape(a.shape), format_shape(b.shape)
-                return f"{a.name} is {shape}, but its twin is {other_shape}."
+                return f"{a.name} is {shape}, but its counterpart is {other_shape}."
         if layer.torch_class == other.torch_class and not layer.is_custom:
             bias, other_bias = layer.weights.get("bias"), other.weights.get("bias")
             if bias and not other_bias:
@@ -153,7 +153,8 @@ class CallPair:
                 if x.ndim == 2 and measure_gap(x.T, y).relative <= allowed:
                     return f"{a.name} is transposed in the candidate."
                 why = self.facts.get_advice(layer, "weight") if max_abs(y) < max_abs(x) / 10 else ""
-                return f"The weights differ, first {a.name}. Use copy_weights. {why}".strip()
+                text = f"The weights differ, starting with {a.name}. Use copy_weights."
+                return join_sentences(text, why)
         return ""
 
     def explain_outputs(
@@ -198,12 +199,12 @@ class CallPair:
         numbers = describe_numbers(worst.expected.data, worst.actual.data, counts)
         known = "The inputs and weights agree"
         if left := [w.name for w in a.weights.values() if w.is_trained and w not in compared]:
-            known = f"The inputs agree, but {left[0]} has no twin to compare with"
+            known = f"The inputs agree, but {left[0]} has no counterpart to compare with"
         if self.reference.is_leaf and a.class_name != b.class_name:
             return CauseKind.LAYER_TYPE, f"{types} {known}. {numbers}".strip()
         if a.training != b.training and a.is_custom:
             numbers += f" {self.describe_modes()}"
-        text = "Its inner modules agree, so look at the plain code around them."
+        text = "Its inner modules agree, so look at the rest of its code."
         if self.reference.is_leaf or self.candidate.is_leaf:
             text = f"{known}. Look at its own code and settings."
         return CauseKind.CODE, join_sentences(text, numbers)
@@ -211,12 +212,14 @@ class CallPair:
     def describe_inputs(self, unmatched: list[ModuleCall]) -> str:
         """Describe a pair that the enclosing modules gave different inputs."""
         inputs = self.reference.inputs.values()
-        text = f"{format_name(self.reference.layer.name)} is handed different inputs, so look at "
-        text += "the plain code that comes before it."
+        text = f"{format_name(self.reference.layer.name)} receives different inputs, so look at "
+        text += "the code that runs just before it."
         for call in unmatched:
             if set(call.outputs.values()) & set(inputs):
                 source = f"{call.layer.name!r} ({call.layer.class_name})"
-                return f"{text} The reference's come from {source}, which has no twin."
+                return (
+                    f"{text} The reference's inputs come from {source}, which has no counterpart."
+                )
         pairs = zip(inputs, self.candidate.inputs.values(), strict=False)
         numbers = (describe_numbers(a.data, b.data, list_counts([a])) for a, b in pairs)
         return join_sentences(text, next(numbers, ""))

@@ -117,7 +117,7 @@ def _load_reference(path: Path, asked: PassSpec, has_optimizer: bool) -> tuple[R
     given, kept = ([x for _, x in iter_leaves([s.args, s.kwargs])] for s in (asked, stored))
     gaps = map(measure_gap, map(to_host, given), map(to_host, kept))
     if given and (len(given) != len(kept) or any(gap.absolute for gap in gaps)):
-        raise BadInput(f"{path} was made from other inputs. Give none, and its own are used.")
+        raise BadInput(f"{path} was made from other inputs. Give no inputs, to use the saved ones.")
     for wanted, held, what in (
         (asked.gradients, stored.gradients, "gradients=True"),
         (asked.loss, recording.loss, "a `loss`"),
@@ -174,7 +174,7 @@ def _compare_stages(
     if found and is_tensor(mask) and (host := to_host(mask)).ndim == 2 and not host[:, :1].all():
         notes.append(
             "`attention_mask` pads on the left. In a causal model such a position attends to "
-            "nothing, and right kernels differ in what they give it. Pad on the right to compare."
+            "nothing, and correct kernels give different results there. Pad on the right instead."
         )
     if not found:
         idle = IdleComparison(forward)
@@ -190,8 +190,9 @@ def _compare_stages(
         rows += more
     if not found and (unclear := [row for row in rows if row.unclear]):
         text = (
-            f"Rounding alone moves {format_names([row.name for row in unclear])} as far as a fault "
-            "would. Nothing else differs. Compare in a finer dtype, or on other inputs."
+            f"Rounding alone changes {format_names([row.name for row in unclear])} as much as a "
+            "fault would. Nothing else differs. Compare in a more precise dtype, or on other "
+            "inputs."
         )
         found = Divergence(None, unclear[0].kind, unclear[0], CauseKind.ROUNDING, text)
     labels = forward.reference.label, forward.candidate.label
@@ -247,11 +248,11 @@ def compare(
         if arithmetic in HALF_PRECISIONS:
             notes.append(
                 f"Some outputs are {arithmetic}, so each module was given the reference's inputs, "
-                "and allowed its own measured rounding. Without that, the model's output has error "
-                f"{forward.worst[expected.root][0].error:.1e}."
+                "and its allowed error comes from its measured rounding. When the whole model runs "
+                f"by itself, its output has error {forward.worst[expected.root][0].error:.1e}."
             )
             if expected.has_coarse_noise:
-                notes.append("An older release made this file. Save it again for a finer check.")
+                notes.append("An older release made this file. Save it again for a closer check.")
         if reference_adapter:
             rounding.measure_noise(reference_adapter, spec, expected, arithmetic)
         allowed = dataclasses.replace(allowed, arithmetic=arithmetic)

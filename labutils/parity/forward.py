@@ -181,9 +181,9 @@ class ForwardComparison:
             row = replace(row, ok=False, unclear=True)
             return Divergence(None, row.kind, row, CauseKind.NOT_FINITE, text)
         if name := find_first(is_undefined):
-            notes.append(f"NaN or Inf arises in {name}, and the model removes it from its output.")
+            notes.append(f"NaN or Inf appears in {name}, but does not reach the model's output.")
         if not all(x.isfinite().all() for x in outputs):
-            notes.append("Both outputs have -Inf in the same places, which was taken for a mask.")
+            notes.append("Both outputs have -Inf in the same places. It was treated as a mask.")
         return None
 
     def _has_different_inputs(self, call: ModuleCall) -> bool:
@@ -201,7 +201,7 @@ class ForwardComparison:
         pair = self._pair(first)
         if not self.differs(first):
             text = pair.describe_settings(pair.settings_affecting_output)
-            text += " These inputs barely show it, but others will."
+            text += " The effect is very small on these inputs, but may be larger on others."
             return first, (CauseKind.SETTING, text)
 
         culprit, child = first, None
@@ -241,11 +241,11 @@ class ForwardComparison:
 
     def _note_coverage(self) -> Iterator[str]:
         if names := result.format_names([call.layer.name for call in self.other_forms]):
-            yield f"In another form, though what follows agrees: {names}."
+            yield f"These give their results in another form, and the later layers agree: {names}."
         if self.reference.root.cache.keys() - self.candidate.root.cache.keys():
             yield "The candidate's output lacks some of the reference's cache."
         if names := result.format_names(self.not_run):
-            yield f"Not run on these inputs, so their results were never compared: {names}."
+            yield f"These did not run on these inputs, so their results were not compared: {names}."
         if self.unmatched and not self.candidate.root.exception:
             names = result.format_names([call.layer.name for call in self.unmatched])
-            yield f"No twin, so checked only through what follows: {names}."
+            yield f"These have no counterpart, so only the later layers check them: {names}."

@@ -27,8 +27,8 @@ class IdleComparison:
         self.called = {call.layer for call in calls[0] + calls[1]}
         self.idle = set(forward.reference.not_run)
         self.owners = {w: x for run in runs for x in run.layers for w in x.weights.values()}
-        twins = {layer.torch_name: layer for layer in forward.candidate.layers}
-        self.namesakes = {a: twins[a.name] for a in runs[0].layers if a.name in twins}
+        by_name = {layer.torch_name: layer for layer in forward.candidate.layers}
+        self.namesakes = {a: by_name[a.name] for a in runs[0].layers if a.name in by_name}
         self.children = [_list_children(run.layers) for run in runs]
         self.proven = {
             (a.type_name, b.type_name) for a, b in self.namesakes.items() if a in self.called
@@ -103,7 +103,7 @@ class IdleComparison:
                 is_unknown, allowed = kind is CauseKind.NOT_RUN, self.forward.tolerance.base
                 names = a.name, a.class_name, "layers"
                 row = ComparisonRow(*names, None, None, *INFINITE_GAP, allowed, False, is_unknown)
-                text += " These inputs never ran it. Compare on some that do."
+                text += " It did not run on these inputs. Compare on inputs that use it."
                 yield Divergence(None if is_unknown else a.name, a.class_name, row, kind, text)
 
     def find_divergence(self) -> Divergence | None:
@@ -114,4 +114,5 @@ class IdleComparison:
         compared = {id(weight.tensor) for pair in self.weights for weight in pair}
         left = [w for w in self.owners if w.is_trained and id(w.tensor) not in compared]
         names = format_names([w.name for w in left if self.owners[w] not in self.called])
-        return [f"Never called, and with no twin to compare: {names}."] if names else []
+        note = f"These weights were not used, and have no counterpart to compare: {names}."
+        return [note] if names else []

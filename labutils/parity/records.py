@@ -207,7 +207,9 @@ class Recording(Struct, eq=False, forbid_unknown_fields=True):
 
     @property
     def label(self) -> str:
-        return f"{self.framework} on {self.target} ({self.mode})"
+        """The CPU has no mode, since no stand-in ever takes its place."""
+        mode = "" if self.target == "cpu" else f" ({self.mode})"
+        return f"{self.framework} on {self.target}{mode}"
 
     @property
     def dtype(self) -> Arithmetic:

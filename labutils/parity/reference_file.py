@@ -155,5 +155,5 @@ def read(path: Path) -> tuple[Recording, PassSpec]:
             )
             recording.not_run = msgspec.convert(header.get("not_run", guess), list[str])
         except _ARCHIVE_ERRORS + _CONTENT_ERRORS as error:
-            raise BadInput(f"{path} is cut short or damaged ({error}). Copy it again.") from None
+            raise BadInput(f"{path} is incomplete or damaged ({error}). Copy it again.") from None
     return recording, PassSpec(args, kwargs, recording.gradients is not None)

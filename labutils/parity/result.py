@@ -9,7 +9,7 @@ from html import escape
 from labutils.system.enums import StrEnum
 
 _MAX_ROWS = 12
-_COLUMNS = ("module", "type", "compared", "shape", "largest gap", "error", "allowed", "")
+_COLUMNS = ("module", "compared", "error", "allowed", "result")
 Shape = tuple[int, ...] | None
 
 
@@ -34,8 +34,8 @@ class CauseKind(StrEnum):
 
 _HEADINGS = {
     CauseKind.OPTIMIZER: "The optimizers differ",
-    CauseKind.NOT_FINITE: "Unknown: both give NaN or Inf",
-    CauseKind.NOT_RUN: "Unknown: they are built differently where they did not run",
+    CauseKind.NOT_FINITE: "Unknown: both models give NaN or Inf",
+    CauseKind.NOT_RUN: "Unknown: the models differ in a part that did not run",
     CauseKind.ROUNDING: "Unknown: rounding is too large",
 }
 _GREEN, _AMBER, _RED = "rgba(46,160,67,0.2)", "rgba(210,153,34,0.2)", "rgba(248,81,73,0.2)"
@@ -53,6 +53,11 @@ def format_names(names: list[str]) -> str:
 
 def format_shape(shape: Shape) -> str:
     return "none" if shape is None else "x".join(map(str, shape)) or "scalar"
+
+
+def _render_cell(text: str, detail: str) -> str:
+    """A long name may wrap after a dot, so that the table fits beside the editor."""
+    return f"{escape(text).replace('.', '.<wbr>')}<br><small>{escape(detail)}</small>"
 
 
 @dataclass(frozen=True)
@@ -118,7 +123,7 @@ class Comparison:
         return self.ok
 
     def _format_lines(self) -> list[str]:
-        sides = f"{self.candidate} against {self.reference}"
+        sides = f"Candidate: {self.candidate}. Reference: {self.reference}"
         if found := self.divergence:
             row = found.row
             blame = f"First divergence: {format_name(found.name)} ({found.class_name})"
@@ -142,16 +147,17 @@ class Comparison:
         start = max(0, min(place - _MAX_ROWS * 2 // 3, len(self.rows) - _MAX_ROWS))
         lines = [f"<tr>{''.join(f'<th>{column}</th>' for column in _COLUMNS)}</tr>"]
         for number, row in enumerate(self.rows[start : start + _MAX_ROWS], start):
-            numbers = f"{row.gap:.1e}", f"{row.error:.1e}", f"{row.allowed:.0e}"
             status = "differs" if not row.ok else "ok" if row.error <= row.allowed else "other form"
             status = "unknown" if row.unclear else status
-            cells = (row.name or "(the model)", row.kind, row.part, row.shapes, *numbers, status)
+            module = _render_cell(row.name or "(the model)", row.kind)
+            numbers = f"{row.error:.1e}", f"{row.allowed:.0e}"
+            cells = module, _render_cell(row.part, row.shapes), *numbers, status
             tint = f' style="background-color:{_RED}"' if number == place else ""
-            lines.append(f"<tr{tint}>{''.join(f'<td>{escape(c)}</td>' for c in cells)}</tr>")
+            lines.append(f"<tr{tint}>{''.join(f'<td>{c}</td>' for c in cells)}</tr>")
         table = f"<table>{''.join(lines)}</table>"
         if len(self.rows) > _MAX_ROWS:
             table += f"<p>Rows {start + 1} to {start + _MAX_ROWS} of {len(self.rows)}. "
-            table += "All are in <code>.rows</code>.</p>"
+            table += "All rows are in <code>.rows</code>.</p>"
         return table
 
     def _repr_html_(self) -> str:
@@ -160,14 +166,14 @@ class Comparison:
         return (
             f'<div style="background-color:{tint};padding:8px 12px">'
             f"<b>{heading}</b><br>{'<br>'.join(rest)}</div>{self._format_table()}"
-            '<img alt="error by depth" src="data:image/png;base64,'
+            '<img alt="The error of each comparison, in order" src="data:image/png;base64,'
             f'{base64.b64encode(self._repr_png_()).decode()}">'
         )
 
     def _repr_png_(self) -> bytes:
         from matplotlib.figure import Figure
 
-        figure = Figure(figsize=(8.5, 2.6), dpi=90, layout="constrained", facecolor="white")
+        figure = Figure(figsize=(6.2, 2.6), dpi=90, layout="constrained", facecolor="white")
         plot = figure.subplots()
         top = max([1.0, *(row.error for row in self.rows if math.isfinite(row.error))]) * 3
         heights = [min(row.error, top) for row in self.rows]
@@ -178,7 +184,7 @@ class Comparison:
         limits = [row.allowed for row in self.rows]
         plot.step(places, limits, "k--", where="mid", linewidth=1, label="allowed")
         plot.set_yscale("symlog", linthresh=1e-8)  # a log scale that can show an exact zero
-        ticks = places[:: math.ceil(len(places) / 16)]
+        ticks = places[:: math.ceil(len(places) / 13)]
         names = [self.rows[i].name[-22:].replace("$", r"\$") or "(the model)" for i in ticks]
         plot.set_xticks(ticks, names, rotation=30, ha="right", fontsize=8)
         plot.set_yticks([0, 1e-6, 1e-4, 1e-2, 1])

@@ -74,7 +74,7 @@ def _make_row(
 
 def _report_not_finite(row: ComparisonRow) -> Divergence:
     text = f"Both sides give NaN or Inf for the {row.part}. That could hide any fault. Find "
-    text += "where it arises, and compare again once it is gone."
+    text += "where it first appears, fix that, and compare again."
     row = replace(row, ok=False, unclear=True)
     return Divergence(None, row.kind, row, CauseKind.NOT_FINITE, text)
 
@@ -82,7 +82,7 @@ def _report_not_finite(row: ComparisonRow) -> Divergence:
 def _list_suspects(
     forward: ForwardComparison, value: TensorRecord, call: ModuleCall
 ) -> list[ModuleCall]:
-    """List the modules that may have spoilt the gradient of the call's tensor, likeliest first."""
+    """List the modules that may have made this tensor's gradient wrong, likeliest first."""
     consumers = forward.consumers[value]
     enclosing = (c for c in call.ancestors if value not in c.outputs.values())
     outer = next(enclosing, forward.reference.root)
@@ -129,8 +129,8 @@ def _explain_gradient(
         return Divergence(row.name, row.kind, row, CauseKind.FROZEN_WEIGHT, text)
     suspects = _trace_gradient_fault(forward, forward.find_owner(weight), row.error / 100)
     culprit, *others = (call.layer for call in suspects)
-    text = "The outputs agree, but the backward pass does not: look for a detach, a custom "
-    text += "gradient, or weights that only one side ties."
+    text = "The outputs agree, but the gradients do not. Look for a detached tensor, a custom "
+    text += "gradient, or weights that are shared in only one of the models."
     if names := format_names([layer.name for layer in others]):
         text += f" The same input also goes to {names}, so the fault may be there."
     text = join_sentences(text, numbers)
@@ -142,7 +142,9 @@ def _explain_loss(a: torch.Tensor, b: torch.Tensor, root: ModuleCall) -> str:
     low, high = sorted((max_abs(a), max_abs(b)))
     for count in list_counts(root.outputs.values()):
         if low and math.isclose(low * count, high, rel_tol=1e-3):
-            return f"{text} One is {count} times the other, so look at their reduction."
+            return (
+                f"{text} One is {count} times the other, so compare their reduction (sum or mean)."
+            )
     return text
 
 
@@ -166,7 +168,7 @@ def compare_gradients(forward: ForwardComparison) -> tuple[list[ComparisonRow], 
     if not any(gradient.any() for gradient in (*expected.values(), *actual.values())):
         raise BadInput("No weight has a gradient other than zero, so none can be compared.")
     if not (pairs := _pair_trained_weights(forward)):
-        raise BadInput("No weight has a twin, so no gradient can be compared. Give `names`.")
+        raise BadInput("No weight has a counterpart, so no gradient can be compared. Give `names`.")
     for weight, other in reversed(pairs):
         zeros = torch.zeros(weight.shape)
         x, y = expected.get(weight.name, zeros), actual.get(other.name, zeros)
@@ -188,7 +190,8 @@ def note_unmatched_weights(forward: ForwardComparison) -> list[str]:
     layers = forward.reference.layers, forward.candidate.layers
     trained = itertools.chain(*map(records.list_trained_weights, layers))
     names = format_names([weight.name for weight in trained if weight not in paired])
-    return [f"No twin, so no gradient or step was compared: {names}."] if names else []
+    note = f"These weights have no counterpart, so no gradient or step was compared: {names}."
+    return [note] if names else []
 
 
 def _lacks_bias_correction(moves: torch.Tensor, corrected: torch.Tensor) -> bool:
@@ -210,9 +213,51 @@ def _lacks_bias_correction(moves: torch.Tensor, corrected: torch.Tensor) -> bool
 def _describe_overflow(who: str, weight: Weight, move: torch.Tensor, gradient: torch.Tensor) -> str:
     text = f"The {who}'s step gives NaN or Inf."
     if get_dtype_name(weight.tensor) == "float16" and max_abs(gradient[~move.isfinite()]) < 1e-2:
-        text += " It does so only where the gradient is small, as Adam does in float16, where its "
-        text += "epsilon is zero. Keep the weights in float32."
+        text += " This happens only where the gradient is small. Adam does that in float16, which "
+        text += "rounds its epsilon to zero. Keep the weights in float32."
     return text
+
+
+def _find_ratio(values: torch.Tensor, direction: torch.Tensor) -> float:
+    """The median ignores the few elements whose step is decided by Adam's epsilon."""
+    ratios = (values / direction)[direction != 0]
+    return float(ratios.median()) + 0.0 if len(ratios) else 0.0  # the sum turns -0 into 0
+
+
+def _is_decay(extra: torch.Tensor, weight: torch.Tensor, step: torch.Tensor) -> bool:
+    """Decay moves a weight along itself. That is no evidence if a longer step would do the same."""
+    rests = [(extra - _find_ratio(extra, along) * along).abs() for along in (weight, step)]
+    for measure in (torch.mean, torch.median):
+        size, after_decay, after_step = map(measure, (extra.abs(), *rests))
+        if after_decay < 0.2 * size and after_step > 2 * after_decay + 0.01 * size:
+            return True
+    return False
+
+
+def _describe_length(x: torch.Tensor, y: torch.Tensor, facts: FrameworkFacts) -> str:
+    """Describe first steps that differ. `x` and `y` hold each side's moves, a row for each step."""
+    x, y = x[:, x[0] != 0], y[:, x[0] != 0]
+    ratio = _find_ratio(y[0], x[0])
+    for plain, corrected, advice in ((y, x, facts.no_bias_correction), (x, y, "")):
+        if _lacks_bias_correction(plain, corrected):
+            text = f"The candidate's first step is {ratio:.2f} times as long as the reference's. "
+            text += "The first two steps match Adam with bias correction on one side only."
+            return join_sentences(text, advice)
+    if abs(ratio - 1) < 0.01:
+        return (
+            "The two first steps are about equally long, but they are not equal. Compare the type "
+            "of optimizer, its weight decay and its epsilon."
+        )
+    misfits = (y - ratio * x).abs().median(1).values / y.abs().median(1).values
+    if len(x) > 1 and (misfits < 0.01).all():
+        return (
+            f"Each of the candidate's steps is {ratio:.3g} times as long as the reference's. "
+            "Compare the learning rates."
+        )
+    return (
+        f"The candidate's first step is typically {ratio:.3g} times as long as the reference's. "
+        "Compare the type of optimizer, its learning rate and its other settings."
+    )
 
 
 def _describe_step(
@@ -220,38 +265,19 @@ def _describe_step(
 ) -> str:
     """`moves` holds each side's moves of one weight, a row a step. Its values were `start`."""
     x, y = (side[step - 1].double() for side in moves)
-    extra = y - x
-
-    def fit(along: torch.Tensor) -> tuple[float, float]:
-        """Return the multiple of `along` that is nearest to `extra`, and the share left over."""
-        factor = float(extra @ along / (along @ along)) if along.any() else 0.0
-        return factor, float((extra - factor * along).norm() / extra.norm())
-
-    # Decay moves a weight along itself. That is no evidence if a longer step would do the same.
-    decay, misfit = fit(start.double())
-    if misfit < 0.2 and fit(x)[1] > 2 * misfit + 0.01:
-        text = f"The candidate's weight decay is {'weaker' if decay > 0 else 'stronger'} here."
-        if decay > 0 and name.endswith(facts.undecayed):
+    if _is_decay(y - x, start, x):
+        is_weaker = _find_ratio(y - x, start) > 0
+        text = f"The candidate's weight decay is {'weaker' if is_weaker else 'stronger'} here."
+        if is_weaker and name.endswith(facts.undecayed):
             return f"{text} {facts.undecayed_note}"
-        return f"{text} Check `weight_decay`, and whether one side exempts some weights from it."
+        return f"{text} Check the type of optimizer, its `weight_decay`, and its parameter groups."
     if not y.any():
         return "The candidate's optimizer does not change this weight at all."
     if not x.any():
         return "The reference's optimizer does not change this weight at all."
     if step > 1:
         return "The first step agrees, so look at the momentum, the betas or the schedule."
-    ratio = float((y / x)[x != 0].median())
-    a, b = (side[:, x != 0] for side in moves)
-    for plain, corrected, advice in ((b, a, facts.no_bias_correction), (a, b, "")):
-        if _lacks_bias_correction(plain, corrected):
-            return (
-                f"The candidate's first step is {ratio:.2f} times as long, which is Adam with and "
-                f"without bias correction. {advice}"
-            ).strip()
-    return (
-        f"The candidate's step is typically {ratio:.3g} times the reference's. "
-        "Look at the kind of optimizer, its learning rate, its weight decay and its epsilon."
-    )
+    return _describe_length(moves[0], moves[1], facts)
 
 
 def compare_steps(

@@ -114,7 +114,7 @@ def _find_conflicts(match: WeightMatch) -> Iterator[str]:
     for a, b in match.pairs:
         first = sources.setdefault(id(b.tensor), a)
         if first.tensor is not a.tensor and not torch.equal(first.tensor, a.tensor):
-            yield f"{first.name} and {a.name} differ, but their twins are one tensor."
+            yield f"{first.name} and {a.name} differ, but their counterparts are one tensor."
 
 
 def _find_leftovers(match: WeightMatch, facts: FrameworkFacts) -> Iterator[str]:
@@ -127,13 +127,14 @@ def _find_leftovers(match: WeightMatch, facts: FrameworkFacts) -> Iterator[str]:
         for key, weight in layer.weights.items():
             if is_left(weight) and (weight.kind is not WeightKind.BUFFER or "running_" in key):
                 advice = facts.get_advice(layer, key) if layer in match.layers else ""
-                yield f"{weight.name} ({layer.class_name}) has no twin to go to. {advice}".strip()
+                text = f"{weight.name} ({layer.class_name}) has no counterpart in the destination."
+                yield f"{text} {advice}".strip()
     for layer in match.destination:
         # MindSpore's normalising layers keep a fixed scale and shift even without `affine`.
         is_norm = facts.model and layer.group.endswith("Norm") and layer in match.layers.values()
         for weight in filter(is_left, layer.weights.values()):
             if not (is_norm and weight.kind is WeightKind.FROZEN):
-                yield f"{weight.name} ({layer.class_name}) has no twin to come from."
+                yield f"{weight.name} ({layer.class_name}) has no counterpart in the source."
 
 
 class CopyPlan(NamedTuple):
@@ -174,12 +175,12 @@ def copy_weights(
     """Copy a PyTorch module's weights into a MindSpore Cell, or into another module.
 
     `module` may be the path of a saved reference. `names` pairs layers or parameters by hand.
-    Returns where each weight went. If any has no twin of its shape, raises and changes nothing.
+    Returns where each weight went. If any has no counterpart of its shape, nothing is changed.
     """
     adapter, match, problems = plan_copy(module, cell, names or {})
     if problems:
         lines = [f"  {problem}" for problem in problems]
-        advice = "Where only the names differ, pair them with names={ours: theirs}."
+        advice = "If only the names differ, pair them with names={source: destination}."
         raise BadInput("\n".join(["No weights were copied.", *lines, advice]))
 
     if pairs := ", ".join(f"{a} -> {b}" for a, b in match.by_order):
@@ -187,7 +188,9 @@ def copy_weights(
     placed = {id(a.tensor) for a, _ in match.pairs}
     buffers = [weight for weight in list_weights(match.source) if weight.kind is WeightKind.BUFFER]
     if left := ", ".join(weight.name for weight in buffers if id(weight.tensor) not in placed):
-        warnings.warn(f"These buffers have no twin, and stay: {left}.", stacklevel=2)
+        warnings.warn(
+            f"These buffers have no counterpart, and were not copied: {left}.", stacklevel=2
+        )
     for host, weight in [(to_host(a.tensor), b) for a, b in match.pairs]:
         adapter.set_weight(weight, host)
     return {a.name: b.name for a, b in match.pairs}

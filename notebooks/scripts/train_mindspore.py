@@ -27,7 +27,7 @@ def digits(train: bool) -> tuple[np.ndarray, np.ndarray]:
 class Net(nn.Cell):
     def __init__(self) -> None:
         super().__init__()
-        # Every keyword here undoes a default that differs from PyTorch's.
+        # Each keyword here replaces a default that differs from PyTorch's.
         self.conv1 = nn.Conv2d(1, 32, 3, pad_mode="pad", padding=1, has_bias=True)
         self.conv2 = nn.Conv2d(32, 32, 3, pad_mode="pad", padding=1, has_bias=True)
         self.gelu = nn.GELU(approximate=False)
@@ -41,7 +41,7 @@ class Net(nn.Cell):
 
 
 def make_optimizer(parameters: list[ms.Parameter]) -> nn.Cell:
-    # Not nn.AdamWeightDecay: it has no bias correction, so it is not PyTorch's AdamW.
+    # nn.AdamWeightDecay would differ from PyTorch's AdamW: it has no bias correction.
     return AdamW(parameters, lr=3e-3)
 
 

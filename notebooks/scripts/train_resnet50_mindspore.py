@@ -36,7 +36,7 @@ LOSS_SCALE = 1024.0  # at the start
 
 
 def conv(channels: int, width: int, size: int, stride: int = 1) -> nn.Cell:
-    # Not pad_mode="same": with a stride, it pads on one side only, and published weights misfit.
+    # With a stride, pad_mode="same" pads one side only, so published weights would not work.
     start = HeNormal(mode="fan_out", nonlinearity="relu")
     return nn.Conv2d(channels, width, size, stride, "pad", size // 2, weight_init=start)
 
@@ -46,7 +46,7 @@ class Bottleneck(nn.Cell):
         super().__init__()
         self.conv1, self.bn1 = conv(channels, width, 1), nn.BatchNorm2d(width)
         self.conv2, self.bn2 = conv(width, width, 3, stride), nn.BatchNorm2d(width)
-        # A scale of zero starts each block as its shortcut alone, which steadies the first steps.
+        # With a scale of zero, a new block gives only its shortcut. That keeps training stable.
         self.conv3 = conv(width, 4 * width, 1)
         self.bn3 = nn.BatchNorm2d(4 * width, gamma_init="zeros")
         self.relu = nn.ReLU()
@@ -188,7 +188,7 @@ def schedule(peak: float, steps: int) -> list[float]:
 
 
 class StepOnCPU(nn.TrainOneStepWithLossScaleCell):
-    """MindSpore's step asks the card whether it overflowed. On a CPU, we look at the gradients."""
+    """MindSpore's step reads the card's overflow flag. On a CPU, this checks the gradients."""
 
     def get_overflow_status(self, status: ms.Tensor, gradients: Any) -> ms.Tensor:
         finite = [ops.isfinite(gradient).all() for gradient in gradients]
@@ -216,7 +216,7 @@ def resume(path: Path, optimizer: nn.Cell, net: nn.Cell, steps: int) -> int:
     try:
         state = ms.load_checkpoint(str(path), crc_check=True)
     except (ValueError, RuntimeError):
-        sys.exit(f"{path} is cut short or damaged, or is not a checkpoint.")
+        sys.exit(f"{path} is incomplete or damaged, or is not a checkpoint.")
     # Keep this run's schedule, since --epochs may have grown.
     state |= {p.name: p for p in optimizer.get_parameters() if "learning_rate" in p.name}
     wanted = {p.name: p.shape for cell in (net, optimizer) for p in cell.get_parameters()}
@@ -264,7 +264,7 @@ class EndOfEpoch(ms.Callback):
             draft = path.with_name(f"draft-{path.name}")
             extra = {"epochs_done": epoch}
             ms.save_checkpoint(run.train_network, str(draft), append_dict=extra, crc_check=True)
-            draft.replace(path)  # in one step, so that an interrupt keeps the last whole one
+            draft.replace(path)  # in one step, so that an interrupt keeps the last complete file
             if self.args.out:
                 result = {"format": 1, "accuracy": accuracy, "losses": self.losses}
                 self.args.out.write_text(json.dumps(result))
@@ -283,17 +283,17 @@ def parse_args() -> argparse.Namespace:
     add = parser.add_argument
     add("--device", choices=["Ascend", "CPU"], help="default: MindSpore's choice")
     add("--data", type=Path, required=True, help="the folder of CIFAR-10's binary version")
-    add("--download", action="store_true", help="fetch the data, unless it is there and whole")
+    add("--download", action="store_true", help="fetch the data, unless it is already complete")
     add("--url", default=URL, help="a mirror to fetch from")
     add("--sha256", default=SHA256, help="the archive's checksum")
     add("--epochs", type=positive, default=90)
-    add("--batch-size", type=positive, default=256, help="over all ranks")
+    add("--batch-size", type=positive, default=256, help="the total for all ranks")
     add("--image-size", type=positive, default=224)
-    add("--limit", type=positive, help="use only this many images of each set, for a quick try")
-    add("--lr", type=float, default=0.1, help="at its peak")
+    add("--limit", type=positive, help="use only this many images of each set, for a quick test")
+    add("--lr", type=float, default=0.1, help="the highest learning rate of the schedule")
     add("--amp-level", choices=["O0", "O1", "O2", "O3"], default="O2", help="O0 is float32")
     add("--checkpoint", type=Path, default="resnet50.ckpt", help="replaced after each epoch")
-    add("--resume", action="store_true", help="go on from the checkpoint")
+    add("--resume", action="store_true", help="continue from the checkpoint")
     add("--out", type=Path, help="write the losses and accuracy here, as JSON")
     args = parser.parse_args()
     if args.checkpoint.suffix != ".ckpt":
@@ -333,7 +333,7 @@ def main() -> None:
 
     net = ResNet50()
     rates = schedule(args.lr, steps * args.epochs)
-    # This decays no name that holds gamma or beta: BatchNorm is left out, as is usual for ResNet.
+    # Names with gamma or beta get no decay. That excludes BatchNorm, as is usual for ResNet.
     optimizer = nn.Momentum(net.trainable_params(), rates, 0.9, weight_decay=5e-4)
     done = resume(args.checkpoint, optimizer, net, steps) if args.resume else 0
     if done >= args.epochs:

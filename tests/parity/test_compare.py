@@ -236,7 +236,7 @@ def test_different_pieces(x):
         nn.Linear(6, 6), nn.ReLU(), nn.Linear(6, 6), nn.ReLU(), nn.Linear(6, 6)
     )
     result = compare(original, flat_rewrite(original), x, optimizer=sgd())
-    assert result.ok and "No twin" in result.notes[0]
+    assert result.ok and "no counterpart" in result.notes[0]
 
     port = flat_rewrite(original)
     port.body.b.bias.data += 1
@@ -383,6 +383,7 @@ def test_the_notebook_view_escapes_names(x):
     port.add_module("<b>$", nn.ReLU())
     html = compare(original, port, x)._repr_html_()
     assert "<table>" in html and "image/png" in html and "&lt;b&gt;$" in html and "<b>$" not in html
+    assert html.count("<th>") == 5  # more do not fit beside the editor
 
 
 def test_a_saved_reference_gives_the_same_verdicts(models, x, tmp_path):
@@ -420,7 +421,7 @@ def test_a_cut_or_damaged_file_never_gives_a_wrong_answer(small_file, where, cut
     try:
         assert compare(damaged, model).ok and not cut  # some of a zip's bytes mean nothing
     except BadInput as error:
-        assert "cut short or damaged" in str(error) or not cut
+        assert "incomplete or damaged" in str(error) or not cut
 
 
 @pytest.mark.parametrize(

@@ -103,7 +103,7 @@ def test_an_unused_head_may_be_left_out(x):
     port = copy.deepcopy(original)
     del port.head
     for result in (compare(original, port, x), compare(port, original, x)):
-        assert result.ok and "no twin to compare: 'head.weight'" in str(result)
+        assert result.ok and "no counterpart to compare: 'head.weight'" in str(result)
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
@@ -212,7 +212,7 @@ def test_a_mask_and_a_nan_that_the_model_removes_are_fine(x):
     assert compare(*masked, x, optimizer=torch.optim.AdamW).ok
     model = nn.Sequential(*after_linear(torch.sqrt)[0], Apply(lambda _, y: y.nan_to_num()))
     result = compare(model, copy.deepcopy(model), x)
-    assert result.ok and "arises in '1'" in result.notes[0]
+    assert result.ok and "appears in '1'" in result.notes[0]
 
 
 class UncorrectedAdam(torch.optim.Adam):
@@ -245,6 +245,27 @@ def test_bias_correction_is_named_only_if_two_steps_show_it(x, first, second, na
     models = after_linear(torch.tanh)
     assert ("bias correction" in compare(*models, x, optimizer=(first, second)).cause) == named
     assert "bias correction" not in compare(*models, x, optimizer=(first, second), steps=1).cause
+
+
+@pytest.mark.parametrize("kind", [torch.optim.SGD, torch.optim.Adam, torch.optim.AdamW])
+@pytest.mark.parametrize("factor", [1 / 3, 3, 3.162])
+def test_another_learning_rate_is_named_and_nothing_else(x, kind, factor):
+    optimizers = make(kind, lr=0.01), make(kind, lr=0.01 * factor)
+    cause = compare(*after_linear(torch.tanh), x, optimizer=optimizers).cause
+    assert f"{factor:.3g} times" in cause and cause.endswith("Compare the learning rates.")
+
+
+def test_another_kind_of_optimizer_is_not_called_a_learning_rate(x):
+    cause = compare(
+        *after_linear(torch.tanh), x, optimizer=(torch.optim.Adam, torch.optim.SGD)
+    ).cause
+    assert "type of optimizer" in cause
+
+
+def test_steps_of_nearly_one_length_are_not_described_by_their_ratio(x):
+    optimizers = make(torch.optim.Adam, lr=0.1), make(torch.optim.Adam, lr=0.1, eps=2e-4)
+    cause = compare(*after_linear(torch.tanh), x, optimizer=optimizers).cause
+    assert "about equally long" in cause and "times" not in cause
 
 
 def test_a_longer_step_of_one_number_is_not_called_decay(x):

@@ -238,7 +238,7 @@ def replace_launcher(line: LaunchLine) -> None:
     launcher = found[0]
     if launcher is not line.launchers[-1]:
         kinds = f"{launcher.kind} and {line.launchers[-1].kind}"
-        raise BadInput(f"msrun cannot stand for {kinds} at once. Give one of them.")
+        raise BadInput(f"msrun cannot replace {kinds} at once. Give one of them.")
     if launcher.unread:
         raise BadInput(
             f"msrun needs to know all of {launcher.kind}'s options, and cannot tell them from the "

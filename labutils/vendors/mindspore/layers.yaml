@@ -37,13 +37,13 @@ advice:
     padding: &same >-
       MindSpore's "same" keeps the size, and with a stride may pad one side only. Write pad_mode="pad" with padding=,
       or pad_mode="valid".
-    bias: MindSpore's convolutions have no bias unless has_bias=True.
+    bias: MindSpore's convolutions have no bias unless you write has_bias=True.
   MaxPool: &pool
     stride: MindSpore's pooling has stride 1 unless you give one.
     padding: *same
   AvgPool: *pool
   BatchNorm:
-    momentum: MindSpore's momentum is the share kept, so write 0.9 there for PyTorch's 0.1.
+    momentum: MindSpore's momentum is the fraction of the old value that is kept. For PyTorch's 0.1, write 0.9.
   LayerNorm:
     eps: MindSpore's default epsilon is 1e-7.
   GELU:
@@ -51,18 +51,18 @@ advice:
   LeakyReLU:
     negative_slope: MindSpore's default alpha is 0.2.
   Dropout:
-    p: MindSpore's first argument is the share to keep. Write p= for the share to drop.
+    p: MindSpore's first argument is the fraction to keep. Write p= to give the fraction to drop.
   CrossEntropyLoss:
-    reduction: SoftmaxCrossEntropyWithLogits does not reduce unless reduction="mean".
+    reduction: SoftmaxCrossEntropyWithLogits gives a loss for each row unless you write reduction="mean".
   Embedding:
-    weight: MindSpore starts a table at a standard deviation of 0.01, and PyTorch at 1.
+    weight: MindSpore initializes an embedding with a standard deviation of 0.01, and PyTorch with 1.
 
 model: a MindSpore Cell  # what to call a model in a message
 
 # What to say when the modes or the optimizers' steps differ.
-not_training: A new Cell is in evaluation mode until set_train().
-no_bias_correction: MindSpore's nn.AdamWeightDecay has none.
+not_training: A new Cell is in evaluation mode until you call set_train().
+no_bias_correction: MindSpore's nn.AdamWeightDecay has no bias correction.
 undecayed: [gamma, beta]  # the ends of the names that get no weight decay
-undecayed_note: MindSpore's nn optimizers leave out any name that holds gamma or beta, unless it is in a group.
+undecayed_note: MindSpore's nn optimizers do not decay a parameter with gamma or beta in its name, unless it is in a parameter group.
 
 rough_tanh_on: [cpu]  # MindSpore 2.10's is off by up to 1e-4 there, near -5 and 5

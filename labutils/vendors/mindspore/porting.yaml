@@ -2,8 +2,8 @@
 
 # For a field that neither a rule below nor porting/rules.yaml has.
 defaults:
-  remedy: Choose the device once, with mindspore.set_device("Ascend"), and drop per-tensor placement.
-  message: This is CUDA's, and MindSpore has no use for it.
+  remedy: Choose the device once, with mindspore.set_device("Ascend"), and remove the code that moves each tensor.
+  message: This is specific to CUDA, and MindSpore does not use it.
   source: MindSpore 2.10, on the CPU
 
 rules:
@@ -54,11 +54,11 @@ rules:
     remedy: We know of no default that differs. Check it with labutils.parity.compare.
   mindspore-differs:
     message: '{name} is {new} in MindSpore, and differs. {note}'
-    remedy: Allow for that, and check it with labutils.parity.compare.
+    remedy: Correct for that difference, and check the result with labutils.parity.compare.
   mindspore-no-twin:
-    message: '{name} has no place in MindSpore. {note}'
-    remedy: Lesson 05 shows the MindSpore way.
+    message: '{name} has no counterpart in MindSpore. {note}'
+    remedy: Lesson 05 shows how MindSpore does this.
   mindspore-unlisted:
-    message: '{name} is not in our table of twins.'
+    message: '{name} is not in our table of counterparts.'
     remedy: Look it up in Huawei's table. Much of mindspore.mint, which that table prefers, has no CPU kernel.
     source: 'mindspore-ai/docs: docs/mindspore/source_en/note/api_mapping/pytorch_api_mapping.md'

@@ -33,19 +33,19 @@ names:
   torch.nn.Conv2d: [mindspore.nn.Conv2d, *conv]
   torch.nn.Conv3d: [mindspore.nn.Conv3d, *conv]
   torch.nn.ConvTranspose2d: [mindspore.nn.Conv2dTranspose, *conv]
-  torch.nn.BatchNorm1d: [mindspore.nn.BatchNorm1d, &norm "Its momentum is the share kept: 0.9 means PyTorch's 0.1. Its weights are gamma and beta."]
+  torch.nn.BatchNorm1d: [mindspore.nn.BatchNorm1d, &norm "Its momentum is the fraction that is kept: 0.9 means PyTorch's 0.1. Its weights are gamma and beta."]
   torch.nn.BatchNorm2d: [mindspore.nn.BatchNorm2d, *norm]
   torch.nn.BatchNorm3d: [mindspore.nn.BatchNorm3d, *norm]
   torch.nn.GroupNorm: [mindspore.nn.GroupNorm, Its weights are gamma and beta.]
   torch.nn.LayerNorm: [mindspore.nn.LayerNorm, "Its epsilon is 1e-7, not 1e-5, and its shape must be a tuple."]
-  torch.nn.Dropout: [mindspore.nn.Dropout, "Its first argument is keep_prob, the share kept. Write p=."]
+  torch.nn.Dropout: [mindspore.nn.Dropout, "Its first argument is keep_prob, the fraction to keep. Write p=."]
   torch.nn.GELU: [mindspore.nn.GELU, It defaults to the tanh approximation. Write approximate=False.]
   torch.nn.LeakyReLU: [mindspore.nn.LeakyReLU, "Its slope is 0.2, not 0.01. Write alpha=0.01."]
   torch.nn.MaxPool1d: [mindspore.nn.MaxPool1d, &pool 'Its stride defaults to 1, not the kernel size, and padding needs pad_mode="pad".']
   torch.nn.MaxPool2d: [mindspore.nn.MaxPool2d, *pool]
   torch.nn.AvgPool1d: [mindspore.nn.AvgPool1d, *pool]
   torch.nn.AvgPool2d: [mindspore.nn.AvgPool2d, *pool]
-  torch.nn.Embedding: [mindspore.nn.Embedding, "It starts with a deviation of 0.01, not 1. Its weight is embedding_table."]
+  torch.nn.Embedding: [mindspore.nn.Embedding, "It is initialized with a standard deviation of 0.01, not 1. Its weight is embedding_table."]
   torch.nn.TransformerEncoderLayer: [mindspore.nn.TransformerEncoderLayer, linear1 and linear2 are dense1 and dense2.]
   torch.nn.CrossEntropyLoss: [mindspore.nn.CrossEntropyLoss, Its labels must be int32.]
   torch.nn.functional.leaky_relu: [mindspore.ops.leaky_relu, "Its slope is 0.2, not 0.01. Write alpha=0.01."]
@@ -55,14 +55,14 @@ names:
   torch.nn.functional.linear: mindspore.ops.dense
   torch.nn.utils.clip_grad_norm_: [mindspore.ops.clip_by_global_norm, It takes the gradients and returns new ones.]
   torch.nn.init: [mindspore.common.initializer.initializer, "It makes a tensor: pass that to set_data."]
-  torch.nn.parallel.DistributedDataParallel: [mindspore.nn.DistributedGradReducer, "It wraps no model: call it on the gradients."]
+  torch.nn.parallel.DistributedDataParallel: [mindspore.nn.DistributedGradReducer, "It does not wrap the model: call it on the gradients."]
   torch.optim.SGD: [mindspore.nn.Momentum, "A plain weight_decay skips gamma and beta: give it in a parameter group."]
   torch.optim.Adam: [mindspore.nn.Adam, "`lr` is `learning_rate`. On the CPU, mint.optim.Adam never changes the weights."]
-  torch.optim.AdamW: [mindspore.experimental.optim.AdamW, "Do not take nn.AdamWeightDecay, which has no bias correction."]
+  torch.optim.AdamW: [mindspore.experimental.optim.AdamW, "Do not use nn.AdamWeightDecay, which has no bias correction."]
   torch.optim.RMSprop: mindspore.experimental.optim.RMSprop
   torch.optim.Adagrad: mindspore.experimental.optim.Adagrad
   torch.optim.Adadelta: mindspore.experimental.optim.Adadelta
-  torch.optim.lr_scheduler: [mindspore.experimental.optim.lr_scheduler, It drives the experimental optimizers only.]
+  torch.optim.lr_scheduler: [mindspore.experimental.optim.lr_scheduler, It works only with the experimental optimizers.]
   torch.utils.data.DataLoader: [mindspore.dataset.GeneratorDataset, "It is a pipeline of named columns: batch it with .batch()."]
   torch.utils.data.TensorDataset: mindspore.dataset.NumpySlicesDataset
   torch.utils.data.Dataset: ["", Give GeneratorDataset any object with __getitem__ and __len__ that yields NumPy arrays.]
@@ -83,7 +83,7 @@ names:
   torch.save: [mindspore.save_checkpoint, It takes the Cell.]
   torch.load: [mindspore.load_checkpoint, "load_param_into_net only warns of wrong names: check the lists that it returns."]
   torch.compile: [mindspore.jit, It reads the source code and freezes the Python values in it.]
-  torch.autocast: &amp [mindspore.amp.auto_mixed_precision, "It wraps the Cell, and is no context manager."]
+  torch.autocast: &amp [mindspore.amp.auto_mixed_precision, "It wraps the Cell, and is not a context manager."]
   torch.amp.autocast: *amp
   torch.profiler: mindspore.profiler.profile
   torch.device: [mindspore.set_device, It is chosen once for the whole process.]
@@ -106,7 +106,7 @@ names:
 
 methods:
   backward: [mindspore.value_and_grad, It differentiates a function and returns the gradients.]
-  zero_grad: ["", Gradients do not pile up.]
+  zero_grad: ["", Gradients do not accumulate between steps.]
   train: mindspore.nn.Cell.set_train
   eval: [mindspore.nn.Cell.set_train, Pass False.]
   parameters: mindspore.nn.Cell.trainable_params

@@ -91,7 +91,7 @@ def snapshot(net):
 PLANTED = {
     "same padding": (0, lambda: nn.Conv2d(2, 4, 3, has_bias=True), "pad_mode"),
     "same with stride": (3, lambda: nn.Conv2d(4, 4, 3, 2, has_bias=True), "pad_mode"),
-    "momentum": (1, lambda: nn.BatchNorm2d(4, momentum=0.1), "share kept"),
+    "momentum": (1, lambda: nn.BatchNorm2d(4, momentum=0.1), "that is kept"),
     "slope": (2, lambda: nn.LeakyReLU(), "alpha"),
     "gelu": (4, lambda: nn.GELU(), "approximate=False"),
     "same pooling": (5, lambda: nn.MaxPool2d(3, 2, "same"), "pad_mode"),
@@ -99,7 +99,7 @@ PLANTED = {
     "average stride": (7, lambda: nn.AvgPool2d(2), "stride 1"),
     "epsilon": (10, lambda: nn.LayerNorm((8,)), "epsilon"),
     "std": (11, lambda: cell(lambda _, x: x / ops.std(x, 1, keepdims=True)), "n - 1"),
-    "keep_prob": (12, lambda: nn.Dropout(0.1), "share to keep"),
+    "keep_prob": (12, lambda: nn.Dropout(0.1), "fraction to keep"),
 }
 
 
@@ -121,7 +121,7 @@ def test_a_new_cell_is_in_evaluation_mode():
 def test_an_epsilon_that_the_inputs_barely_show():
     model, net = tn.Sequential(tn.LayerNorm(64)), nn.SequentialCell(nn.LayerNorm((64,)))
     result = compare(model, net, torch.randn(4, 64) * 5)
-    assert result.first_divergence == "0" and "barely" in result.cause
+    assert result.first_divergence == "0" and "very small" in result.cause
 
 
 def test_a_missing_bias_is_refused_and_nothing_changes():
@@ -174,6 +174,7 @@ def test_gradients_and_steps(name):
     else:
         assert result.ok and not result.notes, result
     assert snapshot(net) == before
+    assert (result.candidate, result.reference) == ("MindSpore on cpu", "PyTorch on cpu")
 
 
 def test_the_rough_tanh_of_the_cpu_back_end_is_no_fault():
@@ -259,7 +260,7 @@ def test_shifted_numbers_and_no_shared_memory():
 def test_a_parameter_of_one_s_own_is_not_renamed_by_guess():
     model = module(lambda s, x: x * s.weight, weight=tn.Parameter(torch.randn(3)))
     net = cell(lambda s, x: x * s.gamma, gamma=ms.Parameter(ops.ones(3)))
-    with pytest.raises(BadInput, match=r"(?s)weight .* no twin.*gamma .* no twin"):
+    with pytest.raises(BadInput, match=r"(?s)weight .* no counterpart.*gamma .* no counterpart"):
         copy_weights(model, net)
     copy_weights(model, net, names={"weight": "gamma"})
     assert compare(model, net, torch.randn(2, 3)).ok

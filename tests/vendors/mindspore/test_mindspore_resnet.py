@@ -120,7 +120,7 @@ def test_resuming_in_another_process(script, train_here, data, tmp_path):
         script.resume(path, optimizer, net, steps=3)
     (tmp_path / "cut.ckpt").write_bytes(path.read_bytes()[:-40])
     ms.save_checkpoint(net, str(tmp_path / "other.ckpt"))
-    for name, message in {"cut": "cut short", "other": "not written by", "no": "is no"}.items():
+    for name, message in {"cut": "incomplete", "other": "not written by", "no": "is no"}.items():
         with pytest.raises(SystemExit, match=message):
             script.resume(tmp_path / f"{name}.ckpt", optimizer, net, steps=2)
 
