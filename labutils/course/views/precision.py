@@ -1,7 +1,7 @@
 """What each floating-point format keeps of a number, worked out on the host."""
 
+import math
 from dataclasses import dataclass
-from html import escape
 
 import ipywidgets
 import numpy as np
@@ -10,8 +10,11 @@ from numpy.typing import ArrayLike
 from labutils.course.views import display, widgets
 from labutils.errors import BadInput, require_choice
 
-_HEADINGS = ("format", "sign, exponent, fraction", "x is stored as", "x + change", "the change is")
+_HEADINGS = ("format", "x is stored as", "x + change", "the change is")
 _SLIDER_POWERS_OF_TEN = (-12, 12)
+_SLIDER_STEP = 0.1
+"""In powers of ten."""
+_FIRST_CHANGE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,11 @@ class FloatFormat:
     @property
     def largest(self) -> float:
         return (2 - 2.0**-self.fraction) * 2.0 ** (2 ** (self.exponent - 1) - 1)
+
+    @property
+    def smallest_overflow(self) -> float:
+        """A number between `largest` and this one is rounded down."""
+        return FloatFormat(self.exponent, self.fraction + 1).largest
 
 
 # HF32 is not here, because we have no source for its layout.
@@ -55,49 +63,72 @@ def _describe_format(name: str, x: float, share: float) -> tuple[str, list[str]]
     tint = display.RED
     if stored == 0:
         fate = "lost: x underflows"
-    elif x * (1 + share) > form.largest:
-        fate = "lost: overflow, with no sign of it" if form.saturates else "lost: overflow"
+    elif max(x, stored + x * share) >= form.smallest_overflow:
+        fate = "lost: saturated" if form.saturates else "lost: overflow"
     elif after == stored:
         fate = "lost: rounded away"
     elif off < 0.01:
         tint, fate = display.GREEN, "kept"
     else:
-        tint, fate = display.AMBER, f"off by {off:.0%}"
-    bits = f"1, {form.exponent}, {form.fraction}"
-    return tint, [name, bits, f"{stored:.8g}", f"{after:.8g}", fate]
+        tint, fate = display.AMBER, f"wrong by {off:.0%}"
+    return tint, [name, f"{stored:.8g}", f"{after:.8g}", fate]
 
 
 def _render_table(x: float, share: float) -> display.Rendered:
-    title = f"x = {x:.8g}, and a change of {share:.2g} of it"
-    rows = [_describe_format(name, x, share) for name in FORMATS]
-    text = [f"{cells[0]:21}{cells[2]:>15}{cells[3]:>15}  {cells[4]}" for _, cells in rows]
-    cell = '<{0} style="padding:2px 12px;text-align:right">{1}</{0}>'.format
-    html = [f"<tr>{''.join(cell('th', heading) for heading in _HEADINGS)}</tr>"] + [
-        f'<tr style="background-color:{tint}">'
-        f"{''.join(cell('td', escape(words)) for words in cells)}</tr>"
-        for tint, cells in rows
-    ]
-    table = f"<b>{title}</b><table>{''.join(html)}</table>"
-    return display.Rendered(table, "\n".join([title, *text]))
+    title = f"x = {x:.8g}, and the change is {share:.8g} times x"
+    cell = '<{0} style="padding:2px 6px;text-align:right;line-height:1.4">{1}</{0}>'.format
+    lines = [title]
+    html = f"<tr>{''.join(cell('th', heading) for heading in _HEADINGS)}</tr>"
+    for name, form in FORMATS.items():
+        tint, cells = _describe_format(name, x, share)
+        lines.append("{:19}{:>14}{:>14}  {}".format(*cells))
+        cells[0] += f"<br><small>bits: {form.exponent} exponent, {form.fraction} fraction</small>"
+        row = "".join(cell("td", words) for words in cells)
+        html += f'<tr style="background-color:{tint}">{row}</tr>'
+    return display.Rendered(f"<b>{title}</b><table>{html}</table>", "\n".join(lines))
+
+
+def _build_number_input(name: str, value: float, low: int, high: int) -> ipywidgets.HBox:
+    """Build a box for an exact number, and a slider from 10**low to 10**high that fills it."""
+    box = ipywidgets.BoundedFloatText(
+        value, min=10.0**low, max=10.0**high, description=name, layout={"width": "16em"}
+    )
+    slider = ipywidgets.FloatLogSlider(
+        value, min=low, max=high, step=_SLIDER_STEP, readout=False, layout={"width": "18em"}
+    )
+
+    def move_slider() -> None:
+        slider.value = box.value
+
+    def fill_box() -> None:
+        # The browser moves a slider to its nearest step, which must not replace a typed number.
+        if abs(math.log10(slider.value / box.value)) > 0.51 * _SLIDER_STEP:
+            box.value = float(f"{slider.value:.3g}")
+
+    widgets.bind(move_slider, box)
+    widgets.bind(fill_box, slider)
+    return ipywidgets.HBox([box, slider])
 
 
 def build_widget(x: float) -> ipywidgets.VBox:
     low, high = _SLIDER_POWERS_OF_TEN
     if not isinstance(x, (int, float)) or not 10.0**low <= x <= 10.0**high:
         raise BadInput(f"The number must be from 1e{low} to 1e{high}, not {x!r}.")
-    wide = {"layout": {"width": "36em"}, "readout_format": ".2g"}
-    number = ipywidgets.FloatLogSlider(x, min=low, max=high, step=0.1, description="x", **wide)
-    share = ipywidgets.FloatLogSlider(1e-3, min=-8, max=0, description="change / x", **wide)
+    inputs = [
+        _build_number_input("x", x, low, high),
+        _build_number_input("change / x", _FIRST_CHANGE, -8, 0),
+    ]
+    number, share = (row.children[0] for row in inputs)
     table = ipywidgets.HTML()
 
     def update() -> None:
         table.value = _render_table(number.value, share.value).html
 
     widgets.bind(update, number, share)
-    return ipywidgets.VBox([number, share, table])
+    return ipywidgets.VBox([*inputs, table])
 
 
 def show(x: float) -> None:
     widget = build_widget(x)
-    html, text = _render_table(x, widget.children[1].value)
+    html, text = _render_table(x, _FIRST_CHANGE)
     widgets.show(widget, text, html)
