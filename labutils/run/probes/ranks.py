@@ -44,22 +44,28 @@ def watch_rows() -> AfterStep:
 
 
 def watch_writes() -> AfterStep:
-    start = get_request().start_folder
+    start, save = get_request().start_folder, torch.save
 
-    def note_write(event: str, args: tuple[Any, ...]) -> None:
-        if event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR):
-            path = args[0]
-        elif event == "os.rename":
-            path = args[1]
-        else:
-            return
-        if not isinstance(path, int):  # a descriptor was opened by its path first
+    def note_write(path: object) -> None:
+        if isinstance(path, (str, bytes, os.PathLike)):  # an open file was noted by its path
             name = os.path.relpath(os.path.realpath(os.fsdecode(path)), os.path.realpath(start))
             written = get_recorder().record.written_files
             if not name.startswith(os.pardir + os.sep) and name not in written:
                 written.append(name)
 
-    sys.addaudithook(note_write)
+    def audit(event: str, args: tuple[Any, ...]) -> None:
+        if event == "open" and args[2] & (os.O_WRONLY | os.O_RDWR):
+            note_write(args[0])
+        elif event == "os.rename":
+            note_write(args[1])
+
+    @functools.wraps(save)
+    def note_and_save(obj: object, f: Any, *args: Any, **kwargs: Any) -> None:
+        note_write(f)  # torch opens a path in C++, which raises no audit event
+        save(obj, f, *args, **kwargs)
+
+    sys.addaudithook(audit)
+    torch.save = note_and_save
     return _do_nothing
 
 
