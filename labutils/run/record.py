@@ -99,6 +99,28 @@ class Shards:
     most_in_forward: int = 0
     strays: int = 0
     """The number of the optimizer's tensors that are not the model's."""
+    kept_bytes: int = 0
+    """Of all the tensors on the weights' device, after the second step."""
+
+
+@dataclass(frozen=True)
+class Scaler:
+    """A gradient scaler that is enabled."""
+
+    location: Location
+    """The line that made it."""
+    is_vendors: bool
+    """It is the plugin's own class, and not PyTorch's general one."""
+
+
+@dataclass
+class Scaling:
+    """Whether the loss was scaled, and what the chip needs."""
+
+    first_loss: float | None = None
+    """What the first backward pass began from, scaled or not."""
+    scalers: list[Scaler] = field(default_factory=list)
+    has_bfloat16: bool = True
 
 
 @dataclass(frozen=True)
@@ -195,12 +217,15 @@ class ProcessRecord:
     """A CUDA call that a shim, the vendor's or the reader's, made answer for another device."""
     rows: int = 0
     """How many rows of data went into the model while it trained."""
-    reads: int = 0
-    """How often the script's own lines took a tensor's values to the host, between steps."""
+    reads: dict[str, int] = field(default_factory=dict)
+    """By line: how often the host waited for a value, from the first step to the last."""
+    written_files: list[str] = field(default_factory=list)
+    """The files in the run's folder that Python opened for writing, or renamed a file to."""
+    card_index_lines: list[Location] = field(default_factory=list)
+    """The lines that moved something to a card with an index above 0, or gave DDP `device_ids`."""
     weight_sum: float = 0.0
     """The sum of the weights' absolute values after the last step, to compare ranks by."""
-    float16_loss: float | None = None
-    """What the first backward pass began from, scaled or not, if a layer had given float16."""
+    scaling: Scaling = field(default_factory=Scaling)
     fast_float32: list[str] = field(default_factory=list)
     """The switches for a less precise float32 that were on at the first step."""
     shards: Shards = field(default_factory=Shards)

@@ -92,8 +92,10 @@ TRAINING = """
 def test_all_probes_fill_one_record_with_no_stand_in(run):
     record = run(TRAINING, machine=PLAIN_CPU, probes=frozenset(Probe))
     (trainer,) = record.trainers
-    assert (record.steps, trainer.devices, trainer.rows, trainer.reads) == (4, ["cpu"], 20, 4)
-    assert (trainer.float16_loss, trainer.redirected_call, trainer.observations) == (7, None, [])
+    assert (record.steps, trainer.devices, trainer.rows) == (4, ["cpu"], 20)
+    assert list(trainer.reads.values()) == [4]
+    assert (trainer.redirected_call, trainer.observations) == (None, [])
+    assert (trainer.scaling.first_loss, trainer.scaling.scalers) == (7, [])
     assert (trainer.shards.between_steps, trainer.shards.strays) == (11, 1)
     assert trainer.weight_sum == pytest.approx(float(record.output))
 

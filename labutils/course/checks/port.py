@@ -1,11 +1,13 @@
 """The task of lessons 03 and 04: port train_cuda.py until it follows the reference.
 
-A port is judged by what it does when it runs, and never by how it is spelt.
+A port is judged by what it does when it runs. The scan adds the lines that do nothing in a
+rehearsal, such as a setting of cuDNN.
 """
 
-import ast
-from dataclasses import replace
+import math
+import shlex
 
+from labutils import targets, variables
 from labutils.course.checks.result import CheckResult, Grade, Wrong
 from labutils.course.checks.task import Task
 from labutils.course.checks.training import (
@@ -14,66 +16,81 @@ from labutils.course.checks.training import (
     require_go,
     require_native_training,
 )
+from labutils.course.runner import get_card_locks_folder
 from labutils.course.views import plots
-from labutils.run import report, wording
+from labutils.errors import Unusable
+from labutils.porting.finding import Finding
+from labutils.run import report
 from labutils.run.comparison import Comparison
 from labutils.run.probes import Probe
-from labutils.run.record import Detail, RunRecord
+from labutils.run.record import Detail, Location, ProcessRecord, RunRecord
+from labutils.run.spec import RehearsedMachine
+from labutils.run.trace import Recording
 from labutils.run.verdict import Judgement
 
 _MIN_LOSS_SCALE = 2
-_MAX_LISTED_FINDINGS = 6
+_RANKS = 2
+_CUDA_RULES = ("cuda-call", "cuda-call-without-twin", "cuda-switch", "empty-cache", "tf32")
+_INDEX_RULES = ("device-index", "device-ids")
+_TEST_RULES = ("availability-test", "device-test")
 
 
-def _calls_autocast(source: str) -> bool:
-    calls = (node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Call))
-    return any(ast.unparse(call.func).endswith("autocast") for call in calls)
+def point_at(location: Location) -> str:
+    return f"{location.path}, line {location.line}:"
 
 
-def judge_port(source: str, exact_run: RunRecord, exact: Comparison, run: RunRecord) -> CheckResult:
-    """Judge a port's run in mixed precision, once its run in float32 follows the reference."""
-    opening = "It follows the reference with --fp32. But without --fp32 it"
-    trainer = run.trainers[0]
-    is_mixed = trainer.trace.dtype != "float32"
-    if not is_mixed and _calls_autocast(source):
-        raise Wrong(
-            f"{opening} still computes in float32, so its autocast is doing nothing.", "autocast"
-        )
-    if any(seen.detail is Detail.SCALER_OFF for seen in trainer.observations):
-        raise Wrong(
-            f"{opening} asks for a gradient scaler, which has switched itself off.", "scaler"
-        )
-    loss, unscaled = trainer.float16_loss, exact.port.traces[0].steps[0].loss
-    if loss is not None and unscaled is not None and loss < _MIN_LOSS_SCALE * unscaled:
-        raise Wrong(
-            f"{opening} trains in float16 with no scaled loss. This small model survives that; a "
-            "larger one may not.",
-            "float16",
-        )
-    require_agreement(run, exact.original, "In mixed precision")
-
-    precision = (
-        "It does so in mixed precision too." if is_mixed else "But it has no mixed precision."
+def _chooses_card(finding: Finding) -> bool:
+    return finding.rule in _INDEX_RULES or (
+        finding.rule == "cuda-call-differs" and finding.fields["name"].endswith("set_device")
     )
-    evidence = (
-        f"Your port took every step on {run.target} ({run.mode}), with no shim. "
-        f"{wording.describe_comparison(exact)} {precision}"
-    )
-    if shortcuts := exact_run.trainers[0].fast_float32:
-        evidence += (
-            f"\n\nBut --fp32 leaves {' and '.join(shortcuts)} on, so a card would round more "
-            "than float32 does. A rehearsal cannot show that. See the table above the task."
-        )
-    return CheckResult(Grade.RIGHT, evidence, comparisons=[compare_losses(exact)])
 
 
-def _describe_leftovers(judged: Judgement) -> str:
-    """List lines that one process never reaches, or that do nothing. They are no fault."""
-    lines = {one.finding.line: one.finding.message for one in reversed(judged.scanned)}
-    listed = "".join(f"\n  line {n}: {lines[n]}" for n in sorted(lines)[:_MAX_LISTED_FINDINGS])
-    if not listed:
-        return ""
-    return f"\n\nA scan of your file still finds these, which did no harm here:{listed}"
+def require_no_leftovers(judged: Judgement) -> None:
+    """Raise at the first line that the scan refuses, unless it runs only on a GPU."""
+    tests = [one.location for one in judged.scanned if one.finding.rule in _TEST_RULES]
+    for one in judged.scanned:
+        if one.is_guarded or any(judged.code.is_same_statement(one.location, at) for at in tests):
+            continue
+        line = f"{point_at(one.location)}\n    {one.finding.code.strip()}"
+        if one.finding.rule in _CUDA_RULES:
+            raise Wrong(f"It runs, but this line still works only on CUDA.\n{line}", "leftover")
+        if _chooses_card(one.finding):
+            raise Wrong(f"It runs, but this line chooses a card by its number.\n{line}", "index")
+
+
+def require_dtype(trainer: ProcessRecord, dtype: str, how: str) -> None:
+    """`how` says which of the task's runs this is."""
+    for seen in trainer.observations:
+        if seen.detail is Detail.AUTOCAST_OFF:
+            place = point_at(seen.location)
+            raise Wrong(f"{place} this autocast is for CUDA, so it does nothing.", "autocast")
+        if seen.detail is Detail.SCALER_OFF:
+            place = point_at(seen.location)
+            raise Wrong(f"{place} this scaler is for CUDA, so it switches itself off.", "scaler")
+    if trainer.trace.dtype != dtype:
+        message = f"{how}, your port must compute in {dtype}. It used {trainer.trace.dtype}."
+        raise Wrong(message, "autocast" if "float32" in (dtype, trainer.trace.dtype) else "dtype")
+
+
+def is_loss_scaled(trainer: ProcessRecord, reference: Recording) -> bool:
+    loss, unscaled = trainer.scaling.first_loss, reference.traces[0].steps[0].loss
+    return bool(loss and unscaled and loss >= _MIN_LOSS_SCALE * unscaled)
+
+
+def require_bfloat16(trainer: ProcessRecord, reference: Recording) -> None:
+    require_dtype(trainer, "bfloat16", "Without --fp32, on a chip that has bfloat16")
+    if trainer.scaling.scalers and is_loss_scaled(trainer, reference):
+        place = point_at(trainer.scaling.scalers[0].location)
+        raise Wrong(f"{place} this scaler is on, but bfloat16 needs no scaler.", "scaler")
+
+
+def require_joined_ranks(run: RunRecord) -> None:
+    trainers, backend = run.trainers, targets.get(run.target).backend
+    if len(trainers) != _RANKS or any(backend not in (one.backend or "") for one in trainers):
+        message = f'Under torchrun, both processes must train in one "{backend}" process group.'
+        raise Wrong(message, "ranks")
+    if not math.isclose(trainers[0].weight_sum, trainers[1].weight_sum, rel_tol=1e-6):
+        raise Wrong("Under torchrun, the two processes ended with different weights.", "ranks")
 
 
 class PortTask(Task):
@@ -82,20 +99,75 @@ class PortTask(Task):
     solution_file = "train_{target}.py"
 
     def attempt(self, epochs: int = 5) -> CheckResult:
-        exact_run = self._train(f"--fp32 --epochs {epochs}", Probe.FAST_FLOAT32)
-        exact = require_agreement(exact_run, self.references.record(epochs), "With --fp32")
-        run = self._train(f"--epochs {epochs}", Probe.FLOAT16_LOSS)
-        result = judge_port(self.workspace.read_text(self.file), exact_run, exact, run)
+        run = self.train(f"--fp32 --epochs {epochs}", Probe.FAST_FLOAT32)
+        self.require_float32(run.trainers[0])
+        exact = require_agreement(run, self.references.record(epochs), "With --fp32")
         judged = report.judge(run)
+        require_no_leftovers(judged)
         require_go(judged)
-        return replace(result, message=result.message + _describe_leftovers(judged))
+
+        mixed = self.check_mixed_precision(epochs)
+        dtypes = ", ".join(dict.fromkeys(found.dtype for found in [exact, *mixed[:-1]]))
+        evidence = (
+            f"Your port trains on {run.target} ({run.mode}) with no shim, and it follows the "
+            f"reference in {dtypes} and {mixed[-1].dtype}."
+        )
+        if launched := self._launch():
+            self.require_ranks(launched)
+            evidence += f" It also trains in {_RANKS} processes (rehearsal)."
+        curves = [compare_losses(exact), compare_losses(mixed[0])]
+        return CheckResult(Grade.RIGHT, evidence, comparisons=curves)
 
     def show_evidence(self, result: CheckResult) -> None:
         for found in result.comparisons:
             plots.plot_agreement(found)
 
-    def _train(self, options: str, probe: Probe) -> RunRecord:
+    # What a vendor's task may override.
+
+    def require_float32(self, trainer: ProcessRecord) -> None:
+        require_dtype(trainer, "float32", "With --fp32")
+
+    def require_precision(self, trainer: ProcessRecord, reference: Recording) -> None:
+        require_bfloat16(trainer, reference)
+
+    def require_ranks(self, run: RunRecord) -> None:
+        require_joined_ranks(run)
+
+    def check_mixed_precision(self, epochs: int) -> list[Comparison]:
+        return [self.compare_mixed_run(epochs)]
+
+    # The runs.
+
+    def compare_mixed_run(self, epochs: int, *probes: Probe) -> Comparison:
+        run, reference = self.train(f"--epochs {epochs}", *probes), self.references.record(epochs)
+        self.require_precision(run.trainers[0], reference)
+        found = require_agreement(run, reference, f"In {run.trainers[0].trace.dtype}")
+        require_go(report.judge(run))
+        return found
+
+    def train(self, options: str, *probes: Probe) -> RunRecord:
         line = f"python {self.file} {options} --out my_port.json"
-        run = self.run(line, probes=[Probe.REDIRECTED_CALL, Probe.VERDICT, probe])
+        print(self.runner.parse(line).heading, flush=True)
+        return self._run_with(line, {}, Probe.VERDICT, Probe.SCALING, *probes)
+
+    def _launch(self) -> RunRecord | None:
+        """Rehearse two cards, even in hardware mode: the machine may have only one."""
+        line = f"torchrun --nproc-per-node={_RANKS} {self.file} --epochs 1"
+        machine = RehearsedMachine(self.target, _RANKS, locks=get_card_locks_folder())
+        try:
+            settings = machine.make_variables()
+        except Unusable as error:  # a vendor's stack may pin an older torch
+            print(f"Not run: {line}\n{error}")
+            return None
+        if visible := variables.find_counterpart(variables.VISIBLE, self.target):
+            settings[visible.name] = ",".join(map(str, range(_RANKS)))
+        print(f"[{self.target}, rehearsal] $ {line}", flush=True)
+        return self._run_with(line, settings, Probe.WEIGHT_SUM, Probe.CARD_INDEX)
+
+    def _run_with(self, line: str, settings: dict[str, str], *probes: Probe) -> RunRecord:
+        """`import torch` loads no plugin here, so the file must import it."""
+        words = [f"{name}={value}" for name, value in {**settings, targets.AUTOLOAD: "0"}.items()]
+        line = f"{shlex.join(words)} {line}"
+        run = self.run(line, probes=[Probe.REDIRECTED_CALL, *probes], silently=True)
         require_native_training(run)
         return run

@@ -27,8 +27,12 @@ class Probe(StrEnum):
     REDIRECTED_CALL = "redirected_call"
     ROWS = "rows"
     READS = "reads"
+    WRITES = "writes"
+    CARD_INDEX = "card_index"
     WEIGHT_SUM = "weight_sum"
-    FLOAT16_LOSS = "float16_loss"
+    SCALING = "scaling"
+    NO_BFLOAT16 = "no_bfloat16"
+    """Make `is_bf16_supported` answer False, as an older chip does. It records nothing."""
     FAST_FLOAT32 = "fast_float32"
     SHARDS = "shards"
 

@@ -1,6 +1,6 @@
 port_to_gaudi:
-  - {is: the solution, settings: &short {epochs: 1}, says: ✓ so in mixed precision too}
-  - is: a short port that leaves nccl and has no autocast
+  - {is: the solution, settings: &short {epochs: 1}, says: '✓ float32 and bfloat16\. It also trains in 2 processes \(rehearsal\)\.\n\Z'}
+  - is: a short port that leaves the settings of cuDNN
     from: start
     saved_by: Notepad
     settings: *short
@@ -12,28 +12,23 @@ port_to_gaudi:
       'torch.cuda.synchronize(device)': torch.hpu.synchronize()
       'torch.cuda.empty_cache()': ''
       'torch.cuda.': torch.hpu.
-      'GradScaler("cuda", enabled=not args.fp32)': GradScaler("cpu", enabled=False)
-      'with torch.autocast("cuda", dtype=torch.float16, enabled=not args.fp32)': if True
-    says: ✓ no mixed precision.*line 72
+    says: ✗ works only on CUDA.*line 69
   - is: the toolkit
     from: start
     settings: *short
     edits:
       import numpy: "os.environ['PT_HPU_GPU_MIGRATION'] = '1'\nimport habana_frameworks.torch.core\nimport numpy"
-    says: ✗ a shim is switched on
+    says: ✗ shim
   - is: a method that only CUDA has
     settings: *short
     edits: {.to(device): .hpu()}
-    says: ✗ no attribute 'hpu'.*has no method like
+    says: ✗ no attribute 'hpu'.*have no method
+  - is: no import of the plugin
+    settings: *short
+    edits: {import habana_frameworks.torch.core as htcore: ''}
+    says: ✗ until you import Intel
   - is: a fall back to the CPU
     settings: *short
     edits: {'torch.device("hpu")': 'torch.device("hpu" if torch.cuda.is_available() else "cpu")'}
-    says: ✗ trained weights on cpu
-  - is: CUDA's autocast
-    settings: *short
-    edits: {'autocast("hpu"': 'autocast("cuda"'}
-    says: ✗ autocast is doing nothing
-  - is: float16 with no scaler
-    settings: *short
-    edits: {torch.bfloat16: torch.float16}
-    says: ✗ float16 with no scaled loss
+    says: ✗ weights on cpu
+  - {is: nccl, settings: *short, edits: {hccl: nccl}, says: ✗ line 76.*when a launcher starts}

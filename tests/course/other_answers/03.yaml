@@ -9,5 +9,30 @@ pad_batch:
   - [✓, 'f = lambda x, y, n: (x[torch.arange(n) % len(x)], y.new_tensor(y.tolist() + [-100] * (n - len(y))))']
   - [✓, 'f = lambda x, y, n: (x[torch.arange(n) % len(x)], torch.cat([y, y.new_tensor([-100] * (n - len(y)))]))']
   - [✓, 'f = lambda x, y, n: (x[torch.arange(n) % len(x)], torch.cat([y, torch.full((n - len(y),), -100).to(y.device)]))']
-  - [✗ on the CPU alone, 'f = lambda x, y, n: (x[torch.arange(n) % len(x)], torch.cat([y, torch.full((n - len(y),), -100)]))']
-  - [✗ on the CPU alone, 'f = lambda x, y, n: (x[torch.arange(n) % len(x)].cpu(), torch.nn.functional.pad(y, (0, n - len(y)), value=-100))']
+  - [✗ works only on the CPU, 'f = lambda x, y, n: (x[torch.arange(n) % len(x)], torch.cat([y, torch.full((n - len(y),), -100)]))']
+  - [✗ your images are on the CPU, 'f = lambda x, y, n: (x[torch.arange(n) % len(x)].cpu(), torch.nn.functional.pad(y, (0, n - len(y)), value=-100))']
+  - [✗ your labels are on the CPU, 'f = lambda x, y, n: (x[torch.arange(n) % len(x)], torch.tensor(y.tolist() + [-100] * (n - len(y))))']
+  - [✗ your labels are on the CPU, 'f = lambda x, y, n: (x[torch.arange(n) % len(x)], torch.tensor([*y] + [-100] * (n - len(y))))']
+  - [✗ your labels are on the CPU, 'f = lambda x, y, n: (x[torch.arange(n) % len(x)], torch.LongTensor(y.tolist() + [-100] * (n - len(y))))']
+  - [✓, 'f = lambda x, y, n: (x[torch.arange(n) % len(x)], torch.tensor(y.tolist() + [-100] * (n - len(y)), device=y.device))']
+  - [✓, 'f = lambda x, y, n: (x[torch.arange(n) % len(x)], torch.tensor(y.tolist() + [-100] * (n - len(y))).to(y))']
+  - [✓, 'f = lambda x, y, n: (x[torch.arange(n) % len(x)], torch.as_tensor(y.tolist() + [-100] * (n - len(y))).type_as(y))']
+  - [✓, 'f = lambda x, y, n: (torch.stack([*x] + [torch.zeros_like(x[0])] * (n - len(x))), torch.cat([y.cpu(), torch.full((n - len(y),), -100)]).to(y.device.type))']
+  - [✗ works only on the CPU, 'f = lambda x, y, n: (torch.cat([x, torch.zeros(n - len(x), 1, 8, 8)]), y.new_tensor(y.tolist() + [-100] * (n - len(y))))']
+  - [✗ the shapes, 'f = lambda x, y, n: (x[torch.arange(8) % len(x)], y.new_tensor(y.tolist() + [-100] * (n - len(y))))']
+  - - ✓
+    - |
+      def f(x, y, n):
+          images = torch.zeros((n, *x.shape[1:]), dtype=x.dtype, device=x.device)
+          labels = torch.full((n,), -100, device=y.device)
+          images[: len(x)].copy_(x)
+          labels[: y.size(0)] = y
+          return images, labels
+  - - ✗ your labels are on the CPU
+    - |
+      def f(x, y, n):
+          images = torch.zeros((n, *x.shape[1:]), dtype=x.dtype, device=x.device)
+          labels = torch.full((n,), -100)
+          images[: len(x)].copy_(x)
+          labels[: y.size(0)] = y
+          return images, labels

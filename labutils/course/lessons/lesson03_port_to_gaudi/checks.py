@@ -7,8 +7,9 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from labutils.course.checks.exercise import WrongBehaviour, expect, require_pair
-from labutils.course.checks.port import PortTask
+from labutils.course.checks.port import PortTask, point_at
 from labutils.course.checks.result import Wrong
+from labutils.run.record import RunRecord
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -36,47 +37,53 @@ def check_lazy_step(answer: Callable[..., object]) -> None:
             raise WrongBehaviour(f"There is no call of mark_step() after {words}.")
     answer(*given)
     if not torch.allclose(gradients[0], gradients[-1]):
-        raise WrongBehaviour("The second step adds to the first one's gradients. Keep zero_grad().")
+        raise WrongBehaviour("The gradients of two steps were added together. Keep zero_grad().")
 
 
-def _leaves_the_device(answer: Callable[..., tuple[Tensor, Tensor]]) -> bool:
-    """Say whether padding made on the CPU meets, or replaces, a batch that is elsewhere."""
+def _require_same_loss(images: Tensor, labels: Tensor, got: tuple[Tensor, Tensor]) -> None:
     import torch
-    from torch._subclasses import FakeTensorMode
+    from torch.nn.functional import cross_entropy
 
-    with FakeTensorMode(allow_non_fake_inputs=True):
-        images, labels = torch.ones(5, 1, 8, 8, device="meta"), torch.arange(5, device="meta")
-        try:
-            return any(tensor.device != images.device for tensor in answer(images, labels, 8))
-        except Exception as error:  # a right answer may read values, and these tensors have none
-            return "two devices" in str(error) or "two different devices" in str(error)
+    padded, padded_labels = got
+    expect("The labels' dtype", padded_labels.dtype, labels.dtype, "Classes are whole numbers.")
+    if not all(label == -100 or 0 <= label < 10 for label in padded_labels.tolist()):
+        raise Wrong(f"cross_entropy refuses the labels {padded_labels.tolist()}.")
+    weight = torch.randn(64, 10, generator=torch.Generator().manual_seed(1))
+    before = cross_entropy(images.flatten(1) @ weight, labels)
+    after = cross_entropy(padded.flatten(1) @ weight, padded_labels)
+    if not torch.allclose(before, after):
+        raise Wrong(
+            f"Padding changed the loss from {before:.3f} to {after:.3f}. "
+            "The loss must ignore the new rows."
+        )
 
 
 def check_pad_batch(answer: Callable[..., tuple[Tensor, Tensor]]) -> None:
     import torch
-    from torch.nn.functional import cross_entropy
+
+    from labutils.course.lessons.lesson03_port_to_gaudi.pretend_card import OnCard, PretendCard
 
     generator = torch.Generator().manual_seed(0)
-    weight = torch.randn(64, 10, generator=generator)
-    for count in (5, 8):
+    for count, size in ((5, 8), (8, 8), (3, 4)):
         images, labels = torch.randn(count, 1, 8, 8, generator=generator), torch.arange(count)
-        got = answer(images, labels, 8)
+        got = answer(images, labels, size)
         require_pair(got, "the images, and the labels")
-        padded, padded_labels = got
-        shapes = tuple(padded.shape), tuple(padded_labels.shape)
-        expect(f"For {count} images padded to 8, the shapes", shapes, ((8, 1, 8, 8), (8,)))
-        expect("The labels' dtype", padded_labels.dtype, labels.dtype, "Classes are whole numbers.")
-        if not all(label == -100 or 0 <= label < 10 for label in padded_labels.tolist()):
-            raise Wrong(f"cross_entropy refuses the labels {padded_labels.tolist()}.")
-        before = cross_entropy(images.flatten(1) @ weight, labels)
-        after = cross_entropy(padded.flatten(1) @ weight, padded_labels)
-        if not torch.allclose(before, after):
-            raise Wrong(
-                f"Padding moved the loss from {before:.3f} to {after:.3f}. It must not count."
-            )
-    if _leaves_the_device(answer):
-        raise Wrong("That works on the CPU alone. Make the padding on the device of the batch.")
+        shapes, right = tuple(tuple(tensor.shape) for tensor in got), ((size, 1, 8, 8), (size,))
+        expect(f"For {count} images padded to {size}, the shapes", shapes, right)
+        _require_same_loss(images, labels, got)
+
+        batch = images.as_subclass(OnCard), labels.as_subclass(OnCard)
+        with PretendCard():
+            got = answer(*batch, size)
+        for name, tensor in zip(("images", "labels"), got, strict=True):
+            if not isinstance(tensor, OnCard):
+                raise Wrong(f"For a batch on the card, your {name} are on the CPU.")
 
 
 class PortToGaudi(PortTask):
     name = "port_to_gaudi"
+
+    def require_ranks(self, run: RunRecord) -> None:
+        super().require_ranks(run)
+        if lines := run.trainers[-1].card_index_lines:
+            raise Wrong(f"{point_at(lines[0])} this line uses a card's number.", "index")
