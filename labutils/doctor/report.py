@@ -36,7 +36,7 @@ def _format_stack(diagnosis: Diagnosis, in_full: bool, shown: set[str]) -> list[
     lines = wrap(f"{diagnosis.name:10}", f"{diagnosis.title}, {_format_verdict(diagnosis)}")
     if in_full:
         for layer in diagnosis.layers:
-            lines += _format_layer(layer, None if layer is failed else 2)
+            lines += _format_layer(layer, None if layer in (failed, computation) else 2)
         doubtful = (Health.WARNING,) if diagnosis.usable else (Health.WARNING, Health.ABSENT)
         failed = failed or next(
             (x for x in diagnosis.layers if x.fix and x.status in doubtful), None

@@ -1,5 +1,6 @@
 """Lesson 01's quiz, `lab.clinic`: which layer of a synthetic machine does the doctor blame?"""
 
+import re
 import tempfile
 from dataclasses import dataclass
 from functools import cache
@@ -42,6 +43,13 @@ LAYER_NAMES = [layer.value for layer in Layer]
 
 
 @cache
+def _describe_healthy(target: str) -> str:
+    with tempfile.TemporaryDirectory() as root:
+        machine = SyntheticMachine(Path(root), {"target": target})
+    return f"A healthy synthetic machine, {machine.target.title}\n\n{machine.format_evidence()}"
+
+
+@cache
 def _build_machine(number: int) -> BrokenMachine:
     case = CASES[number - 1]
     with tempfile.TemporaryDirectory() as root:
@@ -60,7 +68,9 @@ def get_machine(number: object) -> BrokenMachine:
 def check_guess(number: int, guess: str) -> tuple[bool, str]:
     """Say whether that is the layer to repair first, and why. A wrong guess gives nothing away."""
     machine = get_machine(number)
-    spelt = {name.lower(): name for name in LAYER_NAMES}.get(str(guess).strip().lower(), guess)
+    words = re.sub(r"[\s_-]+", " ", str(guess).lower()).strip()
+    words = words.removeprefix("the ").removesuffix(" layer")
+    spelt = {name.lower(): name for name in LAYER_NAMES}.get(words, guess)
     name = require_choice("layer", spelt, LAYER_NAMES)
     culprit = machine.diagnosis.stops_at
     assert culprit is not None
@@ -69,14 +79,14 @@ def check_guess(number: int, guess: str) -> tuple[bool, str]:
     layer = next(layer for layer in machine.diagnosis.layers if layer.name == name)
     if LAYER_NAMES.index(name) < LAYER_NAMES.index(culprit.name):
         if layer.status is Health.OK:
-            return False, f"Not the {name} layer ({layer.detail}). Look nearer to PyTorch."
+            return False, f"The {name} layer works ({layer.detail}). Look at a later layer."
         return False, (
-            f"You noticed something real ({layer.detail}), but the repair is not in the {name} "
-            "layer. Look for the reason nearer to PyTorch."
+            f"The {name} layer shows a symptom ({layer.detail}), but the cause is in another "
+            "layer. Look at a later layer."
         )
     if layer.status is Health.FAILED:
-        return False, f"The {name} layer fails too, but so does one nearer to the card."
-    return False, f"Not the {name} layer: the walk stops sooner. Look nearer to the card."
+        return False, f"The {name} layer fails too, but an earlier layer fails first."
+    return False, f"The fault is not in the {name} layer. Look at an earlier layer."
 
 
 def build_widget(number: int) -> ipywidgets.VBox:
@@ -86,7 +96,10 @@ def build_widget(number: int) -> ipywidgets.VBox:
     evidence, verdict = ipywidgets.HTML(), ipywidgets.HTML()
 
     def update_evidence() -> None:
-        evidence.value = display.render_block(get_machine(machines.value).description)
+        machine = get_machine(machines.value)
+        healthy = display.render_block(_describe_healthy(machine.diagnosis.name), display.GREEN)
+        folded = display.render_folded("A healthy machine of this vendor, to compare", healthy)
+        evidence.value = folded + display.render_block(machine.description)
         guess.value = None
 
     def update_verdict() -> None:
@@ -102,5 +115,10 @@ def build_widget(number: int) -> ipywidgets.VBox:
 
 
 def show(number: int) -> None:
-    description = get_machine(number).description
-    widgets.show(build_widget(number), description)
+    """Show the quiz, open at this machine. Machine 0 is machine 1 without its fault."""
+    if number == 0:
+        healthy = _describe_healthy(CASES[0].target)
+        display.show(display.render_block(healthy, display.GREEN), healthy)
+    else:
+        description = get_machine(number).description
+        widgets.show(build_widget(number), description)

@@ -4,12 +4,12 @@
 
 cases:
   - target: cuda
-    complaint: The status tool sees the cards, and PyTorch does not.
+    complaint: The status tool sees the cards, but PyTorch does not.
     changes:
       packages: {torch: 2.9.1+cpu}
       stage: count
       error: torch.cuda.is_available() is False
-    moral: A status tool talks to the driver, so it vouches only for the layers up to itself. This torch is a CPU build.
+    moral: This torch is a CPU build. A working status tool proves that the driver works, but proves nothing about the later layers.
   - target: hpu
     complaint: We moved our usual training image to the new Gaudi host. It runs, but very slowly.
     changes:
@@ -19,9 +19,9 @@ cases:
       packages: {torch: 2.9.1+cu128, habana-torch-plugin: null}
       tool: null
       error: "ModuleNotFoundError: No module named 'habana_frameworks'"
-    moral: The devices are passed in, but a CUDA image has no Gaudi software, the wrong torch and no plugin. The job ran on the CPU.
+    moral: The container has the devices, but its image was made for CUDA. It has no Gaudi software, no plugin and the wrong torch. The job ran on the CPU.
   - target: npu
-    complaint: It works on the host, and not in Huawei's own image.
+    complaint: It works on the host, but not in Huawei's own image.
     changes:
       container: true
       nodes: []
@@ -38,9 +38,9 @@ cases:
       variables: {ASCEND_HOME_PATH: null, ASCEND_OPP_PATH: null, LD_LIBRARY_PATH: null}
       stage: plugin
       error: "ImportError: libhccl.so: cannot open shared object file: No such file or directory"
-    moral: The plugin raised the error, but the library is CANN's. The terminal had sourced set_env.sh, and the job had not.
+    moral: The plugin raised the error, but the missing library belongs to CANN. The terminal had run CANN's set_env.sh, and the job had not.
   - target: npu
-    complaint: It works for the administrator, and not for me.
+    complaint: It works for the administrator, but not for me.
     changes:
       member: false
       tool: "npu-smi: Permission denied"
@@ -52,11 +52,12 @@ cases:
     changes:
       container: true
       packages: {torch: 2.13.0+cu130, torchvision: 0.28.0, timm: 1.0.20}
+      files: {/site-packages/habana_frameworks/torch/required_version.txt: 2.9.0}
       stage: plugin
       error: "AssertionError: Error: Compile-time major/minor PyTorch version 2.9 differs from run-time 2.13.0+cu130."
-    moral: timm needs torchvision, which pins torch, so pip replaced Intel's build with PyPI's CUDA one.
+    moral: timm needs torchvision, which requires one exact release of torch, so pip replaced Intel's build with the CUDA build from PyPI.
   - target: hpu
-    complaint: The cards vanished after last night's kernel upgrade.
+    complaint: The cards disappeared after last night's kernel upgrade.
     changes:
       driver: null
       nodes: []
@@ -64,15 +65,15 @@ cases:
       tool: habanalabs driver is not loaded or no AIPs available, aborting...
       stage: count
       error: torch.hpu.is_available() is False
-    moral: The cards are on the bus, and no driver is bound to them. A kernel module has to be rebuilt for each kernel.
+    moral: The cards are on the bus, but no driver controls them. A kernel module has to be rebuilt for each kernel.
   - target: cuda
-    complaint: The status tool sees the cards, torch is a CUDA build, and still it says False.
+    complaint: The status tool sees the cards and torch is a CUDA build, but is_available() is False.
     changes:
       packages: {torch: 2.13.0+cu130}
       stage: count
       warning: "UserWarning: CUDA initialization: The NVIDIA driver on your system is too old (found version 12020)."
       error: torch.cuda.is_available() is False
-    moral: Each part is sound, but they do not belong together. CUDA 13 needs driver 580.
+    moral: The driver and torch both work, but their versions do not match. CUDA 13 needs driver 580 or newer.
   - target: npu
     complaint: I was given chips 4 and 5, so I asked for 4 and 5.
     changes:
@@ -88,22 +89,22 @@ cases:
     changes:
       packages: {torch: 2.9.0+cpu, habana-torch-plugin: null}
       error: "ModuleNotFoundError: No module named 'habana_frameworks'"
-    moral: A CPU build of torch will do for eager mode, but the plugin has to come from Intel's installer.
+    moral: A CPU build of torch is enough for eager mode, but the plugin has to come from Intel's installer.
   - target: hpu
-    complaint: is_available() is True, and the first tensor fails. Two notebooks are open.
+    complaint: is_available() is True, but the first tensor fails. Two notebooks are open.
     changes:
       used: 94000
       stage: compute
       error: "RuntimeError: synStatus=8 [Device not found] Device acquire failed."
-    moral: Nothing is broken. Both cards are busy, which only a computation finds out.
+    moral: Nothing is broken. Other processes use both cards. is_available() does not detect that, but a computation does.
   - target: hpu
-    complaint: The same job works on some nodes of the cluster, and not on this one.
+    complaint: The same job works on some nodes of the cluster, but not on this one.
     changes:
       pci: null
       driver: null
       nodes: []
       files: {/sys/module/habanalabs/version: null}
-      tool: null
+      tool: habanalabs driver is not loaded or no AIPs available, aborting...
       stage: count
       error: torch.hpu.is_available() is False
-    moral: The software is on every node, and the card is not. Absent is not broken, so ask the scheduler for the card.
+    moral: Every node has the software, but this node has no card. There is nothing to repair. Ask the scheduler for a node with the card.

@@ -45,8 +45,8 @@ def draw_layers(diagnoses: Sequence[layers.Diagnosis], title: str) -> "Figure":
             plot.barh(y, 0.94, 0.84, x + 0.03, color=colour, alpha=0.35)
             if stop:
                 plot.barh(y, 0.94, 0.84, x + 0.03, fill=False, edgecolor="black", linewidth=2)
-            label = f"{layer.status}: start here" if stop else layer.status
-            plot.text(x + 0.5, y, label, ha="center", va="center", weight="bold" if stop else None)
+            weight = "bold" if stop else None
+            plot.text(x + 0.5, y, layer.status, ha="center", va="center", weight=weight)
     plot.set_xticks(
         [x + 0.5 for x in range(len(diagnoses))], [f"{d.name}\n{d.state}" for d in diagnoses]
     )

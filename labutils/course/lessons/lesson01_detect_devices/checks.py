@@ -1,27 +1,35 @@
 """The checks of lesson 01: find the card, and the layer at fault."""
 
+import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
+from labutils import targets
 from labutils.course.checks.exercise import WrongBehaviour, expect
 from labutils.course.checks.result import Wrong
 from labutils.course.views import broken_machines
+from labutils.doctor.facts import DoctorFacts
 from labutils.errors import BadInput
 
 
 def check_cards_in(answer: Callable[[list[tuple[str, str]]], set[str]]) -> None:
-    for slots, right, why in (
+    cases: list[tuple[list[tuple[str, str]], set[str], str]] = [
         ([], set(), ""),
+        ([("19e5", "a222")], set(), "Huawei also makes network cards and bridges."),
+        ([("1da3", "0001")], set(), "That is a Goya, not a Gaudi."),
+        ([("10de", "20b5")], set(), 'Return only "hpu" and "npu".'),
+        ([("1da3", "d802"), ("19e5", "1020")], set(), "Both ids of one pair must match."),
         ([("8086", "1237"), ("1da3", "1020"), ("1da3", "1020")], {"hpu"}, "That is a Gaudi 2."),
-        ([("19e5", "d802")], {"npu"}, "That is an Ascend A2."),
-        ([("19e5", "a222")], set(), "Huawei makes network cards and bridges too."),
-        ([("1da3", "0001")], set(), "That is a Goya, which is no Gaudi."),
-        ([("8086", "1020")], set(), "A device id means something only with its vendor's."),
         ([("1da3", "1060"), ("19e5", "d803")], {"hpu", "npu"}, ""),
-    ):
+    ]
+    for card in map(targets.get, targets.REHEARSABLE):
+        vendor = str(card.pci_vendor).removeprefix("0x")
+        for device, title in card.load_facts("doctor", DoctorFacts).pci.items():
+            cases.append(([(vendor, device)], {card.name}, f"That id is in the table: {title}."))
+    for slots, right, why in cases:
         got = answer(slots)
         if isinstance(got, str):
-            raise Wrong(f"Return a set of names, and not the one string {got!r}.")
+            raise Wrong(f"Return a set of names, not the string {got!r}.")
         expect(f"cards_in({slots})", set(got), right, why)
 
 
@@ -52,61 +60,73 @@ def _find_mounts(line: str) -> dict[str, str]:
     return {source.rstrip("/"): target.rstrip("/") for source, target in pairs}
 
 
+def _find_devices(line: str) -> set[str]:
+    return set(re.findall(r"(?:^| )--device[ =]([^ :]+)", line))
+
+
+def _list_device_files(chips: list[int]) -> set[str]:
+    shared = targets.get("npu").load_facts("doctor", DoctorFacts).shared_nodes
+    return {*shared, *(f"/dev/davinci{chip}" for chip in chips)}
+
+
 def _require_devices_and_driver(call: str, line: str, chips: list[int]) -> None:
     driver = "/usr/local/Ascend/driver"
-    given = set(re.findall(r"--device[ =]/dev/(\w+)", line))
-    wanted = {f"davinci{chip}" for chip in chips} | {"davinci_manager", "devmm_svm", "hisi_hdc"}
-    if lacking := sorted(wanted - given):
-        raise Wrong(f"{call} does not pass /dev/{lacking[0]} with --device.")
-    if extra := sorted(given - wanted):
-        raise Wrong(f"{call} passes /dev/{extra[0]}, which is not yours.")
+    given = _find_devices(line)
+    if lacking := sorted(_list_device_files(chips) - given):
+        raise Wrong(f"{call} does not pass {lacking[0]} with a --device flag of its own.")
     mounts = _find_mounts(line)
-    if "/usr/local/Ascend" in mounts.values():
-        raise Wrong("Mounting all of /usr/local/Ascend hides the image's own CANN.")
     if not any(mounts.get(folder) == folder for folder in (driver, f"{driver}/lib64")):
         raise Wrong(f"{call} does not mount the host's {driver} at that same path.")
+
+
+def _require_nothing_else(call: str, line: str, chips: list[int]) -> None:
+    mounts = _find_mounts(line)
+    if "--privileged" in line or "/dev" in mounts:
+        raise Wrong(f"{call} gives the container every device of the host. Name each one you need.")
+    if extra := sorted(_find_devices(line) - _list_device_files(chips)):
+        raise Wrong(f"{call} passes {extra[0]}, which these chips do not need.")
+    if "/usr/local/Ascend" in mounts.values():
+        raise Wrong("Mounting all of /usr/local/Ascend hides the image's own CANN.")
     visible = re.search(r"ASCEND_RT_VISIBLE_DEVICES=(\S*)", line)
     if visible and visible[1] != ",".join(map(str, range(len(chips)))):
         raise Wrong(f"{call} sets {visible[0]}, but inside the container ids count from 0.")
 
 
-def check_ascend_flags(answer: Callable[[list[int]], list[str]]) -> None:
-    for chips in ([0], [4, 5], [7, 2, 3]):
-        flags = answer(list(chips))
+def check_ascend_flags(answer: Callable[[list[int]], Iterable[str]]) -> None:
+    for chips in ([0], [4, 5], [7, 2, 13]):
+        got = answer(list(chips))
+        flags = [got] if isinstance(got, str) else list(got)
         if not all(isinstance(flag, str) for flag in flags):
             raise Wrong('Return one flat list of strings, such as ["--device", "/dev/davinci0"].')
-        written = flags if isinstance(flags, str) else " ".join(flags)
-        line = " ".join(re.sub(r"""['"\\]""", "", written).split())
+        line = " ".join(re.sub(r"""['"\\]""", "", " ".join(flags)).split())
         call = f"ascend_flags({chips})"
-        if "--privileged" in line:
-            raise Wrong("--privileged hands over every device on the host. Name the ones you need.")
+        _require_nothing_else(call, line, chips)
         # Huawei's container runtime passes in the devices and the driver by itself.
         asked = re.search(r"ASCEND_VISIBLE_DEVICES=([\d,]+)", line)
-        if asked and re.search(r"--runtime[ =]ascend", line):
-            if set(asked[1].split(",")) != set(map(str, chips)):
-                raise Wrong(f"{call} asks the runtime for the chips {asked[1]}.")
-        else:
+        if not asked or not re.search(r"--runtime[ =]ascend", line):
             _require_devices_and_driver(call, line, chips)
+        elif set(asked[1].split(",")) != set(map(str, chips)):
+            raise Wrong(f"{call} asks the runtime for the chips {asked[1]}.")
 
 
 def check_card_for_job(answer: Callable[[dict[str, object]], str]) -> None:
-    def make_report(**states: str) -> dict[str, object]:
-        every = {"hpu": "absent", "npu": "absent", "cuda": "absent", "cpu": "usable", **states}
-        rows = {name: {"usable": s == "usable", "state": s} for name, s in every.items()}
-        return {"format": 1, "targets": rows}
-
-    for name in ("hpu", "npu", "cuda"):
-        expect(f"With a usable {name}, it", answer(make_report(**{name: "usable"})), name)
-    both = make_report(cuda="broken", npu="usable")
-    expect("With a broken cuda and a usable npu, it", answer(both), "npu")
-    for what, states in (("no card", {}), ("a busy Gaudi", {"hpu": "busy"})):
+    for hpu, npu, cuda in itertools.product(["absent", "usable", "broken", "busy"], repeat=3):
+        states = {"hpu": hpu, "npu": npu, "mindspore": npu, "cuda": cuda, "cpu": "usable"}
+        rows = {name: {"usable": s == "usable", "state": s} for name, s in states.items()}
+        usable = [name for name in ("hpu", "npu", "cuda") if states[name] == "usable"]
+        given = f"With hpu {hpu}, npu {npu} and cuda {cuda}"
         try:
-            got = answer(make_report(**states))
-        except (RuntimeError, SystemExit) as error:
-            if isinstance(error, NotImplementedError):
-                raise
-        else:
-            raise WrongBehaviour(f"With {what}, it gave {got!r}. It should raise a RuntimeError.")
+            got = answer({"format": 1, "targets": rows})
+        except NotImplementedError:
+            raise
+        except RuntimeError:
+            if usable:
+                raise WrongBehaviour(f"{given}, it raised an error. A card is usable.") from None
+            continue
+        if not usable:
+            raise WrongBehaviour(f"{given}, it gave {got!r}. It should raise a RuntimeError.")
+        if got not in usable:
+            raise Wrong(f"{given}, it gave {got!r}. It should give a card, such as {usable[0]!r}.")
 
 
 ONLY_FOR = {check_ascend_flags: "npu"}
