@@ -13,21 +13,21 @@ from transformers import PrinterCallback, Trainer, TrainingArguments, set_seed
 
 def parse_args() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="", help="a name or a folder; or else a small Llama")
+    parser.add_argument("--model", default="", help="a name or a folder (default: small Llama)")
     parser.add_argument("--steps", type=int, default=60)
     parser.add_argument("--fp32", action="store_true", help="full float32, to compare runs")
-    parser.add_argument("--cpu", action="store_true", help="for the run to compare with")
+    parser.add_argument("--cpu", action="store_true", help="train on the CPU, for a reference run")
     parser.add_argument("--out", type=Path, help="write the losses and accuracy here, as JSON")
     parser.add_argument("--adapter", help="save the trained LoRA weights in this folder")
     return parser.parse_args()
 
 
 def quiz(model: Any, tokenizer: Any, when: str) -> float:
-    """Let the model finish each fact. Print one, and return the share that it gets right."""
+    """Ask the model to complete each fact. Print one, and return the fraction that is right."""
     prompts, wanted = zip(*small_llama.facts(), strict=True)
     batch = tokenizer(list(prompts), padding=True, padding_side="left", return_tensors="pt")
-    room = max(len(tokenizer.tokenize(f" {answer}")) for answer in wanted) + 1
-    options = {"max_new_tokens": room, "do_sample": False, "pad_token_id": tokenizer.pad_token_id}
+    limit = max(len(tokenizer.tokenize(f" {answer}")) for answer in wanted) + 1
+    options = {"max_new_tokens": limit, "do_sample": False, "pad_token_id": tokenizer.pad_token_id}
     tokens = model.eval().generate(**batch.to("cuda"), **options)
     new_tokens = tokens[:, batch.input_ids.shape[1] :]
     endings = tokenizer.batch_decode(new_tokens, skip_special_tokens=True)
@@ -47,7 +47,7 @@ def main() -> None:
         max_steps=args.steps,
         per_device_train_batch_size=16,
         logging_steps=1,
-        logging_nan_inf_filter=False,  # or the log would show an average in place of a NaN
+        logging_nan_inf_filter=False,  # so that the log does not hide a NaN
         save_strategy="no",
         report_to=[],
         disable_tqdm=True,
@@ -59,7 +59,7 @@ def main() -> None:
         dtype=torch.float16 if mixed else torch.float32,
         attn_implementation="flash_attention_2" if mixed else "sdpa",
     )
-    set_seed(0)  # LoRA's weights begin at random
+    set_seed(0)  # LoRA's weights start with random values
     lora = LoraConfig(r=8, lora_alpha=16, target_modules="all-linear", task_type="CAUSAL_LM")
     model = get_peft_model(model, lora)
 
@@ -70,16 +70,12 @@ def main() -> None:
     accuracy = quiz(model, tokenizer, "after")
 
     losses = [entry["loss"] for entry in trainer.state.log_history if "loss" in entry]
-    used = {
-        "autocast": trainer.accelerator.mixed_precision,
-        "attention": model.config._attn_implementation,
-        "optimizer": settings.optim.value,
-    }
-    print(f"{len(losses)} steps on {model.device.type}, with {used}")
+    precision = trainer.accelerator.mixed_precision
+    print(f"{len(losses)} steps on {model.device.type}, mixed precision: {precision}")
     if args.adapter:
         model.save_pretrained(args.adapter)
     if args.out:
-        result = {"format": 1, "accuracy": accuracy, "losses": losses, **used}
+        result = {"format": 1, "accuracy": accuracy, "losses": losses}
         args.out.write_text(json.dumps(result))
 
 

@@ -14,18 +14,18 @@ port_a_trainer:
       paged_adamw_8bit: adamw_torch
       '"cuda"': '"npu"'
     says: ✓ in 4 steps.*bfloat16
-  - is: float16 with the fused optimizer
+  - is: bfloat16 weights under a float16 Trainer
     target: npu
     settings: *short
-    edits: {bf16=mixed: fp16=mixed, torch.bfloat16: torch.float16, '"adamw_torch"': '"adamw_torch_fused"'}
-    says: ✗ grad_scaler
+    edits: {bf16=mixed: fp16=mixed}
+    says: ✗ uses a gradient scaler
   - is: float16 on a Gaudi
     target: hpu
     settings: *short
     edits: {bf16=mixed: fp16=mixed, torch.bfloat16: torch.float16}
     says: ✗ verdict is no-go.*grad-scaler
 fuse_operators:
-  - {is: the solution, target: npu, saved_by: Notepad, says: ✓ through the fused operator on npu}
+  - {is: the solution, target: npu, saved_by: Notepad, says: ✓ used the fused operator on npu}
   - is: a pair for a tensor
     target: npu
     edits: {'eps)[0]': eps)}

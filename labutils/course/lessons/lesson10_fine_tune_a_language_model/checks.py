@@ -23,7 +23,7 @@ from labutils.system import files
 from labutils.targets import Mode
 
 _MAX_TOKENS, _MAX_BUCKETS, _MIN_TOKENS = 4096, 12, 32
-_OUT = "my_finetune.json"
+_OUT, _ADAPTER = "my_finetune.json", "my_adapter"
 
 
 def check_bucket(answer: Callable[[int], int]) -> None:
@@ -34,18 +34,16 @@ def check_bucket(answer: Callable[[int], int]) -> None:
         if isinstance(size, float):
             raise Wrong(f"{call}, but a length must be an integer.")
         if size < length:
-            raise Wrong(f"{call}, which would cut the prompt short.")
+            raise Wrong(f"{call}, which is shorter than the prompt.")
         if size > max(2 * length, _MIN_TOKENS):
-            raise Wrong(
-                f"{call}, which is more than twice the prompt, and more than {_MIN_TOKENS}."
-            )
+            raise Wrong(f"{call}, which is over twice the prompt's length, and over {_MIN_TOKENS}.")
         if size > _MAX_TOKENS:
             raise Wrong(f"{call}, but the model takes at most {_MAX_TOKENS} tokens.")
         sizes.add(int(size))
     if len(sizes) > _MAX_BUCKETS:
         raise Wrong(
-            f"The lengths from 1 to {_MAX_TOKENS} get {len(sizes)} sizes, where {_MAX_BUCKETS} are "
-            "allowed. Longer prompts can take larger steps."
+            f"The lengths from 1 to {_MAX_TOKENS} get {len(sizes)} sizes, but only {_MAX_BUCKETS} "
+            "are allowed. Use larger gaps between the sizes for longer prompts."
         )
 
 
@@ -53,7 +51,7 @@ def check_cache_bytes(answer: Callable[[object, int, int], int]) -> None:
     for layers, heads, key_heads, width, batch, length, why in (
         (2, 4, 4, 16, 1, 64, "Each layer keeps keys and values, and each number takes 2 bytes."),
         (3, 8, 8, 32, 5, 100, "Each sequence of the batch has its own cache."),
-        (32, 32, 8, 128, 16, 4096, "Only the key and value heads are kept, and they are fewer."),
+        (32, 32, 8, 128, 16, 4096, "The cache has key heads, which are fewer than query heads."),
     ):
         config = SimpleNamespace(
             num_hidden_layers=layers,
@@ -70,14 +68,25 @@ def check_cache_bytes(answer: Callable[[object, int, int], int]) -> None:
         expect(call, answer(config, batch, length), right, why)
 
 
-class TrainerSettings(msgspec.Struct):
-    """What the script says that its Trainer used."""
+def require_precision(run: RunRecord, wanted: str, how: str) -> None:
+    """`how` says which of the task's runs this is."""
+    trainer = run.trainers[0]
+    if trainer.scaling.scalers:
+        raise Wrong(f"{how}, it uses a gradient scaler, which only float16 needs.", "dtype")
+    if trainer.trace.dtype != wanted:
+        message = f"{how}, the model computes in {trainer.trace.dtype}, and not in {wanted}."
+        raise Wrong(message, "dtype")
 
-    autocast: str | None = None
+
+def require_quizzes(run: RunRecord, reference: Recording) -> None:
+    """A quiz is seen as calls of the model outside training, after some number of steps."""
+    quizzed_after = {call.number for call in run.trainers[0].trace.calls}
+    if any(call.number not in quizzed_after for call in reference.traces[0].calls):
+        raise Wrong("It trains, but it does not quiz the model before and after training.", "kept")
 
 
 def _describe(found: LossComparison) -> str:
-    verb = "follows" if found.agreement is Agreement.FOLLOWS else "leaves"
+    verb = "matches" if found.agreement is Agreement.FOLLOWS else "does not match"
     lines = [f"  Over {gap.steps} steps: {gap}" for gap in found.gaps]
     return "\n".join([f"{found.run.label} {verb} the CPU's run, in {found.dtype}.", *lines])
 
@@ -110,7 +119,7 @@ class PortATrainer(Task):
         return self._run_reference(options)[0]
 
     def compare(self, run: LossCurve, options: str = "", dtype: str = "float32") -> None:
-        """Plot a run beside the CPU's, and raise unless it follows it."""
+        """Plot a run beside the CPU's, and raise unless the two match."""
         found = losses.compare(run, self.reference(options), dtype, may_drift=True)
         losses.require_same_length(found)
         measurements.add_gaps(found)
@@ -121,18 +130,23 @@ class PortATrainer(Task):
             raise StepFailed(_describe(found))
 
     def attempt(self, options: str = "") -> CheckResult:
-        mixed = self._fine_tune(
-            options
-        )  # this run is first, since most of CUDA's settings act in it
-        used = files.load(self.workspace.folder / _OUT, TrainerSettings)
-        if used.autocast not in ("bf16", "fp16"):
-            raise Wrong("It runs, but with no mixed precision.", "float32")
-        require_go(report.judge(mixed))
-        exact, (_, reference) = self._fine_tune(f"{options} --fp32"), self._run_reference(options)
+        if "--model" in shlex.split(options):  # a download, or a large model, can take any time
+            self.time_limit_seconds = None
+        adapter = self.workspace.folder / _ADAPTER / "adapter_config.json"
+        adapter.unlink(missing_ok=True)
+        # This run is first, since most of CUDA's settings act in it.
+        mixed = self._fine_tune(f"{options} --adapter {_ADAPTER}")
+        require_precision(mixed, "bfloat16", "Without --fp32")
+        if not adapter.is_file():
+            raise Wrong("It trains, but it saves nothing in the folder of --adapter.", "kept")
+        exact = self._fine_tune(f"{options} --fp32")
+        require_precision(exact, "float32", "With --fp32")
+        _, reference = self._run_reference(options)
         both = [
             require_agreement(exact, reference, "With --fp32"),
-            require_agreement(mixed, reference, "In mixed precision"),
+            require_agreement(mixed, reference, "Without --fp32"),
         ]
+        require_quizzes(mixed, reference)
         evidence = [f"Your script took every step on {self.target} ({self.mode})."]
         return CheckResult(
             Grade.RIGHT, "\n".join([*evidence, *map(wording.describe_comparison, both)])
@@ -144,8 +158,11 @@ class PortATrainer(Task):
 
     def _fine_tune(self, options: str) -> RunRecord:
         words = ["python", self.file, *shlex.split(options), "--out", _OUT]
-        run = self.run(shlex.join(words), probes=[Probe.REDIRECTED_CALL, Probe.VERDICT])
+        probes = [Probe.REDIRECTED_CALL, Probe.SCALING, Probe.VERDICT]
+        run = self.run(shlex.join(words), probes=probes)
         require_native_training(run)
+        require_go(report.judge(run))
+        self.read_curve(_OUT)  # the lesson's next cell plots it
         return run
 
 
@@ -155,27 +172,25 @@ class FusionProof(msgspec.Struct):
     fault: str | None
     module: str = ""
     report: str = ""
-    comparisons: int = 0
-    bool_masks: int = 0
 
 
 class _FusionTable(TaskTable, frozen=True):
     faults: dict[str, str]
     """What to say of each fault that the proof may name."""
-    bool_mask: str
 
 
 def judge_fusion(proof: FusionProof, table: _FusionTable, where: str) -> CheckResult:
     if proof.fault and proof.module.endswith("norm"):
-        raise Wrong(f"Your rms_norm gives other numbers than the original {proof.module}.", "norm")
+        raise Wrong(
+            f"Your rms_norm and the original {proof.module} give different results.", "norm"
+        )
     if proof.fault:
         raise Wrong(f"{table.faults[proof.fault]}\n{proof.report}", proof.fault)
-    caution = f"\n{table.bool_mask}" if proof.bool_masks else ""
     return CheckResult(
         Grade.RIGHT,
-        f"Every attention and every norm ran through the fused operator on {where}. All "
-        f"{proof.comparisons} comparisons with the CPU agree, gradients included, and dropout "
-        f"drops its share.{caution}",
+        f"In training, every attention and every norm used the fused operator on {where}. The "
+        "results match the original model's with and without padding, and in generation. The "
+        "gradients match too, and dropout drops the right fraction.",
     )
 
 
@@ -185,13 +200,9 @@ class FuseOperators(Task):
     file_pattern = "my_fused_{target}.py"
     start_file = "start/my_fused_{target}.py"
     solution_file = "solution/my_fused_{target}.py"
-    support_files = ("prove_fused.py",)
+    support_files = ("prove_fused.py", "finetuned.py")
     table_type = _FusionTable
     table: _FusionTable
-
-    def give_files(self) -> None:
-        super().give_files()
-        self.workspace.give("fused_solved.py", self.read_solution().encode())
 
     def attempt(self) -> CheckResult:
         self.run(f"python prove_fused.py {self.file} --device {self.target} --out proof.json")

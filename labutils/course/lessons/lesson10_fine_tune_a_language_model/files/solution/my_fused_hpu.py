@@ -1,16 +1,22 @@
-"""Put Intel's fused attention and RMSNorm into a model of transformers.
+"""Put Intel's fused attention and RMSNorm into a transformers model.
 
-FusedSDPA.apply(q, k, v, attn_mask=None, dropout_p=0.0, is_causal=False, scale=None)
-    Arguments go by position only. It returns one tensor.
+FusedSDPA.apply(q, k, v, attn_mask=None, dropout_p=0.0,
+                is_causal=False, scale=None)
+    It takes positional arguments only, and returns one tensor.
     The key and the value may have fewer heads than the query.
-    A float mask is added to the scores: 0 keeps a key, and a large negative number hides it.
-    Give a mask or is_causal, and not both. Use is_causal with as many keys as queries.
-    With no scale, it uses 1 / sqrt(width).
+    attn_mask   Give it a float mask, which is added to the scores.
+                0 keeps a key, and a large negative number hides it.
+                A row that is all -inf gives NaN. So does a row of a
+                bool mask that is all False, in a rehearsal.
+    is_causal   Query i sees keys 0 to i. Do not combine it with a mask.
+    scale       The default is 1 / sqrt(width).
 
 FusedRMSNorm.apply(data_in, gamma, eps)
-    Arguments go by position only. It returns one tensor. Give it both tensors in one dtype.
+    It takes positional arguments only, and returns one tensor.
+    `gamma` is the weight.
 
-Source: hpex/kernels and hpex/normalization in HabanaAI/gaudi-pytorch-bridge.
+Source: hpex/kernels and hpex/normalization in
+HabanaAI/gaudi-pytorch-bridge.
 """
 
 from typing import Any
@@ -31,13 +37,26 @@ def attention(
     scaling: float | None = None,
     **others: Any,
 ) -> tuple[torch.Tensor, None]:
-    """transformers calls this in each layer, with tensors of batch, heads, tokens, width.
+    """Compute attention. transformers calls this function in each layer.
 
-    `attention_mask` is batch, 1, queries, keys. It is True where a query may look at a key.
-    It is None if nothing is padded. Then query i must see keys 0 to i, even if there are more keys
-    than queries. But a single query is the newest token of a generation, and it sees every key.
+    The axes of `query`, `key` and `value` are batch, heads, tokens, width.
+    Return the result with the axes batch, tokens, heads, width.
+    Use `dropout` and `scaling` as they are given.
+
+    `attention_mask` is a bool tensor or None.
+
+    If it is a tensor, always apply it, even when there is only one query.
+    Its axes are batch, 1, queries, keys. True means that the query may see
+    the key. It is already causal. With padding on the left, a padding
+    token's row is all False. The result for that row must still be finite.
+
+    If it is None, there are two cases:
+    - With several queries, query i sees keys 0 to i. This is also true
+      when there are more keys than queries.
+    - With one query, the query is the newest token, and it sees every key.
     """
-    query, key = query.to(value.dtype), key.to(value.dtype)  # they differ under autocast
+    # Under autocast, the three tensors can have different dtypes.
+    query, key = query.to(value.dtype), key.to(value.dtype)
     is_causal = attention_mask is None and query.shape[2] > 1
     if is_causal:  # a static cache has more keys than queries, and the extra ones are empty
         key, value = key[:, :, : query.shape[2]], value[:, :, : query.shape[2]]
@@ -52,7 +71,7 @@ def rms_norm(x: torch.Tensor, weight: torch.Tensor, eps: float) -> torch.Tensor:
     return FusedRMSNorm.apply(x.to(weight.dtype), weight, eps)
 
 
-# What follows puts your two functions into a model. It needs no change.
+# The code below puts your two functions into a model. Do not change it.
 
 
 class Norm(torch.nn.Module):
@@ -66,7 +85,7 @@ class Norm(torch.nn.Module):
 
 def swap(model: Any) -> Any:
     AttentionInterface.register("fused", attention)
-    # Without a mask function under the same name, transformers would pass no mask at all.
+    # transformers passes a mask only if a mask function has the same name.
     AttentionMaskInterface.register("fused", AttentionMaskInterface()["sdpa"])
     model.set_attn_implementation("fused")
     for name, module in list(model.named_modules()):

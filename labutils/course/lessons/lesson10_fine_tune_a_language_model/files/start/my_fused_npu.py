@@ -1,17 +1,22 @@
-"""Put Huawei's fused attention and RMSNorm into a model of transformers.
+"""Put Huawei's fused attention and RMSNorm into a transformers model.
 
 npu_fusion_attention(query, key, value, head_num, input_layout, ...)
-    The layout "BNSD" is batch, heads, tokens, width. The key and the value may have fewer heads.
-    It returns seven values, and the first is the result. These are some of its keywords:
-    atten_mask=None    True hides a key. It is queries, keys; or batch, 1, queries, keys.
-    scale=1.0          The scores are multiplied by it.
-    keep_prob=1.0      The share of the weights that dropout keeps.
-    sparse_mode=0      2 is causal, and takes a 2048 x 2048 mask that is True above its diagonal.
-                       With no atten_mask, the mode is ignored.
+    The layout "BNSD" is batch, heads, tokens, width.
+    The key and the value may have fewer heads than the query.
+    It returns seven values, and the first is the result.
     Huawei documents it for training only, on an A2 or a 950DT.
+    These are some of its keyword arguments:
+    atten_mask=None  A bool tensor, where True hides a key. Its axes are
+                     queries, keys; or batch, 1, queries, keys.
+    scale=1.0        The scores are multiplied by it.
+    keep_prob=1.0    The fraction of the weights that dropout keeps.
+    sparse_mode=0    2 means causal, and needs a 2048 x 2048 mask that is
+                     True above its diagonal. If there is no atten_mask,
+                     the mode is ignored.
 
 npu_rms_norm(x, gamma, epsilon=1e-06)
-    It returns a pair, and the first is the result. Huawei marks it as beta.
+    It returns two values, and the first is the result.
+    `gamma` is the weight. Huawei marks this operator as beta.
 
 Source: docs/zh/custom_APIs/torch_npu in Ascend/op-plugin.
 """
@@ -33,14 +38,27 @@ def attention(
     scaling: float | None = None,
     **others: Any,
 ) -> tuple[torch.Tensor, None]:
-    """transformers calls this in each layer, with tensors of batch, heads, tokens, width.
+    """Compute attention. transformers calls this function in each layer.
 
-    `attention_mask` is batch, 1, queries, keys. It is True where a query may look at a key.
-    It is None if nothing is padded. Then query i must see keys 0 to i, even if there are more keys
-    than queries. But a single query is the newest token of a generation, and it sees every key.
+    The axes of `query`, `key` and `value` are batch, heads, tokens, width.
+    Return the result with the axes batch, tokens, heads, width.
+    Use `dropout` and `scaling` as they are given.
+
+    `attention_mask` is a bool tensor or None.
+
+    If it is a tensor, always apply it, even when there is only one query.
+    Its axes are batch, 1, queries, keys. True means that the query may see
+    the key. It is already causal. With padding on the left, a padding
+    token's row is all False. The result for that row must still be finite.
+
+    If it is None, there are two cases:
+    - With several queries, query i sees keys 0 to i. This is also true
+      when there are more keys than queries.
+    - With one query, the query is the newest token, and it sees every key.
     """
-    query, key = query.to(value.dtype), key.to(value.dtype)  # they differ under autocast
-    # 1. This first try runs without an error, and is wrong.
+    # Under autocast, the three tensors can have different dtypes.
+    query, key = query.to(value.dtype), key.to(value.dtype)
+    # 1. This call raises no error, but its result is wrong. Fix it.
     result = torch_npu.npu_fusion_attention(
         query, key, value, query.shape[1], "BNSD", atten_mask=attention_mask
     )[0]
@@ -48,12 +66,12 @@ def attention(
 
 
 def rms_norm(x: torch.Tensor, weight: torch.Tensor, eps: float) -> torch.Tensor:
-    # 2. This is right, but it takes many small operators. Use the fused one.
+    # 2. This is right, but it calls many operators. Use the fused one.
     wide = x.float()
     return weight * (wide * torch.rsqrt(wide.square().mean(-1, keepdim=True) + eps)).to(x.dtype)
 
 
-# What follows puts your two functions into a model. It needs no change.
+# The code below puts your two functions into a model. Do not change it.
 
 
 class Norm(torch.nn.Module):
@@ -67,7 +85,7 @@ class Norm(torch.nn.Module):
 
 def swap(model: Any) -> Any:
     AttentionInterface.register("fused", attention)
-    # Without a mask function under the same name, transformers would pass no mask at all.
+    # transformers passes a mask only if a mask function has the same name.
     AttentionMaskInterface.register("fused", AttentionMaskInterface()["sdpa"])
     model.set_attn_implementation("fused")
     for name, module in list(model.named_modules()):
