@@ -42,7 +42,7 @@ def parse_args() -> argparse.Namespace:
     parser.add_argument("--batch-norm", action="store_true")
     parser.add_argument("--rendezvous", type=Path, help="a new file, on a disk that ranks share")
     parser.add_argument("--checkpoint", type=Path, help="save here every 10 steps, and resume")
-    parser.add_argument("--die-at", type=int, metavar="STEP", help="kill the last rank there")
+    parser.add_argument("--die-at", type=int, metavar="STEP", help="kill the last rank at this step")
     parser.add_argument("--out", type=Path, help="write the weights here, as JSON")
     return parser.parse_args()
 
@@ -70,7 +70,7 @@ def main() -> None:
         dist.init_process_group(backend, init_method=meet, rank=RANK, world_size=WORLD_SIZE)
 
     torch.manual_seed(0)
-    images = torch.randn(2048, 64)  # made up: the task is to find the brightest of ten pixels
+    images = torch.randn(2048, 64)  # the label is the brightest of the first ten pixels
     labels = images[:, :10].argmax(1)
     norm = nn.BatchNorm1d(32) if args.batch_norm else nn.LayerNorm(32)
     net = nn.Sequential(nn.Linear(64, 32), norm, nn.GELU(), nn.Linear(32, 10)).to(device)
@@ -83,7 +83,7 @@ def main() -> None:
     for step in range(first, args.steps):
         if step == args.die_at and RANK == WORLD_SIZE - 1:
             os.kill(os.getpid(), signal.SIGKILL)
-        # The step alone decides the whole batch, and each rank takes its share of that.
+        # The batch depends only on the step. Each rank takes its share of that batch.
         order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(step))
         rows = order[: args.batch * WORLD_SIZE][RANK::WORLD_SIZE]
         loss = nn.functional.cross_entropy(model(images[rows].to(device)), labels[rows].to(device))
