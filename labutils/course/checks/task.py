@@ -87,7 +87,7 @@ class Task:
         self.file = self.file_pattern.format(case=case, target=self.target)
         self.table = tables.read(lesson.folder / f"{self.name}.yaml", self.table_type)
         timed_as = Mode.REHEARSAL if self.target == "cpu" else self.mode
-        self.time_limit_seconds: float | None = TIME_LIMIT_SECONDS[timed_as]
+        self.time_limit_seconds: float = TIME_LIMIT_SECONDS[timed_as]
         self._last_checked_text: str | None = None
         self._passed_mark = self.workspace.folder / f".{self.file}.{self.target}.passed"
         self.give_files()

@@ -1,5 +1,6 @@
 """The checks of lesson 10: fine-tune a language model."""
 
+import math
 import shlex
 from collections.abc import Callable
 from functools import cached_property
@@ -131,7 +132,7 @@ class PortATrainer(Task):
 
     def attempt(self, options: str = "") -> CheckResult:
         if "--model" in shlex.split(options):  # a download, or a large model, can take any time
-            self.time_limit_seconds = None
+            self.time_limit_seconds = math.inf
         adapter = self.workspace.folder / _ADAPTER / "adapter_config.json"
         adapter.unlink(missing_ok=True)
         # This run is first, since most of CUDA's settings act in it.
