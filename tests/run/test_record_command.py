@@ -82,7 +82,8 @@ with torch.inference_mode():
 """
     run(code, "--report", "before.json")
     done = run(code.replace(".eval()", ""), "--against", "before.json", device="npu")
-    assert "after step 1, differs" in done.stderr and "train here, and eval there" in done.stderr
+    assert "after step 1, differs" in done.stderr
+    assert "train in this run, and eval in the original" in done.stderr
 
 
 def test_every_rank_stops_and_draws_numbers_of_its_own(run, tmp_path):
