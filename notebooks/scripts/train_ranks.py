@@ -42,7 +42,7 @@ def parse_args() -> argparse.Namespace:
     parser.add_argument("--batch-norm", action="store_true")
     parser.add_argument("--rendezvous", type=Path, help="a new file, on a disk that ranks share")
     parser.add_argument("--checkpoint", type=Path, help="save here every 10 steps, and resume")
-    parser.add_argument("--die-at", type=int, metavar="STEP", help="kill the last rank at this step")
+    parser.add_argument("--die-at", type=int, metavar="STEP", help="kill the last rank at STEP")
     parser.add_argument("--out", type=Path, help="write the weights here, as JSON")
     return parser.parse_args()
 
