@@ -10,4 +10,9 @@ shard_the_llama:
     target: hpu
     edits:
       'get_model_state_dict(llama, options=whole)': '{n: w.cpu() for n, w in llama.state_dict().items()}'
-    says: ✗ only rank 0's shards
+    says: ✗ only one rank's shards
+  - is: a whole model kept beside the shards
+    target: npu
+    edits:
+      "steps = Steps": "spare = make_model().to(device)\nsteps = Steps"
+    says: ✗ keeps 12 bytes on its card

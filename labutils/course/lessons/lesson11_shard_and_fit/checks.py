@@ -2,36 +2,44 @@
 
 import math
 import re
+import shutil
+import statistics
 from collections.abc import Callable
+from dataclasses import replace
 
 import msgspec
 
 from labutils.course.checks.result import CheckResult, Grade, Wrong
 from labutils.course.checks.task import NOT_SOLVED, Task, require_device
-from labutils.run import losses
+from labutils.course.checks.training import require_agreement, require_go
+from labutils.run import comparison, losses, verdict
 from labutils.run.losses import Agreement, LossCurve
 from labutils.run.probes import Probe
-from labutils.run.record import RunRecord
+from labutils.run.record import ProcessRecord, RunRecord
+from labutils.run.trace import Trace
 from labutils.system import files
 from labutils.targets import Mode
 
 _WEIGHTS, _OUT = "my_weights.pt", "my_shard.json"
-_MAX_SHARE_AT_REST = 0.55
-"""Of the weights, on one of two ranks. An odd number of rows does not split evenly."""
+_PROBES = (Probe.VERDICT, Probe.SHARDS, Probe.ROWS, Probe.WRITES)
+_MAX_COPIES_OF_WEIGHTS = 1.01
+"""On all ranks together, between steps. FSDP1 pads its shards a little."""
+_MAX_BYTES_PER_WEIGHT = 11
+"""On one of two ranks. Its shards take 8, and a whole float32 copy takes 4 more."""
 
 
 def check_state_bytes(answer: Callable[[int, int, int], float]) -> None:
     cases = [
-        (1000, 0, 1, "A trained weight has a gradient, and two numbers in AdamW: all in float32."),
+        (1000, 0, 1, "A trained weight, its gradient and AdamW's two numbers are all float32."),
         (0, 1000, 1, "A frozen weight is in bfloat16, and has no gradient or state."),
-        (8000, 0, 8, "All four are sharded."),
+        (8000, 0, 8, "The weights, the gradients and the optimizer's state are all sharded."),
         (40, 8000, 4, "Frozen weights are sharded too."),
     ]
     for trained, frozen, ranks, why in cases:
         got, right = answer(trained, frozen, ranks), (16 * trained + 2 * frozen) // ranks
         if not math.isclose(got, right):
             call = f"state_bytes({trained}, {frozen}, {ranks})"
-            raise Wrong(f"{call} gave {got!r}, where {right} is right. {why}")
+            raise Wrong(f"{call} gave {got!r}, but {right} is right. {why}")
 
 
 def check_rank_loss(answer: Callable[[float, int, int, int], float]) -> None:
@@ -43,64 +51,101 @@ def check_rank_loss(answer: Callable[[float, int, int, int], float]) -> None:
         if not math.isclose(got, right, rel_tol=1e-5):
             raise Wrong(
                 f"The ranks have summed losses of {sums}, over {counts} tokens. The mean of your "
-                f"answers is {got:.4g}, and one process would have {right:.4g}."
+                f"answers is {got:.4g}, but one process would have {right:.4g}."
             )
 
 
-class OneProcessResult(msgspec.Struct):
-    """What check_weights.py found."""
+class SavedWeights(msgspec.Struct):
+    """What check_weights.py found in the reader's file of weights."""
 
     weight_count: int
-    losses: list[float]
+    """Of the small Llama."""
     fault: str | None
-    """What is wrong with the reader's file of weights."""
     gap: float
-    """Between the losses of the saved model and of the trained one."""
+    """Between the losses of the saved model and of the reference, on one batch."""
 
 
-def _require_sharding(run: RunRecord, weight_count: int) -> None:
-    if not run.trainers:
-        raise Wrong("No optimizer took a step.")
-    shards = run.trainers[0].shards
-    if shards.strays:
+def _require_shards_between_steps(run: RunRecord, weight_count: int) -> None:
+    if len(run.trainers) != 2:
+        raise Wrong(f"{len(run.trainers)} of the 2 ranks took an optimizer's step.", "differs")
+    first, second = (rank.shards.between_steps / weight_count for rank in run.trainers)
+    if first + second > _MAX_COPIES_OF_WEIGHTS:
         raise Wrong(
-            f"{shards.strays} of the optimizer's weights are no longer the model's, so its "
-            "steps do not train them.",
-            "optimizer",
-        )
-    require_device(run, run.target)
-    if shards.between_steps > _MAX_SHARE_AT_REST * weight_count:
-        raise Wrong(
-            f"Between steps, rank 0 holds {shards.between_steps / weight_count:.0%} of the "
-            "weights. On two ranks it needs only half.",
+            f"Between steps, rank 0 holds {first:.0%} of the weights and rank 1 holds "
+            f"{second:.0%}. So both ranks hold some of the same weights.",
             "start",
         )
-    if shards.most_in_forward >= weight_count:
+    if strays := max(rank.shards.strays for rank in run.trainers):
         raise Wrong(
-            "The weights are sharded between steps, but during the forward pass rank 0 holds "
-            "all of them at once. A model that is too large for one card would fail there.",
-            "layers",
+            f"{strays} of the optimizer's weights are no longer the model's, so its steps do "
+            "not train the model.",
+            "optimizer",
         )
 
 
-def judge_shards(run: RunRecord, curve: LossCurve, alone: OneProcessResult) -> CheckResult:
-    _require_sharding(run, alone.weight_count)
-    found = losses.compare(curve, LossCurve("cpu", Mode.HARDWARE, 0.0, alone.losses))
-    if found.agreement is Agreement.OTHER_LENGTH:
-        raise Wrong(f"It recorded {len(curve.losses)} steps. Keep all {len(alone.losses)}.")
-    if found.agreement is Agreement.LEAVES:
-        raise Wrong(f"Its losses are not one process's: {found.gap}.", "differs")
-    if alone.fault:
-        raise Wrong(f"The training is right, but {_WEIGHTS} {alone.fault}.", "file")
-    if not alone.gap <= found.gap.allowed:
-        raise Wrong(f"{_WEIGHTS} opens, but these are not the trained weights.", "file")
+def _require_no_whole_model(rank: ProcessRecord, weight_count: int) -> None:
+    if rank.shards.most_in_forward >= weight_count:
+        raise Wrong(
+            f"The weights are sharded between steps, but in the forward pass rank {rank.rank} "
+            "gathers all of them at once. A model that is too large for one card would fail there.",
+            "layers",
+        )
+    if rank.shards.kept_bytes > _MAX_BYTES_PER_WEIGHT * weight_count:
+        raise Wrong(
+            f"After a step, rank {rank.rank} keeps {rank.shards.kept_bytes / weight_count:.0f} "
+            "bytes on its card for each weight of the model. Its shards of the weights, the "
+            "gradients and the optimizer's state need only 8.",
+            "copy",
+        )
+
+
+def _merge_ranks(run: RunRecord) -> RunRecord:
+    """Return the run as one process, whose loss is the mean of the ranks' losses.
+
+    Each rank has only a part of the input, the gradient and the update, so those are left out.
+    """
+    steps = []
+    for ranks in zip(*(rank.trace.steps for rank in run.trainers), strict=False):
+        loss = statistics.fmean(math.nan if step.loss is None else step.loss for step in ranks)
+        steps.append(replace(ranks[0], loss=loss, input=None, gradient=None, update=None))
+    first = run.trainers[0]
+    return replace(run, processes=[replace(first, trace=Trace(steps=steps))])
+
+
+def judge_shards(
+    run: RunRecord, curve: LossCurve, saved: SavedWeights, reference: RunRecord
+) -> CheckResult:
+    """`curve` is what the run wrote with `--out`. `reference` is the same job in one process."""
+    _require_shards_between_steps(run, saved.weight_count)
+    require_device(run, run.target)
+    for rank in run.trainers:
+        _require_no_whole_model(rank, saved.weight_count)
+
+    recording = comparison.make_recording(reference)
+    found = require_agreement(_merge_ranks(run), recording, "Two ranks against one process")
+    require_go(verdict.decide(run, comparison=found))
+    rows, all_rows = [rank.rows for rank in run.trainers], reference.trainers[0].rows
+    if max(rows) >= all_rows:
+        message = f"The ranks read {rows[0]} and {rows[1]} rows. Each needs half of {all_rows}."
+        raise Wrong(message, "differs")
+    expected = [step.loss or 0.0 for step in recording.traces[0].steps]
+    written = losses.compare(curve, LossCurve("cpu", Mode.HARDWARE, 0.0, expected))
+    if written.agreement is not Agreement.FOLLOWS:
+        raise Wrong(f"The losses in {_OUT} are not those of one process.", "differs")
+
+    if all(_WEIGHTS in rank.written_files for rank in run.trainers):
+        raise Wrong(f"Both ranks write {_WEIGHTS}. Two writers can damage a file.", "writers")
+    if saved.fault:
+        raise Wrong(f"The training is right, but {_WEIGHTS} {saved.fault}.", "file")
+    if not saved.gap <= written.gap.allowed:
+        raise Wrong(f"{_WEIGHTS} opens, but it does not hold the last step's weights.", "file")
     shards = run.trainers[0].shards
     return CheckResult(
         Grade.RIGHT,
-        f"Rank 0 holds {shards.between_steps / alone.weight_count:.0%} of the weights between "
-        f"steps, and at most {shards.most_in_forward / alone.weight_count:.0%} in a forward pass. "
-        f"The losses are one process's ({found.gap}), and {_WEIGHTS} is the whole trained model, "
-        "on the CPU.",
+        f"Rank 0 holds {shards.between_steps / saved.weight_count:.0%} of the weights between "
+        f"steps, and at most {shards.most_in_forward / saved.weight_count:.0%} in a forward pass. "
+        f"The losses are the same as in one process ({written.gap}). {_WEIGHTS} holds the whole "
+        "trained model, on the CPU.",
     )
 
 
@@ -113,10 +158,13 @@ class ShardTheLlama(Task):
     def attempt(self) -> CheckResult:
         if not self.is_edited():
             return NOT_SOLVED
-        (self.workspace.folder / _WEIGHTS).unlink(missing_ok=True)
+        weights = self.workspace.folder / _WEIGHTS
+        shutil.rmtree(weights, ignore_errors=True)  # a sharded checkpoint is a folder
+        weights.unlink(missing_ok=True)
         script = f"{self.file} {self.target} --weights {_WEIGHTS} --out {_OUT}"
-        run = self.run(f"torchrun --nproc-per-node 2 {script}", probes=[Probe.SHARDS])
-        return judge_shards(run, self.read_curve(_OUT), self._train_in_one_process())
+        run = self.run(f"torchrun --nproc-per-node 2 {script}", probes=_PROBES)
+        curve = self.read_curve(_OUT)
+        return judge_shards(run, curve, *self._train_in_one_process())
 
     def explain_crash(self, error: str, opening: str = "It stops with an error.") -> Wrong:
         if re.search("Connection (closed|reset) by peer", error):
@@ -124,8 +172,9 @@ class ShardTheLlama(Task):
             return Wrong(words, "collective")
         return super().explain_crash(error, opening)
 
-    def _train_in_one_process(self) -> OneProcessResult:
-        script, out = ".check_weights.py", ".one_process.json"
+    def _train_in_one_process(self) -> tuple[SavedWeights, RunRecord]:
+        script, out = ".check_weights.py", ".saved_weights.json"
         self.workspace.give(script, (self.lesson.files / "check_weights.py").read_bytes())
-        self.run(f"python {script} {_WEIGHTS} {out}", silently=True)
-        return files.load(self.workspace.folder / out, OneProcessResult)
+        reference = self.run(f"python {script} {_WEIGHTS} {out}", probes=_PROBES, silently=True)
+        on_cpu = replace(reference, target="cpu", mode=Mode.HARDWARE)
+        return files.load(self.workspace.folder / out, SavedWeights), on_cpu

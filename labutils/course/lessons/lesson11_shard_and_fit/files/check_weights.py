@@ -18,12 +18,15 @@ from small_llama import make_model
 def load_weights(path: Path, model: torch.nn.Module) -> str | None:
     """Load the file into the model, or say why it is not a whole model on the CPU."""
     if not path.is_file():
-        return "is missing"
-    weights = torch.load(path, weights_only=False)
+        return "is a folder, and not one file" if path.exists() else "is missing"
+    try:
+        weights = torch.load(path, weights_only=False)
+    except Exception as error:
+        return f"does not open with torch.load, which raises {type(error).__name__}"
     if not isinstance(weights, dict) or not all(map(torch.is_tensor, weights.values())):
         return "is not a dictionary of tensors"
     if any(type(w) not in (torch.Tensor, torch.nn.Parameter) for w in weights.values()):
-        return "holds only rank 0's shards, as DTensors"
+        return "holds only one rank's shards, and not whole tensors"
     if not all(weight.is_cpu for weight in weights.values()):
         return "holds tensors on the device, so it needs a card to open"
     try:
@@ -43,14 +46,11 @@ def main() -> None:
         optimizer.zero_grad()
 
     saved, probe = make_model(), Steps(torch.device("cpu"))
-    result = {
-        "format": 1,
-        "weight_count": sum(weight.numel() for weight in trained.parameters()),
-        "losses": steps.losses,
-        "fault": load_weights(weights_file, saved),
-        "gap": abs(probe.loss(saved, STEPS) - probe.loss(trained, STEPS)).item(),
-    }
-    out.write_text(json.dumps(result))
+    fault = load_weights(weights_file, saved)
+    with torch.no_grad():
+        gap = abs(probe.loss(saved, STEPS) - probe.loss(trained, STEPS)).nan_to_num(1.0).item()
+    count = sum(weight.numel() for weight in trained.parameters())
+    out.write_text(json.dumps({"format": 1, "weight_count": count, "fault": fault, "gap": gap}))
 
 
 if __name__ == "__main__":

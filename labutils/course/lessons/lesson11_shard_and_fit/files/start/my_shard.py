@@ -1,6 +1,6 @@
 """Train the small Llama on several ranks, and save its weights for a computer with no card.
 
-Every rank holds the whole model. Shard it, so that none does while it trains.
+Your task is to shard the model, so that no rank holds all of it during training.
 """
 
 import argparse
