@@ -13,9 +13,9 @@ EXAMPLE = Path(__file__).parents[2] / "docs/example"
 CUT_OFF = Path(__file__).with_name("cut_off.js").read_text()
 
 
-def upload(reader, name):
+def upload(reader, button, name):
     with reader.page.expect_file_chooser() as chooser:
-        reader.page.locator(".widget-upload").click()
+        reader.page.locator(".widget-upload", has_text=button).click()
     chooser.value.set_files(EXAMPLE / name)
 
 
@@ -44,10 +44,14 @@ def test_a_reader_takes_an_upload_to_a_go(reader, jupyter):
     reader.open("upload.ipynb")
     for words in wanted[:3]:
         reader.run(words)
-    upload(reader, "train.py")
-    reader.sees("Using train.py. Files uploaded: 1")
-    upload(reader, "config.yaml")
-    reader.sees("Files uploaded: 2")
+    upload(reader, "New project", "train.py")
+    reader.sees("Using train.py. Its project has 1 file")
+    page.get_by_role("button", name="Remove project").click()
+    reader.sees("Removed uploads. Using train_transformer_cuda.py")
+    upload(reader, "New project", "train.py")  # the very same file
+    reader.sees("Using train.py. Its project has 1 file")
+    upload(reader, "Add files", "config.yaml")
+    reader.sees("Its project has 2 files")
 
     reader.run_all()
     sheet = reader.sees(r"No-go: train.py on hpu[\s\S]*detach\(\).double\(\)")

@@ -2,21 +2,37 @@
 
 import io
 import os
+import re
 import shutil
 import zipfile
+from dataclasses import replace
 from datetime import datetime
 
 import nbformat
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-from labutils import targets
+from labutils import porting, targets
+from labutils.course import lessons
 from labutils.course.lab import Lab
 from labutils.course.reader import linked, workspace
+from labutils.course.reader.merge import merge
 from labutils.course.reader.uploads import Uploads
-from labutils.course.views import display
-from labutils.course.views.project_picker import make_uploader
+from labutils.course.views import display, sheet
+from labutils.course.views.project_picker import ProjectPicker
 from labutils.errors import BadInput
+from labutils.rehearsal.schemas import FindingKind
+from labutils.run import report
+from labutils.run.record import (
+    ErrorCause,
+    LinesRun,
+    Location,
+    Observation,
+    ProcessRecord,
+    RunError,
+    RunRecord,
+)
+from labutils.targets import Mode
 
 TRAINING = """import torch
 model = torch.nn.Linear(2, 1).cuda()
@@ -101,14 +117,128 @@ def test_a_new_port_keeps_edits_and_follows_the_original_elsewhere(mine, lab, tm
     assert "edits are kept in train.py" in shown() and "# mine" in edited.read_text()
     assert "y = x" in (copy_in(lab) / "helper.py").read_text()
 
-    (tmp_path / "train.py").write_text("print('new')\n")
-    for _ in range(2):
-        mine.port()
-        assert "The original has changed since you edited train.py" in shown()
-    assert not (copy_in(lab) / "helper.py").exists()
     edited.unlink()
     mine.port()
-    assert edited.read_text() == "print('new')\n" and "Your edits" not in shown()
+    assert "print('ran')" in edited.read_text() and "Your edits" not in shown()
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "merged"),
+    [
+        (b"A b\nc\nd\n", b"a b\nc\nd\ne", b"A b\nc\nd\ne"),
+        (b"A b\nc\nd\n", b"a B\nC\nd\n", b"A B\nC\nd\n"),  # other words of one line
+        (b"A b\nc\nD\n", b"A b\nc\nd\n", b"A b\nc\nD\n"),  # one change is in both
+        (b"a b\nd\n", b"x\na b\nc\nd\n", b"x\na b\nd\n"),
+        (b"A b\nc\nd\n", b"X b\nc\nd\n", None),
+        (b"a b\nd\n", b"a b\nC\nd\n", None),  # one deletes what the other changes
+    ],
+)
+def test_a_merge_has_both_changes_or_is_refused(first, second, merged):
+    base = b"a b\nc\nd\n"
+    assert merge(base, first, second) == merge(base, second, first) == merged
+
+
+def test_a_changed_original_voids_the_sheet_and_keeps_the_edits(mine, lab, tmp_path, shown):
+    mine.port()
+    mine.edit({"'ran'": "'edited'"})
+    mine.rehearse()
+    (tmp_path / "train.py").write_text("import helper\nprint('new')\nprint('ran')\n")
+    shown()
+    mine.sheet()  # with no port() before it
+    assert "ported again: train.py" in (text := shown()) and "has not been run" in text
+    mine.rehearse()
+    assert "new\nedited\n" in shown()
+
+
+def test_edits_that_conflict_with_a_new_version_are_set_aside(mine, lab, tmp_path, shown):
+    mine.port()
+    for number in (1, 2):
+        (copy_in(lab) / "train.py").write_text(f"print('mine{number}')\n")
+        (tmp_path / "train.py").write_text(f"print('new{number}')\n")
+        mine.rehearse()
+        assert f"new{number}\n" in (text := shown()) and f"yours{number}/train.py" in text
+    kept = sorted(lab.scratch.glob("*.yours*/train.py"))
+    assert [path.read_text() for path in kept] == ["print('mine1')\n", "print('mine2')\n"]
+
+
+def test_the_port_to_any_follows_the_edits_to_the_first_copy(mine, lab, shown):
+    mine.port()
+    one = mine.to("any", with_edits=True)
+    (copy_in(lab) / "extra.py").write_text("mine = 1\n")
+    for old, new in (("x.to", "x.float().to"), ("float()", "half()")):  # a line that both port
+        mine.edit({old: new})
+        one.port()
+        (helper,) = lab.scratch.glob("*-any/helper.py")
+        assert new in helper.read_text() and "anydevice.TYPE" in helper.read_text()
+    assert helper.with_name("extra.py").exists() and "conflict" not in shown()
+    mine.edit({"'npu'": "'cpu'"})
+    one.port()
+    assert "helper.py: your edits conflict with this port" in shown()
+
+
+def test_the_sample_gets_our_solution_until_the_reader_edits_it(lab, shown):
+    shutil.copy(lessons.FOLDER / "scripts/train_transformer_cuda.py", lab.scratch)
+    mine = lab.open_project()
+    one, ported = mine.to("any", with_edits=True), lab.scratch / "sample-any" / mine.script
+    mine.port()
+    one.port()
+    assert "our solution" in shown() and "torch.tensor(losses).double()" in ported.read_text()
+    mine.edit({".double()": ".cpu().double()"})
+    one.port()
+    assert "conflict" not in shown() and "device=device).cpu().double()" in ported.read_text()
+
+
+def test_a_zip_has_the_edits_and_keeps_a_link_as_a_link(lab, linked_project):
+    root, disk = linked_project
+    (root / "train.py").write_text("x = 1\n")
+    mine = lab.open_project("train.py", str(root))
+    mine.port()
+    mine.edit({"1": "2"}, "train.py")
+    mine.save_zip()
+    top = zipfile.Path(f"{copy_in(lab)}.zip", f"{copy_in(lab).name}/")
+    assert (top / "train.py").read_text() == "x = 2\n" and (top / "empty").is_dir()
+    assert (top / "checkpoints").read_text() == str(disk)
+
+
+def show_sheet(tmp_path, code, error=None, observations=()):
+    """Show the sheet of a run that is built here, in which every line ran."""
+    (tmp_path / "train.py").write_text(code)
+    lines = [LinesRun("train.py", None, list(range(1, code.count("\n") + 2)))]
+    process = ProcessRecord(error=error, lines=lines, observations=[*observations], device_ops=1)
+    record = RunRecord("hpu", Mode.REHEARSAL, 1 if error else 0, processes=[process])
+    judged = report.judge(replace(record, folder=tmp_path, script="train.py"))
+    scanned = porting.scan([tmp_path / "train.py"], "hpu")
+    scanned = replace(scanned, findings=[replace(f, path="train.py") for f in scanned.findings])
+    sheet.show(tmp_path, "train.py", scanned, judged)
+    return scanned.findings
+
+
+@pytest.mark.parametrize("cause", [ErrorCause.SCRIPT, ErrorCause.NOT_MODELLED])
+def test_a_line_that_stops_the_run_shows_every_remedy(tmp_path, shown, cause):
+    error = RunError("RuntimeError", "no", cause, Location("train.py", 2))
+    code = "import torch\ntorch.cuda.nvtx.range_push(x.cuda().double())"
+    findings = show_sheet(tmp_path, code, error)
+    text = shown()
+    assert len(findings) > 1 and all(found.remedy in text for found in findings)
+    assert "Cleared" not in text
+
+
+def test_only_what_costs_speed_is_listed_as_that(tmp_path, shown):
+    kinds = FindingKind.UNSUPPORTED, FindingKind.CPU_FALLBACK
+    seen = [Observation(kind, Location("train.py", 1), f"<{kind}>") for kind in kinds]
+    show_sheet(tmp_path, "x = 1", observations=seen)
+    risks, speed = shown().split("These only make it slower")
+    assert "<unsupported>" in risks and "<cpu-fallback>" in speed and "<unsupported>" not in speed
+
+
+def test_a_notebooks_failure_shows_only_the_readers_frames(lab, tmp_path, shown):
+    cells = [new_code_cell("import json\n\ndef f():\n    json.loads('')"), new_code_cell("f()")]
+    nbformat.write(new_notebook(cells=cells), tmp_path / "mine.ipynb")
+    lab.open_project(str(tmp_path / "mine.ipynb")).rehearse(ported=False)
+    text = shown()
+    assert re.findall('File "(.*)", line', text) == ["mine.ipynb:cell 2", "mine.ipynb:cell 1"]
+    assert "    json.loads('')\n" in text and "\njson.decoder.JSONDecodeError" in text
+    assert "raise JSONDecodeError" not in text
 
 
 def test_two_projects_with_one_name_do_not_share_a_copy(lab, tmp_path):
@@ -154,25 +284,42 @@ def upload(button, contents):
     button.value = [{**details, "name": n, "content": memoryview(c)} for n, c in contents.items()]
 
 
-def controls(lab):
-    project = lab.open_project()
-    row, note = make_uploader(project, Uploads(lab.scratch)).children
-    return project, *row.children, note
+def open_picker(lab):
+    return lab.open_project(), ProjectPicker(Uploads(lab.scratch))
 
 
-def test_uploads_add_up_and_outlive_the_cell(lab):
-    project, button, chooser, note = controls(lab)
-    assert project.is_sample
-    upload(button, {"model.py": b"x = 1"})
-    upload(button, {"train2.py": b"import model", "settings.yaml": b"a: 1"})
-    assert (project.script, project.is_sample) == ("train2.py", False) and ": 3." in note.value
-    again = lab.open_project()
-    again.port()
-    assert again.script == "train2.py" and len(os.listdir(copy_in(lab))) == 3
-    chooser.value = "model.py"
-    assert lab.open_project().script == "model.py"
-    chooser.value = ""
+def test_each_upload_is_a_project_and_outlives_the_cell(lab):
+    project, picker = open_picker(lab)
+    one = project.to("any")
+    assert project.is_sample and picker.remove.disabled
+    upload(picker.new_project, {"train.py": b"x = 1"})
+    upload(picker.new_project, {"other.py": b"import model"})
+    upload(picker.add_files, {"model.py": b"", "settings.yaml": b"a: 1"})
+    assert project.script == one.script == "other.py" and "3 files" in picker.note.value
+    lab.open_project().port()
+    assert set(os.listdir(copy_in(lab))) == {"other.py", "model.py", "settings.yaml"}
+    upload(picker.new_project, {"settings.yaml": b""})
+    assert "needs a Python script" in picker.note.value and project.script == "other.py"
+    picker.chooser.label = "uploads/train.py"
+    assert lab.open_project().script == "train.py"
+    picker.chooser.label = "Our sample"
     assert lab.open_project().is_sample
+
+
+@pytest.mark.parametrize("is_edited", [False, True])
+def test_a_project_can_be_removed_but_edits_stay(lab, is_edited):
+    project, picker = open_picker(lab)
+    upload(picker.new_project, {"train.py": b"x = 1"})
+    project.port()
+    if is_edited:
+        project.edit({"1": "2"})
+    picker.remove.click()
+    assert project.is_sample and not (lab.scratch / "uploads").exists()
+    assert (lab.scratch / "uploads-npu").exists() == is_edited
+    assert ("still in uploads-npu" in picker.note.value) == is_edited
+    upload(picker.new_project, {"train.py": b"x = 1"})
+    with pytest.raises(BadInput, match="no ported copy yet"):  # it does not get the old one
+        project.sheet()
 
 
 def zipped(contents):
@@ -184,11 +331,12 @@ def zipped(contents):
 
 
 def test_a_zip_is_unpacked_and_a_bad_one_is_named(lab):
-    project, button, _, note = controls(lab)
+    project, picker = open_picker(lab)
+    button, note = picker.new_project, picker.note
     upload(button, {"bad.zip": zipped({"ok.py": "", "../out.py": ""})})
-    assert "lies outside" in note.value and project.is_sample
+    assert "is outside" in note.value and project.is_sample
     upload(button, {"cut.zip": b"PK"})
-    assert "Cannot unpack cut.zip" in note.value and Uploads(lab.scratch).list_files() == []
+    assert "Cannot unpack cut.zip" in note.value and not (lab.scratch / "uploads").exists()
     upload(button, {"p.zip": zipped({"p-main/main.py": "", "p-main/lib/train.py": ""})})
     assert project.script == "main.py" and (lab.scratch / "uploads/lib/train.py").exists()
 
@@ -224,7 +372,7 @@ def test_a_notebook_brings_its_imports_and_its_rows_show_their_cells_code(tmp_pa
     shown()
     assert mine.sheet() and f"runs on the CPU.\n    {last.replace('cuda', 'npu')}" in shown()
     mine.operators()
-    assert "mode | int64 | 1 | fallback" in shown()
+    assert "mode int64 | 1 | fallback" in shown()
 
 
 @pytest.mark.slow

@@ -1,11 +1,10 @@
 """The reader's script on its way through lesson 09. Only copies are ever changed or run."""
 
 import collections
-import contextlib
 import os
 import shlex
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,10 +13,17 @@ import msgspec
 from labutils import doctor, porting, targets
 from labutils.course import measurements
 from labutils.course.reader import linked, store
-from labutils.course.reader.ported import PortedCopy, hash_files, read_text
+from labutils.course.reader.ported import (
+    CopyUpdate,
+    PortedCopy,
+    hash_files,
+    read_if_text,
+    read_text,
+)
 from labutils.course.reader.source import Source
 from labutils.course.runner import Runner
 from labutils.course.views import display, project_views, sheet, widgets
+from labutils.course.views.project_views import ManualEdit
 from labutils.doctor.privacy import Scrubber
 from labutils.errors import BadInput, require_choice
 from labutils.plan import page
@@ -37,6 +43,7 @@ from labutils.system.text import strip_controls
 from labutils.targets import Mode
 
 SAMPLE = "sample"
+_SAMPLE_SOLUTION = "losses, device=device", "losses"
 _LAST_LINES = 40
 _MOST_RANKS = 16
 _PLAN = "plan.html"
@@ -54,11 +61,19 @@ class _RunOptions:
 
 
 @dataclass(frozen=True)
+class _Port:
+    result: porting.ScanResult
+    repeated_edits: list[ManualEdit]
+    update: CopyUpdate
+
+
+@dataclass(frozen=True)
 class _PastRun:
     name: str
     copy: Path | None
     """The ported copy that ran, or None for the original."""
     hashes: dict[str, str]
+    original_hashes: dict[str, str]
     stored: StoredRun
 
 
@@ -81,22 +96,35 @@ def _make_paths_relative(result: porting.ScanResult, root: Path) -> porting.Scan
 
 
 class Project:
-    def __init__(self, runner: Runner, source: Source, to: str | None = None) -> None:
-        self._runner, self._to = runner, to or runner.target.name
+    def __init__(
+        self,
+        runner: Runner,
+        find_source: Callable[[], Source],
+        to: str | None = None,
+        edits_from: "Project | None" = None,
+    ) -> None:
+        """`find_source` is called at each use, since the reader may select another upload."""
+        self._runner, self._find_source = runner, find_source
+        self._to, self._edits_from = to or runner.target.name, edits_from
         self._scratch = runner.workspace.folder
         self._workspace = self._scratch.parent if runner.workspace.is_kept else self._scratch
-        self.use_source(source)
 
-    def use_source(self, source: Source) -> None:
-        self._source = source
-        self.script = str(source.script.relative_to(source.root))
-        self.is_sample = source.label == SAMPLE
-        self._copy = PortedCopy(self._scratch / f"{source.label}-{self._to}")
+    @property
+    def _source(self) -> Source:
+        return self._find_source()
 
-    def _require_copy(self) -> Path:
-        if not self._copy.folder.exists():
-            raise BadInput("There is no ported copy yet. Run the cell with port() first.")
-        return self._copy.folder
+    @property
+    def _copy(self) -> PortedCopy:
+        return PortedCopy(self._scratch / f"{self._source.label}-{self._to}")
+
+    @property
+    def script(self) -> str:
+        source = self._source
+        return str(source.script.relative_to(source.root))
+
+    @property
+    def is_sample(self) -> bool:
+        return self._source.label == SAMPLE
 
     def _scan(self, folder: Path) -> porting.ScanResult:
         return _make_paths_relative(porting.scan([folder], self._to), folder)
@@ -106,43 +134,66 @@ class Project:
         with self._source.make_temporary_copy(self._workspace) as folder:
             project_views.show_findings(self._scan(folder))
 
-    @contextlib.contextmanager
-    def _port_temporary_copy(self) -> Iterator[tuple[Path, porting.ScanResult]]:
+    def _repeat_edits(self, folder: Path, other: PortedCopy) -> list[ManualEdit]:
+        """Make the other copy's edits in a new port. With none, our sample gets its solution."""
+        names = other.list_edited()
+        if self.is_sample and not names:
+            before = (folder / self.script).read_text(encoding="utf-8")
+            after = before.replace(*_SAMPLE_SOLUTION)
+            (folder / self.script).write_text(after, encoding="utf-8")
+            title = f"{self.script}: our solution, because you have not edited your copy"
+            return [ManualEdit(title, before, after)]
+        texts = {name: read_if_text(folder / name) for name in names}
+        conflicts = other.repeat_edits(folder)
+        edits = []
+        for name in names:
+            title = f"{name}: your edits, copied"
+            if name in conflicts:
+                title = f"{name}: your edits conflict with this port. Make them in this copy too."
+            edits.append(ManualEdit(title, texts[name], read_if_text(folder / name)))
+        return edits
+
+    def _update_copy(self, keep_edits: bool) -> _Port:
+        """Port the original as it is now, and merge that into the copy."""
         with self._source.make_temporary_copy(self._workspace) as folder:
             result = porting.port(folder, self._to)
             saving.write_in_place(result)
-            yield folder, _make_paths_relative(result, folder)
+            edits = self._repeat_edits(folder, self._edits_from._copy) if self._edits_from else []
+            update = self._copy.update(folder, keep_edits)
+        return _Port(_make_paths_relative(result, folder), edits, update)
+
+    def _require_copy(self) -> Path:
+        """Return the ported copy. It follows the original first, so it is never of older files."""
+        if not self._copy.folder.exists():
+            raise BadInput(f"{self.script} has no ported copy yet. Run the cell with port() first.")
+        project_views.show_update(self._update_copy(keep_edits=True).update, self._scratch)
+        return self._copy.folder
 
     def port(self) -> None:
-        """Port a copy into the workspace, and show the changes. Edited files there stay."""
-        with self._port_temporary_copy() as (folder, result):
-            edited, behind = self._copy.update(folder, keep_edits=self._runner.workspace.is_kept)
-        project_views.show_port(result)
-        remarks = [f"Your edits are kept in {', '.join(edited)}."] if edited else []
-        if behind:
-            remarks.append(f"The original has changed since you edited {', '.join(behind)}.")
-        if edited:
-            remarks.append("For a new port of a file, rename or delete it, and run this again.")
-        name = f"{self._copy.folder.name}/{self.script}"
-        display.show(
-            f"<p>The ported copy: {widgets.render_editor_link(self._scratch, name)}</p>"
-            + display.render_paragraphs(remarks),
-            "\n".join([f"The ported copy: {name}", *remarks]),
-        )
+        """Port a copy into the workspace, and show the changes. The reader's edits there stay."""
+        port = self._update_copy(keep_edits=self._runner.workspace.is_kept)
+        project_views.show_port(port.result)
+        for edit in port.repeated_edits:
+            project_views.show_manual_edit(edit)
+        project_views.show_copy(port.update, self._copy.folder, self.script)
 
-    def to(self, name: str) -> "Project":
-        """The same original with a ported copy of its own: for "hpu", "npu" or "any"."""
-        names = (*targets.REHEARSABLE, destination.ANY)
-        return Project(self._runner, self._source, require_choice("destination", name, names))
+    def to(self, name: str, *, with_edits: bool = False) -> "Project":
+        """Return the same original with a ported copy of its own, for "hpu", "npu" or "any".
+
+        With `with_edits`, the reader's edits to this copy are made in that one too.
+        """
+        name = require_choice("destination", name, (*targets.REHEARSABLE, destination.ANY))
+        edits_from = self if with_edits and name != self._to else None
+        return Project(self._runner, self._find_source, name, edits_from)
 
     def edit(self, replacements: Mapping[str, str], name: str = "") -> None:
         """Replace text in the ported copy: in `name`, else in the script, else wherever it is."""
         self._require_copy()
-        if texts := self._copy.replace(replacements, name, self.script):
-            with self._port_temporary_copy() as (folder, _):
-                for file, text in texts.items():
-                    as_ported = read_text(folder / file)[0] if (folder / file).is_file() else ""
-                    project_views.show_manual_edits(file, as_ported, text)
+        for file, text in self._copy.replace(replacements, name, self.script).items():
+            # A port changes source files only, so any other file is as in the original.
+            paths = (folder / file for folder in (self._copy.as_ported, self._source.root))
+            as_ported = next((read_text(path)[0] for path in paths if path.is_file()), "")
+            project_views.show_manual_edit(ManualEdit(f"{file}: your edits", as_ported, text))
 
     def _choose_device(self, on: str | None) -> tuple[str, Mode]:
         """Return the target and the mode of a run."""
@@ -180,7 +231,7 @@ class Project:
     def _run(self, spec: RunSpec) -> RunRecord:
         """Run the script, and show its last lines."""
         lines: collections.deque[str] = collections.deque(maxlen=_LAST_LINES + 1)
-        record = self._runner.execute(spec, lines.append)
+        record = self._runner.execute(spec, project_views.TracebackFilter(lines.append))
         if len(lines) > _LAST_LINES:
             lines[0] = "...\n"
         print(*lines, sep="", end="")
@@ -224,8 +275,10 @@ class Project:
         if stored.target == "cpu":
             reason = f"It ended with exit status {judged.record.status}."
             stored = replace(stored, verdict=None, reasons=[reason])
+        with self._source.make_temporary_copy(self._workspace) as folder:
+            original = hash_files(folder)
         name = f"the port to {self._to}" if is_ported else "the original, not ported"
-        run = _PastRun(name, self._copy.folder if is_ported else None, hashes, stored)
+        run = _PastRun(name, self._copy.folder if is_ported else None, hashes, original, stored)
         key = name, self.script, arguments, ranks, stored.target, stored.mode
         _past_runs[self._scratch / self._source.label][key] = run
 
@@ -250,7 +303,8 @@ class Project:
         # Each run has a copy to itself, so that what it writes is never taken for its source.
         source = self._source
         if ported:
-            source = Source(self._require_copy() / self.script, self._require_copy(), source.label)
+            copy = self._require_copy()
+            source = Source(copy / self.script, copy, source.label)
         with source.make_temporary_copy(self._workspace, self._source.root.name) as folder:
             print(f"[{target}, {mode}] {which} $ {launcher} {line}", flush=True)
             files_run = hash_files(folder)
@@ -299,10 +353,11 @@ class Project:
                 inputs.add_scan("the original", porting.scan([folder], card).to_stored())
         outdated = []
         for run in _past_runs[self._scratch / self._source.label].values():
-            if run.hashes == (hash_files(run.copy) if run.copy else original):
+            now = hash_files(run.copy) if run.copy else original
+            if (run.hashes, run.original_hashes) == (now, original):
                 inputs.runs.append((run.name, run.stored))
             else:
-                outdated.append(f"A run of {run.name}: its files have changed since.")
+                outdated.append(f"A run of {run.name}: its files have changed since the run.")
         html = page.render_plan(inputs, list(dict.fromkeys(outdated)))
         page.save_page(page.TITLE, html, self._scratch / _PLAN)
         link = widgets.render_editor_link(self._scratch, _PLAN)
@@ -313,3 +368,9 @@ class Project:
         out = store.FIRST_FOLDER / files.expand_user(folder)
         saving.write_copy(porting.ScanResult(self._to), self._require_copy(), out)
         print(f"Saved in {folder}.")
+
+    def save_zip(self) -> None:
+        """Put the ported files in a zip archive in the workspace, to download."""
+        name = f"{self._require_copy().name}.zip"
+        self._copy.write_zip(self._scratch / name)
+        print(f"The ported copy is saved as {name}.")

@@ -79,7 +79,7 @@ class Source:
             size += path.stat().st_size if path.is_file() else 0
             if size > MAX_PROJECT_MIB * 2**20:
                 raise BadInput(
-                    f"{self.root} is over {MAX_PROJECT_MIB} MiB. Leave `project` empty, and "
+                    f"{self.root} is larger than {MAX_PROJECT_MIB} MiB. Leave `project` empty, and "
                     "give the data's full path in `arguments`."
                 )
             yield path

@@ -1,13 +1,18 @@
-"""What the reader has uploaded in lesson 09. It is kept in the workspace, so it outlives a cell."""
+"""The projects that the reader has uploaded in lesson 09. Each has a folder in the workspace."""
 
 import io
+import itertools
+import re
+import shutil
 import stat
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 
 import msgspec
 
 from labutils.course.reader import store
+from labutils.course.reader.ported import PortedCopy
 from labutils.course.reader.source import MAX_PROJECT_MIB, RUNNABLE_KINDS
 from labutils.errors import BadInput
 from labutils.porting import walk
@@ -16,8 +21,15 @@ from labutils.system import files
 NAME = "uploads"
 
 
-class _StoredChoice(msgspec.Struct):
+class Choice(msgspec.Struct, frozen=True):
+    """The file to run."""
+
     script: str | None = None
+    """It is "" for our sample. None stands for the likeliest of the newest project."""
+    project: str = NAME
+
+
+SAMPLE_CHOICE = Choice("")
 
 
 def _unpack(name: str, content: bytes) -> list[tuple[str, bytes, bool]]:
@@ -26,55 +38,92 @@ def _unpack(name: str, content: bytes) -> list[tuple[str, bytes, bool]]:
         archive = zipfile.ZipFile(io.BytesIO(content))
         members = [m for m in archive.infolist() if not m.is_dir() and "__MACOSX" not in m.filename]
         if sum(member.file_size for member in members) > MAX_PROJECT_MIB * 2**20:
-            raise BadInput(f"{name} holds more than {MAX_PROJECT_MIB} MiB.")
+            raise BadInput(f"{name} contains more than {MAX_PROJECT_MIB} MiB.")
         contents = [archive.read(member) for member in members]
     except (zipfile.BadZipFile, RuntimeError) as error:  # the second is for a password
         raise BadInput(f"Cannot unpack {name}: {error}.") from None
     paths = [PurePosixPath(member.filename) for member in members]
     if outside := [path for path in paths if path.is_absolute() or ".." in path.parts]:
-        raise BadInput(f"{name} holds {outside[0]}, which lies outside its folder.")
+        raise BadInput(f"{name} contains {outside[0]}, which is outside its folder.")
     if paths and len({path.parts[0] for path in paths}) == 1 and len(paths[0].parts) > 1:
         paths = [path.relative_to(path.parts[0]) for path in paths]  # the folder that was zipped
     may_run = [bool(member.external_attr >> 16 & stat.S_IXUSR) for member in members]
     return list(zip(map(str, paths), contents, may_run, strict=True))
 
 
+def _name_project(number: int) -> str:
+    return f"{NAME}{number}" if number > 1 else NAME
+
+
 class Uploads:
     def __init__(self, workspace: Path) -> None:
-        self.folder = workspace / NAME
+        self.workspace = workspace
         self._choice = workspace / f".{NAME}.json"
 
-    def add(self, name: str, content: bytes) -> list[str]:
-        """Keep a file, or the files of a zip archive. Returns their names."""
-        is_archive = name.lower().endswith(".zip")
-        added = _unpack(name, content) if is_archive else [(Path(name).name, content, False)]
-        for inner_name, inner_content, may_run in added:
-            path = self.folder / inner_name
+    def add_files(self, project: str, contents: Mapping[str, bytes]) -> None:
+        """Store files, and the files of zip archives. If an archive is bad, store nothing."""
+        added = []
+        for name, content in contents.items():
+            is_archive = name.lower().endswith(".zip")
+            added += _unpack(name, content) if is_archive else [(Path(name).name, content, False)]
+        for name, content, may_run in added:
+            path = self.workspace / project / name
             with files.open_atomically(path) as file:
-                file.write(inner_content)
+                file.write(content)
             if may_run:
                 path.chmod(path.stat().st_mode | stat.S_IXUSR)
-        return [inner_name for inner_name, _, _ in added]
 
-    def list_files(self) -> list[str]:
-        paths = [path for path, problem in walk.iter_entries(self.folder) if not problem]
-        return [str(path.relative_to(self.folder)) for path in paths]
+    def add_project(self, contents: Mapping[str, bytes]) -> None:
+        """Store files as a new project, and choose its likeliest script."""
+        # A removed project may have left a ported copy with edits, so its name stays in use.
+        taken = {path.name.partition("-")[0] for path in self.workspace.iterdir()}
+        project = next(n for n in map(_name_project, itertools.count(1)) if n not in taken)
+        try:
+            self.add_files(project, contents)
+            if not (scripts := self._list_scripts(project)):
+                raise BadInput(
+                    "A new project needs a Python script or a notebook. To add other files to the "
+                    'selected project, use "Add files".'
+                )
+        except (BadInput, OSError):
+            shutil.rmtree(self.workspace / project, ignore_errors=True)
+            raise
+        self.choose(Choice(scripts[0], project))
 
-    def list_scripts(self) -> list[str]:
+    def remove_project(self, project: str) -> list[str]:
+        """Delete a project and its ported copies. Return the copies that stay for their edits."""
+        shutil.rmtree(self.workspace / project)
+        for folder in self.workspace.glob(f"{project}-*"):
+            copy = PortedCopy(folder)
+            if copy.as_ported.is_dir() and not copy.list_edited():
+                copy.remove()
+        return sorted(path.name for path in self.workspace.glob(f"{project}-*") if path.is_dir())
+
+    def list_files(self, project: str) -> list[str]:
+        folder = self.workspace / project
+        paths = [path for path, problem in walk.iter_entries(folder) if not problem]
+        return [str(path.relative_to(folder)) for path in paths]
+
+    def _list_scripts(self, project: str) -> list[str]:
         """List the files that can be run, the likeliest first."""
+        folder = self.workspace / project
         names = [
-            n for n in self.list_files() if walk.detect_kind(self.folder / n) in RUNNABLE_KINDS
+            n for n in self.list_files(project) if walk.detect_kind(folder / n) in RUNNABLE_KINDS
         ]
         return sorted(names, key=lambda n: ("/" in n, "train" not in n, "main" not in n, n))
 
-    def read_choice(self) -> str:
-        """Return the file to run, or "" for our sample."""
-        scripts = self.list_scripts()
-        stored = store.load_or_set_aside(self._choice, lambda path: files.load(path, _StoredChoice))
-        if stored and stored.script is not None and stored.script in ("", *scripts):
-            return stored.script
-        return scripts[0] if scripts else ""
+    def list_choices(self) -> list[Choice]:
+        """List each project's scripts, from the highest number down, and then our sample."""
+        matches = (re.fullmatch(rf"{NAME}(\d*)", path.name) for path in self.workspace.iterdir())
+        numbers = sorted({int(match[1] or 1) for match in matches if match}, reverse=True)
+        projects = map(_name_project, numbers)
+        uploaded = [Choice(script, one) for one in projects for script in self._list_scripts(one)]
+        return [*uploaded, SAMPLE_CHOICE]
 
-    def choose(self, script: str | None) -> None:
-        """None stands for the likeliest, whatever is uploaded later."""
-        files.write(self._choice, {"script": script})
+    def read_choice(self) -> Choice:
+        choices = self.list_choices()
+        stored = store.load_or_set_aside(self._choice, lambda path: files.load(path, Choice))
+        return stored if stored and stored in choices else choices[0]
+
+    def choose(self, choice: Choice) -> None:
+        files.write(self._choice, msgspec.structs.asdict(choice))

@@ -2,29 +2,25 @@
 
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from html import escape
 from pathlib import Path
-from typing import TypedDict, TypeVar
 
 import ipywidgets
+from traitlets import Bunch
 
 from labutils.course.reader import store
 from labutils.course.reader.project import SAMPLE, Project
 from labutils.course.reader.source import Source
-from labutils.course.reader.uploads import Uploads
+from labutils.course.reader.uploads import Choice, Uploads
 from labutils.course.runner import Runner
 from labutils.course.views import widgets
 from labutils.errors import BadInput
 from labutils.system import files
+from labutils.system.text import format_count
 
-T = TypeVar("T")
 _SAMPLE_SCRIPT = "train_transformer_cuda.py"
-
-
-class _UploadedFile(TypedDict):
-    name: str
-    content: memoryview
 
 
 def _find_named_source(script: str, project: str) -> Source:
@@ -41,59 +37,83 @@ def _find_named_source(script: str, project: str) -> Source:
 
 
 def _find_uploaded_source(uploads: Uploads) -> Source:
-    if script := uploads.read_choice():
-        return Source(uploads.folder / script, uploads.folder, uploads.folder.name)
-    return Source(uploads.folder.with_name(_SAMPLE_SCRIPT), None, SAMPLE)
+    choice = uploads.read_choice()
+    if not choice.script:
+        return Source(uploads.workspace / _SAMPLE_SCRIPT, None, SAMPLE)
+    folder = uploads.workspace / choice.project
+    return Source(folder / choice.script, folder, choice.project)
 
 
-def make_uploader(project: Project, uploads: Uploads) -> ipywidgets.VBox:
-    button = ipywidgets.FileUpload(multiple=True, description="Upload")
-    chooser = ipywidgets.Dropdown(description="Run:")
-    note = ipywidgets.HTML()
+def _label(choice: Choice) -> str:
+    return f"{choice.project}/{choice.script}" if choice.script else "Our sample"
 
-    def describe() -> str:
-        count = len(uploads.list_files())
-        return f"Using {project.script}." + (f" Files uploaded: {count}." if count else "")
 
-    def refresh() -> None:
-        chooser.unobserve(on_choice, "value")
-        chooser.options = [*((name, name) for name in uploads.list_scripts()), ("Our sample", "")]
-        chooser.value = uploads.read_choice()
-        chooser.observe(on_choice, "value")
-        project.use_source(_find_uploaded_source(uploads))
+class ProjectPicker:
+    """The controls that upload, select and remove projects."""
 
-    def add(new_files: list[_UploadedFile]) -> None:
-        added = [name for f in new_files for name in uploads.add(f["name"], bytes(f["content"]))]
-        if project.is_sample and set(added) & set(uploads.list_scripts()):
-            uploads.choose(None)
+    def __init__(self, uploads: Uploads) -> None:
+        self._uploads = uploads
+        self.new_project = ipywidgets.FileUpload(multiple=True, description="New project")
+        self.add_files = ipywidgets.FileUpload(multiple=True, description="Add files")
+        self.remove = ipywidgets.Button(description="Remove project", icon="trash")
+        self.chooser = ipywidgets.Dropdown(description="Script:", layout={"width": "auto"})
+        self.note = ipywidgets.HTML()
+        buttons = [self.new_project, self.add_files, self.remove]
+        row = ipywidgets.HBox(buttons, layout={"flex_flow": "row wrap"})
+        self.box = ipywidgets.VBox([row, self.chooser, self.note])
 
-    def apply(action: Callable[[T], None], value: T) -> None:
+        self.new_project.observe(partial(self._on_upload, uploads.add_project), "value")
+        self.add_files.observe(partial(self._on_upload, self._add_to_project), "value")
+        self.remove.on_click(lambda _: self._apply(self._remove_project))
+        self.chooser.observe(self._on_choice, "value")
+        self._refresh()
+
+    def _add_to_project(self, contents: Mapping[str, bytes]) -> None:
+        self._uploads.add_files(self.chooser.value.project, contents)
+
+    def _remove_project(self) -> str:
+        project = self.chooser.value.project
+        kept = ", ".join(self._uploads.remove_project(project))
+        return f"Removed {project}." + (f" Your edited files are still in {kept}." if kept else "")
+
+    def _on_upload(self, add: Callable[[Mapping[str, bytes]], None], change: Bunch) -> None:
+        if contents := {file["name"]: bytes(file["content"]) for file in change.new}:
+            self._apply(lambda: add(contents))
+            change.owner.value = ()  # or the same file, uploaded again, would be no change
+
+    def _on_choice(self, change: Bunch) -> None:
+        self._apply(lambda: self._uploads.choose(change.new))
+
+    def _apply(self, action: Callable[[], str | None]) -> None:
         try:
-            action(value)
-            refresh()
-            note.value = escape(f"{describe()} Now run the cells below.")
-        except (BadInput, OSError) as error:  # an exception in a callback would vanish into the log
-            note.value = escape(f"Not used: {error}")
+            self._refresh(action() or "", "Now run the cells below.")
+        except (BadInput, OSError) as error:  # an exception in a callback would only reach the log
+            self.note.value = escape(f"That did not work. {error}")
 
-    def on_choice(change: dict[str, str]) -> None:
-        apply(uploads.choose, change["new"])
-
-    chooser.observe(on_choice, "value")
-    button.observe(lambda change: apply(add, change["new"]), "value")
-    refresh()
-    note.value = escape(describe())
-    return ipywidgets.VBox([ipywidgets.HBox([button, chooser]), note])
+    def _refresh(self, before: str = "", after: str = "") -> None:
+        choice = self._uploads.read_choice()
+        self.chooser.unobserve(self._on_choice, "value")
+        self.chooser.options = [(_label(one), one) for one in self._uploads.list_choices()]
+        self.chooser.value = choice
+        self.chooser.observe(self._on_choice, "value")
+        self.add_files.disabled = self.remove.disabled = not choice.script
+        using = f"Using {choice.script or _SAMPLE_SCRIPT}."
+        if choice.script:
+            count = len(self._uploads.list_files(choice.project))
+            using += f" Its project has {format_count(count, 'file')}."
+        self.note.value = escape(" ".join(filter(None, [before, using, after])))
 
 
 def open_project(runner: Runner, script: str, project: str) -> Project:
     if project and not script:
-        raise BadInput("Set `script` too: the file in the project to run.")
+        raise BadInput("Also set `script`, to the file in the project that you want to run.")
     if script:
-        opened = Project(runner, _find_named_source(script, project))
+        source = _find_named_source(script, project)
+        opened = Project(runner, lambda: source)
         print(f"Using {opened.script}.")
         return opened
     runner.workspace.give_scripts(_SAMPLE_SCRIPT)
     uploads = Uploads(runner.workspace.folder)
-    opened = Project(runner, _find_uploaded_source(uploads))
-    widgets.show(make_uploader(opened, uploads), f"Using {opened.script}.")
+    opened = Project(runner, partial(_find_uploaded_source, uploads))
+    widgets.show(ProjectPicker(uploads).box, f"Using {opened.script}.")
     return opened

@@ -1,14 +1,15 @@
-"""The go or no-go sheet: is this script worth an hour on a card yet?"""
+"""The go or no-go sheet: is this script ready to try on a card?"""
 
 import re
 from html import escape
 from pathlib import Path
-from typing import NamedTuple
 
 from labutils import porting, targets
 from labutils.course.views import display, widgets
+from labutils.course.views.project_views import ListItem, render_section
 from labutils.porting import document, walk
 from labutils.porting.spans import NEWLINE
+from labutils.rehearsal.schemas import FindingKind
 from labutils.run.reach import Reach, locate
 from labutils.run.reasons import ReasonKind, Verdict
 from labutils.run.record import Location
@@ -21,34 +22,40 @@ from labutils.targets import Mode
 # For each verdict: its name, its tint, and the title of its reasons.
 _STYLES = {
     Verdict.GO: ("Go", display.GREEN, "The evidence"),
-    Verdict.NO_GO: ("No-go", display.RED, "To do by hand first"),
-    Verdict.UNKNOWN: ("Unknown", display.GREY, "To settle first"),
+    Verdict.NO_GO: ("No-go", display.RED, "Fix these first"),
+    Verdict.UNKNOWN: ("Unknown", display.GREY, "What is missing"),
 }
 _SCAN_TITLES = {
-    Reach.RAN: "Ran, and may be the cause",
-    Reach.NOT_REACHED: "Not reached by this run",
-    Reach.CLEARED: "Cleared: it ran, and did no harm",
+    Reach.FAILED: "The scan also found these at the same line",
+    Reach.RAN: "These lines ran, and may be the cause",
+    Reach.NOT_REACHED: "This run did not reach these lines",
+    Reach.CLEARED: "Cleared: these lines ran, and caused no problem",
 }
+_RISKS = "Check these: they may fail on a card, or change a result"
+_SPEED = "These only make it slower"
+_QUESTIONS = "Only a card can tell you"
+_FIRST_HOUR = "Your first hour on a card"
+_FOLDED = (_SCAN_TITLES[Reach.CLEARED], _QUESTIONS, _FIRST_HOUR)
+_SPEED_KINDS = (FindingKind.CHANGING_SHAPES, FindingKind.CPU_FALLBACK, FindingKind.HOST_SYNC)
 _LAUNCHER_VARIABLE = re.compile(r"\b(LOCAL_RANK|RANK|WORLD_SIZE|MASTER_ADDR)\b")
 _USAGE_ERROR_STATUS = 2
 _MOST_ITEMS = 30
 
 
-class _Item(NamedTuple):
-    text: str
-    location: Location | None = None
-
-
-def _plan_first_hour(target: targets.Target) -> list[str]:
+def _plan_first_hour(target: targets.Target) -> list[ListItem]:
+    record = "labutils record --steps 20"
     return [
-        f"Rent or borrow one {target.title} card, with the vendor's own PyTorch image (lesson 01).",
-        f"Before anything else, run: labutils doctor --require {target.name}",
-        "Record 20 steps of the original on your GPU, in float32 and with no dropout: "
-        "labutils record --steps 20 --report before.json SCRIPT",
-        "Compare the port with it on the card: "
-        "labutils record --steps 20 --against before.json SCRIPT",
-        "Turn mixed precision on, and raise the batch size until memory runs out.",
-        "Profile 15 steps, and look for CPU fallback and recompilation (lesson 08).",
+        ListItem(f"Get one {target.title} card, with the vendor's PyTorch image (lesson 01)."),
+        ListItem("Check the machine first.", f"labutils doctor --require {target.name}"),
+        ListItem(
+            "Record 20 steps of the original on your GPU, in float32 and with no dropout.",
+            f"{record} --report before.json SCRIPT",
+        ),
+        ListItem(
+            "On the card, compare the port with it.", f"{record} --against before.json SCRIPT"
+        ),
+        ListItem("Turn mixed precision on, and increase the batch size until memory is full."),
+        ListItem("Profile 15 steps, and look for CPU fallback and recompilation (lesson 08)."),
     ]
 
 
@@ -58,32 +65,47 @@ def suggest_setting(judged: Judgement, ranks: int, is_whole_project: bool) -> st
     if reason.error and ranks == 1 and _LAUNCHER_VARIABLE.search(reason.error.message):
         return "This script expects a launcher. Set ranks = 2 in the first cell."
     if reason.error and reason.error.type_name == "FileNotFoundError" and not is_whole_project:
-        return "Only Python modules were copied. Set `project` to bring settings and data too."
+        return "Only Python modules were copied. To copy settings and data too, set `project`."
     if judged.record.status == _USAGE_ERROR_STATUS and reason.kind is ReasonKind.BAD_STATUS:
         return "If the script asks for arguments above, set `arguments` in the first cell."
     return None
 
 
-def _list_advice(scanned: porting.ScanResult, judged: Judgement) -> list[_Item]:
-    """List what the run found that did not decide the verdict, and what the scan could not read."""
-    items = [_Item(f"{f.location}: {f.message}", f.location) for f in judged.advice]
+def _make_item(folder: Path, text: str, location: Location | None) -> ListItem:
+    return ListItem(text, _read_line(folder, location))
+
+
+def _sort_advice(
+    folder: Path, scanned: porting.ScanResult, judged: Judgement
+) -> dict[str, list[ListItem]]:
+    """Sort what the run found that did not decide the verdict, and what the scan could not read."""
+    sections: dict[str, list[ListItem]] = {_RISKS: [], _SPEED: []}
+    for found in judged.advice:
+        item = _make_item(folder, f"{found.location}: {found.message}", found.location)
+        sections[_SPEED if found.kind in _SPEED_KINDS else _RISKS].append(item)
     for problem in scanned.problems:
-        location = Location(problem.path, problem.line or 0, problem.cell)
-        items.append(_Item(str(problem), location if problem.line else None))
-    return items
+        location = Location(problem.path, problem.line, problem.cell) if problem.line else None
+        sections[_RISKS].append(_make_item(folder, str(problem), location))
+    return sections
 
 
-def _sort_scan_findings(scanned: porting.ScanResult, judged: Judgement) -> dict[str, list[_Item]]:
-    """Sort those that are no reason for the verdict by what the run showed about them."""
+def _sort_scan_findings(
+    folder: Path, scanned: porting.ScanResult, judged: Judgement
+) -> dict[str, list[ListItem]]:
+    """Sort them by what the run showed. Leave out those whose remedy is in a reason."""
     reaches = {one.location: one.reach for one in judged.scanned}
-    decisive = {locate(reason.scan_finding) for reason in judged.reasons if reason.scan_finding}
-    sections: dict[str, list[_Item]] = {title: [] for title in _SCAN_TITLES.values()}
+    in_reasons = [reason.scan_finding for reason in judged.reasons if reason.scan_finding]
+    shown = {(locate(found), found.remedy) for found in in_reasons}
+    faults = [reason.location for reason in judged.reasons if reason.error or reason.run_finding]
+    sections: dict[str, list[ListItem]] = {title: [] for title in _SCAN_TITLES.values()}
     for found in scanned.findings:
         location = locate(found)
         reach = reaches.get(location, Reach.NOT_REACHED)  # its file may not have run at all
-        if location not in decisive and reach in _SCAN_TITLES:
+        if any(judged.code.is_same_statement(location, fault) for fault in faults):
+            reach = Reach.FAILED  # also where the verdict is unknown
+        if (location, found.remedy) not in shown:
             remedy = "" if reach is Reach.CLEARED else f" {found.remedy}"
-            item = _Item(f"{location}: {found.message}{remedy}", location)
+            item = _make_item(folder, f"{location}: {found.message}{remedy}", location)
             sections[_SCAN_TITLES[reach]].append(item)
     return sections
 
@@ -100,18 +122,11 @@ def _read_line(folder: Path, location: Location | None) -> str:
         return ""
 
 
-def _format_section(folder: Path, title: str, items: list[_Item]) -> tuple[str, list[str]]:
-    """Return it as HTML, and as lines of text."""
-    listed, lines = [], [f"{title}:"]
+def _shorten_list(items: list[ListItem]) -> list[ListItem]:
     items = list(dict.fromkeys(items))
-    for text, location in items[:_MOST_ITEMS]:
-        code = _read_line(folder, location)
-        listed.append(f"<li>{escape(text)}{display.render_block(code) if code else ''}</li>")
-        lines += [f"- {text}", f"    {code}"] if code else [f"- {text}"]
     if more := items[_MOST_ITEMS:]:
-        lines.append(f"And {len(more)} more: see `labutils scan`.")
-        listed.append(f"<li>{display.render_sentence(lines[-1])}</li>")
-    return f'<p style="margin:12px 0 4px"><b>{title}</b></p><ul>{"".join(listed)}</ul>', lines
+        items[_MOST_ITEMS:] = [ListItem(f"There are {len(more)} more. See `labutils scan`.")]
+    return items
 
 
 def _link_to_files(folder: Path, script: str, judged: Judgement) -> str:
@@ -128,26 +143,23 @@ def show(folder: Path, script: str, scanned: porting.ScanResult, judged: Judgeme
     """`scanned` is a scan of the copy in `folder`, as it is now."""
     record = judged.record
     name, tint, title_of_reasons = _STYLES[judged.verdict]
-    sections = {
-        title_of_reasons: [_Item(describe_reason(r, judged), r.location) for r in judged.reasons],
-        "Worth a look": _list_advice(scanned, judged),
-        **_sort_scan_findings(scanned, judged),
-    }
+    reasons = [_make_item(folder, describe_reason(r, judged), r.location) for r in judged.reasons]
+    findings = _sort_scan_findings(folder, scanned, judged)
+    at_fault = _SCAN_TITLES[Reach.FAILED]
+    sections = {title_of_reasons: reasons, at_fault: findings[at_fault]}
+    sections |= _sort_advice(folder, scanned, judged) | findings
     if record.mode is Mode.REHEARSAL:
-        questions = [f"{text[0].upper()}{text[1:]}." for text in CANNOT_TELL]
-        sections["Only the card can answer"] = list(map(_Item, questions))
+        sections[_QUESTIONS] = [ListItem(f"{text[0].upper()}{text[1:]}.") for text in CANNOT_TELL]
     if judged.verdict is Verdict.GO:
-        steps = _plan_first_hour(targets.get(record.target))
-        sections["Your first hour on a card"] = list(map(_Item, steps))
+        sections[_FIRST_HOUR] = _plan_first_hour(targets.get(record.target))
 
     heading = f"{name}: {script} on {record.target} ({record.mode})"
     html, lines = display.render_panel(f"<b>{escape(heading)}</b>", tint), [heading]
     for title, items in sections.items():
         if items:
-            section, text = _format_section(folder, title, items)
-            html += section
-            lines += text
+            section = render_section(title, _shorten_list(items), fold=title in _FOLDED)
+            html += section.html
+            lines.append(section.text)
         if title == title_of_reasons:
             html += _link_to_files(folder, script, judged)
-    wrapped = f'<div class="{display.NO_MATH}" style="overflow-wrap:anywhere">{html}</div>'
-    display.show(wrapped, "\n".join(lines))
+    display.show(html, "\n".join(lines))

@@ -15,10 +15,10 @@ if TYPE_CHECKING:
 def check_autocast_settings(answer: Callable[[str], dict[str, object]]) -> None:
     for device, kind, why in (
         ("hpu", "hpu", "Autocast would be off on a Gaudi."),
-        ("npu:3", "npu", "Autocast takes a type, with no index."),
+        ("npu:3", "npu", "Autocast takes a device type without an index."),
         ("cuda:0", "cuda", "It must still work on a GPU."),
         ("cpu", "cpu", ""),
-        ("xpu:1", "xpu", "A list of the cards that you know will go out of date."),
+        ("xpu:1", "xpu", "It must also work for a device type that you do not know."),
     ):
         right = {"device_type": kind, "enabled": kind != "cpu"}
         expect(f"autocast_settings({device!r})", dict(answer(device)), right, why)
@@ -27,7 +27,12 @@ def check_autocast_settings(answer: Callable[[str], dict[str, object]]) -> None:
 def check_to_bucket(answer: Callable[..., Tensor]) -> None:
     import torch
 
-    for length, size, why in ((3, 4, ""), (4, 4, "It fits exactly."), (5, 8, ""), (9, 16, "")):
+    for length, size, why in (
+        (3, 4, ""),
+        (4, 4, "This length is equal to a bucket."),
+        (5, 8, ""),
+        (9, 16, ""),
+    ):
         tokens = torch.arange(2 * length).reshape(2, length)
         padded = answer(tokens.clone(), [4, 8, 16], -1)
         expect(
@@ -46,5 +51,6 @@ def check_speed_up(answer: Callable[[float, float], float]) -> None:
         after = (1 - share) + share / factor
         if abs((got := answer(share, factor)) * after - 1) > 1e-6:
             raise Wrong(
-                f"speed_up({share}, {factor}) gave {got:.3g}, but 1 s would become {after:.3g} s."
+                f"speed_up({share}, {factor}) gave {got:.3g}. But a step of 1 s would then "
+                f"take {after:.3g} s."
             )
