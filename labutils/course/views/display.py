@@ -24,6 +24,10 @@ NO_MATH = "tex2jax_ignore mathjax_ignore"
 """Classes that keep MathJax from reading a pair of dollar signs as a formula."""
 _PRE = "margin:0;font-size:13px;white-space:pre-wrap;overflow-wrap:break-word"
 _SHORT_DIFF_LINES = 12
+_GUTTER = re.compile(r"[ \d]{3}[ \d+-]*")
+"""A listed line's numbers, its sign and its indentation."""
+_MAX_INDENT_COLUMNS = 24
+_COLUMN_EM = 0.6
 
 TintedLine = tuple[str, str]
 """A background colour, and a line of text."""
@@ -126,12 +130,18 @@ def render_table(head: TableRow, rows: Sequence[TableRow]) -> Rendered:
     return Rendered(html, "\n".join(lines))
 
 
+def _render_line(tint: str, text: str) -> str:
+    """Render a line of a listing. If it has a number and wraps, it continues under its code."""
+    style = f"{_PRE};background-color:{tint}"
+    if gutter := _GUTTER.match(text):
+        indent = f"{min(len(gutter[0]) + 2, _MAX_INDENT_COLUMNS) * _COLUMN_EM:.1f}em"
+        style += f";padding-left:{indent};text-indent:-{indent}"
+    return f'<pre style="{style}">{escape(text) or " "}</pre>'
+
+
 def render_listing(title: str, lines: Sequence[TintedLine]) -> Rendered:
     lines = [(GREY, title), *lines]
-    html = "".join(
-        f'<pre style="{_PRE};background-color:{tint}">{escape(text) or " "}</pre>'
-        for tint, text in lines
-    )
+    html = "".join(_render_line(tint, text) for tint, text in lines)
     return Rendered(f"<div>{html}</div>", "\n".join(text for _, text in lines))
 
 
