@@ -1,5 +1,5 @@
 find_the_fault:
-  - {is: the solution, says: ✓ case 1 of 6}
+  - {is: the solution, says: ✓ One epoch on cpu .*case 1 of 6}
   - is: the original's own norm
     from: start
     saved_by: Notepad
@@ -45,9 +45,12 @@ find_the_fault:
   - is: a layer of another size
     edits: {'nn.Linear(8, WIDTH)': 'nn.Linear(9, WIDTH)'}
     says: ✗ embed.weight is 32x8
-  - is: a model that is not the port's
-    edits: {'def loss(': "Model = nn.Identity\n\n\ndef loss("}
-    says: ✗ not defined in port_1.py
+  - is: a part that is imported from the original
+    edits: {'def loss(': "from reference import Standardise\n\n\ndef loss("}
+    says: ✗ imports reference.py
+  - is: a loss that is right for one batch size
+    edits: {'labels[:, None]).mean()': 'labels[:, None]).sum() / 64'}
+    says: ✗ In one epoch of training.*first in the loss
   - is: no optimizer
     edits: {def optimizer: def optimiser}
     says: ✗ no longer has `optimizer`

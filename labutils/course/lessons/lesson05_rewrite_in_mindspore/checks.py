@@ -1,14 +1,19 @@
 """The checks of lesson 05: rewrite the script in MindSpore.
 
-The task tries the model, the optimizer and the step beside PyTorch's, in this process, so that a
-fault can be put down to one of them. Then the whole script runs.
+The task compares the model and the optimizer with PyTorch's, so that a fault can be traced to one
+of them. Then the script's `main` trains from PyTorch's weights, and PyTorch repeats that training.
 """
 
 from __future__ import annotations
 
+import contextlib
+import io
+import math
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import TYPE_CHECKING
+from unittest import mock
 
 from labutils import parity, targets
 from labutils.course.checks.exercise import expect
@@ -24,7 +29,7 @@ if TYPE_CHECKING:
     from numpy import ndarray
     from torch import Tensor, nn, optim
 
-_STEPS, _BATCH_SIZE = 6, 16
+_BATCH_SIZE = 64
 _MIN_ACCURACY = 0.8
 """After one epoch."""
 
@@ -43,16 +48,16 @@ def check_mindspore_block(answer: Callable[[], Cell]) -> None:
     why = "Is there a bias?" if len(shapes) < len(ours) else ""
     expect("Listing the parameters' shapes", shapes, [tuple(p.shape) for p in ours], why)
     # Where all is positive the activation changes nothing, so its slope cannot be at fault.
-    for lowest, culprit in ((0, "the pooling"), (-1, "the activation's slope")):
+    for sign, culprit in ((1, "the pooling"), (-1, "the activation and its slope")):
         for parameter, other in zip(ours, theirs, strict=True):
-            values = random.uniform(lowest, 1, parameter.shape).astype(np.float32)
+            values = random.uniform(0, 1, parameter.shape).astype(np.float32)
             parameter.data = torch.tensor(values)
             other.set_data(mindspore.Tensor(values))
-        images = random.uniform(3 * lowest, 3, (4, 1, 8, 8)).astype(np.float32)
+        images = sign * random.uniform(1, 3, (4, 1, 8, 8)).astype(np.float32)
         wanted = original(torch.tensor(images)).detach().numpy()
         got = rewrite(mindspore.Tensor(images)).asnumpy()
         expect("The output's shape", got.shape, wanted.shape, "Look at the padding and the stride.")
-        if not np.allclose(got, wanted, atol=2e-2):  # loose enough for a card's HF32
+        if not np.allclose(got, wanted, rtol=2e-2):  # loose enough for a card's HF32
             raise Wrong(f"The shape is right, but the values differ. Look at {culprit}.")
 
 
@@ -60,7 +65,9 @@ def check_momentum_like_torch(answer: Callable[..., object]) -> None:
     import torch
     from mindspore import nn
 
-    original = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.LayerNorm(8))
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(0)
+        original = torch.nn.Sequential(torch.nn.Linear(4, 8), torch.nn.LayerNorm(8))
     rewrite = nn.SequentialCell(nn.Dense(4, 8), nn.LayerNorm((8,), epsilon=1e-5))
     parity.copy_weights(original, rewrite)
 
@@ -68,11 +75,11 @@ def check_momentum_like_torch(answer: Callable[..., object]) -> None:
         return torch.optim.SGD(parameters, lr=0.1, momentum=0.9, weight_decay=0.01)
 
     # Small gradients, so that the decay is a large part of a step even at a card's tolerance.
-    loss = (lambda output: output[0, 0] / 100,) * 2
+    loss = (lambda output: output[0, :4].sum() / 100,) * 2
     x = torch.linspace(-2, 2, 8).reshape(2, 4)
     result = parity.compare(original, rewrite, x, loss=loss, optimizer=(make_sgd, answer))
     if not result.ok:
-        raise Wrong(f"Layer {result.first_divergence} moves differently. {result.cause}")
+        raise Wrong(f"Layer {result.first_divergence} is updated differently. {result.cause}")
 
 
 def check_accumulate(answer: Callable[..., Iterable[mindspore.Tensor]]) -> None:
@@ -102,13 +109,13 @@ def check_accumulate(answer: Callable[..., Iterable[mindspore.Tensor]]) -> None:
         sizes = [len(part) for part in seen]
         expect(f"With pieces={pieces}, listing the batch sizes", sizes, [12 // pieces] * pieces)
         if len(np.unique(np.concatenate(seen), axis=0)) < 12:
-            raise Wrong("Some rows were used twice, and others never.")
+            raise Wrong("Some rows were used twice, and others were not used.")
         if [getattr(g, "shape", None) for g in got] != [g.shape for g in wanted]:
-            raise Wrong("Return one gradient for each weight, and nothing else: not the loss.")
+            raise Wrong("Return only the gradients, one for each weight, and not the loss.")
         if np.allclose(flatten(got), pieces * flatten(wanted), atol=2e-2):
             raise Wrong(f"That is {pieces} times too large. Each piece's loss is a mean already.")
         if not np.allclose(flatten(got), flatten(wanted), atol=2e-2):
-            raise Wrong("That is not the mean of the pieces' gradients. Does each count, once?")
+            raise Wrong("That is not the mean of the pieces' gradients. Is each piece used once?")
 
 
 def _make_adamw(parameters: Iterable[Tensor]) -> optim.Optimizer:
@@ -125,12 +132,12 @@ def _require_same_model(model: nn.Module, net: Cell, images: Tensor) -> None:
     if net(mindspore.Tensor(images.numpy())) is None:  # an error here names the reader's line
         raise Wrong("Net gave None. Does construct return its result?")
     if problems := plan_copy(model, net, {}).problems:
-        opening = "Net does not have the weights of PyTorch's model, whose layers are numbered."
+        opening = "Net's weights do not match those of PyTorch's model, whose layers are numbered."
         raise Wrong("\n  ".join([opening, *problems]), "weights")
     parity.copy_weights(model, net)
     result = parity.compare(model, net, images)
     if not result.ok:
-        raise Wrong(f"With the same weights, Net is not PyTorch's model.\n{result}", "model")
+        raise Wrong(f"With the same weights, Net differs from PyTorch's model.\n{result}", "model")
 
 
 def _require_same_optimizer(
@@ -141,21 +148,45 @@ def _require_same_optimizer(
     result = parity.compare(model, net, images, optimizer=(_make_adamw, make))
     if not result.ok:
         raise Wrong(
-            "Net's outputs are right. But it does not learn as PyTorch's model does with "
-            f"AdamW. {result.cause}",
+            "Net's outputs are right, but it does not train as PyTorch's model does with AdamW. "
+            f"Your code is the candidate, and PyTorch is the reference.\n{result.cause}",
             "optimizer",
         )
 
 
-def _take_mindspore_step(step: Callable[..., object], images: Tensor, labels: Tensor) -> float:
+def _read_loss(loss: object) -> float:
     import mindspore
 
-    loss = step(mindspore.Tensor(images.numpy()), mindspore.Tensor(labels.int().numpy()))
     if not isinstance(loss, mindspore.Tensor) or loss.size != 1:
-        raise Wrong(
-            "The step must return the batch's mean loss, as a tensor of one number.", "step"
-        )
+        message = "The step must return the batch's mean loss, as a tensor with one number."
+        raise Wrong(message, "step")
     return float(loss)
+
+
+@dataclass
+class WatchedTraining:
+    """What the script's `main` gave to its step, and what the step returned."""
+
+    batches: list[tuple[Tensor, Tensor]] = field(default_factory=list)
+    losses: list[float] = field(default_factory=list)
+
+
+def require_same_data(batches: list[tuple[Tensor, Tensor]], images: Tensor, labels: Tensor) -> None:
+    """Raise unless the batches are one epoch of the original's training data, in any order."""
+    import torch
+
+    advice = "Change `digits` and `main` back to how you got them."
+    steps = len(images) // _BATCH_SIZE
+    if [len(x) for x, _ in batches] != [_BATCH_SIZE] * steps:
+        raise Wrong(
+            f"One epoch of the original is {steps} steps of {_BATCH_SIZE} images. The step from "
+            f"make_step got {sum(len(x) for x, _ in batches)} images in {len(batches)}. {advice}"
+        )
+    seen_images, seen_labels = map(torch.cat, zip(*batches, strict=True))
+    distances, rows = torch.cdist(seen_images.flatten(1), images.flatten(1), math.inf).min(1)
+    is_each_used_once = len(rows.unique()) == len(rows)
+    if distances.max() > 1e-4 or not is_each_used_once or (labels[rows] != seen_labels).any():
+        raise Wrong(f"It does not train on the original's images and labels. {advice}")
 
 
 def _train_in_torch(model: nn.Module, batches: list[tuple[Tensor, Tensor]]) -> LossCurve:
@@ -173,27 +204,29 @@ def _train_in_torch(model: nn.Module, batches: list[tuple[Tensor, Tensor]]) -> L
 
 def require_same_steps(steps: LossComparison) -> None:
     if (step := steps.first_step_outside) is not None:
-        part = "update" if step else "loss function"
+        where = "how the step updates the weights, and at the optimizer that `main` gives it"
         raise Wrong(
-            f"Net and the optimizer are right. But at step {step} the loss is "
-            f"{steps.run.losses[step]:.5f}, and PyTorch's is {steps.reference.losses[step]:.5f}, "
-            f"so look at the step's {part}.",
+            f"Net and make_optimizer are right. But at step {step + 1} your loss is "
+            f"{steps.run.losses[step]:.5f}, and PyTorch's is {steps.reference.losses[step]:.5f}. "
+            f"Look at {where if step else 'the loss that the step computes and returns'}.",
             "step",
         )
 
 
 def judge_rewrite(device: str, steps: LossComparison, epoch: LossCurve) -> CheckResult:
-    """Judge the whole script's run, once its three parts are right."""
-    if epoch.accuracy < _MIN_ACCURACY:
+    """Judge the script's run from its own first weights, once it has followed PyTorch's."""
+    if not epoch.accuracy >= _MIN_ACCURACY:
         raise Wrong(
-            f"Its three parts are right, but one epoch reaches an accuracy of {epoch.accuracy:.3f},"
-            f" where {_MIN_ACCURACY} is the least. Have you changed `main` or `digits`?"
+            "From PyTorch's weights, your script trains correctly. But when it runs by itself, one "
+            f"epoch gives an accuracy of {epoch.accuracy:.3f}, and it must reach {_MIN_ACCURACY}. "
+            "Look at how Net initializes its weights, and at any change to `digits` or `main`."
         )
     return CheckResult(
         Grade.RIGHT,
-        f"In MindSpore on {device}, your model and your optimizer agree with PyTorch's. As a "
-        f"graph, your step follows PyTorch's loss for {_STEPS} steps ({steps.gap}). One epoch "
-        f"reaches an accuracy of {epoch.accuracy:.3f}.",
+        f"In MindSpore on {device}, your model and your optimizer agree with PyTorch's. From the "
+        f"same weights, your script follows PyTorch's loss for all {steps.gap.steps} steps of an "
+        f"epoch (largest gap {steps.gap.largest:.1e}). From its own weights, one epoch reaches an "
+        f"accuracy of {epoch.accuracy:.3f}.",
     )
 
 
@@ -205,40 +238,68 @@ class RewriteInMindSpore(Task):
 
     def attempt(self) -> CheckResult:
         import mindspore
+        import torch
 
         original = self.load(targets.get("cpu").script, original=True)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(0)
+            model = original.make_model()
+        images, labels = torch.utils.data.default_collate(list(original.Digits(train=True)))
         with self.catch_readers_errors():
-            steps = self._try_parts(original, self.load())
+            rewrite = self.load()
+            self._try_parts(model, rewrite, images[:_BATCH_SIZE], labels[:_BATCH_SIZE])
+            watched = self._watch_main(model, rewrite)
+        require_same_data(watched.batches, images, labels)
+        curve = LossCurve(self.target, self.mode, 0.0, watched.losses)
+        steps = losses.compare(curve, _train_in_torch(model, watched.batches))
         require_same_steps(steps)
         device = mindspore.get_context("device_target")
         self.run(f"python {self.file} --device {device} --epochs 1 --out my_rewrite.json")
         return judge_rewrite(device, steps, self.read_curve("my_rewrite.json"))
 
-    def _try_parts(self, original: ModuleType, rewrite: ModuleType) -> LossComparison:
+    def _try_parts(
+        self, model: nn.Module, rewrite: ModuleType, images: Tensor, labels: Tensor
+    ) -> None:
         import mindspore
-        import torch
 
-        for name in ("Net", "make_optimizer", "make_step"):
+        for name in ("Net", "make_optimizer", "make_step", "main"):
             if not hasattr(rewrite, name):
                 raise Wrong(f"It no longer has {name}, which the check calls. Keep that name.")
-        with torch.random.fork_rng(devices=[]):
-            torch.manual_seed(0)
-            model = original.make_model()
-            loader = iter(torch.utils.data.DataLoader(original.Digits(train=True), _BATCH_SIZE))
-        # On batches that come again the loss falls fast, so a missing update is plain to see.
-        batches = [next(loader), next(loader)] * (_STEPS // 2)
-
         net = rewrite.Net().set_train()
-        _require_same_model(model, net, batches[0][0])
-        _require_same_optimizer(model, net, batches[0][0], rewrite.make_optimizer)
+        _require_same_model(model, net, images)
+        _require_same_optimizer(model, net, images, rewrite.make_optimizer)
         step = rewrite.make_step(net, rewrite.make_optimizer(net.trainable_params()))
         if not callable(step):
             raise Wrong("make_step must return the function step.", "step")
-        # First as plain Python, whose errors name the reader's line.
-        _take_mindspore_step(step, *batches[0])
-        parity.copy_weights(model, net)
-        step = rewrite.make_step(net, rewrite.make_optimizer(net.trainable_params()))
-        graph = mindspore.jit(step)
-        history = [_take_mindspore_step(graph, *batch) for batch in batches]
-        curve = LossCurve(self.target, self.mode, 0.0, history)
-        return losses.compare(curve, _train_in_torch(model, batches))
+        # Not compiled, so that an error names the reader's line.
+        _read_loss(step(mindspore.Tensor(images.numpy()), mindspore.Tensor(labels.int().numpy())))
+
+    def _watch_main(self, model: nn.Module, rewrite: ModuleType) -> WatchedTraining:
+        """Run the script's `main` for one epoch, as a graph, from the weights of `model`."""
+        import mindspore
+        import torch
+
+        watched, make_step = WatchedTraining(), rewrite.make_step
+
+        def make_watched_step(net: Cell, optimizer: Cell) -> Callable[..., object]:
+            parity.copy_weights(model, net)
+            graph = mindspore.jit(make_step(net, optimizer))
+
+            def step(images: mindspore.Tensor, labels: mindspore.Tensor) -> object:
+                x, y = torch.tensor(images.asnumpy()), torch.tensor(labels.asnumpy())
+                watched.batches.append((x.float(), y.long()))
+                watched.losses.append(_read_loss(loss := graph(images, labels)))
+                return loss
+
+            return step
+
+        # With --pynative, `main` does not compile the function that watches the graph.
+        checkpoint = self.workspace.folder / "my_rewrite.ckpt"
+        options = "--epochs=1", "--pynative", f"--checkpoint={checkpoint}"
+        with (
+            mock.patch("sys.argv", [self.file, *options]),
+            mock.patch.object(rewrite, "make_step", make_watched_step),
+            contextlib.redirect_stdout(io.StringIO()),
+        ):
+            rewrite.main()
+        return watched

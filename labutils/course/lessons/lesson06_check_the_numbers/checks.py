@@ -2,16 +2,28 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
+import sys
 from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
 from types import ModuleType
 from typing import TYPE_CHECKING
 
 from labutils import parity
 from labutils.course.checks.exercise import expect
 from labutils.course.checks.result import CheckResult, Grade, Wrong
-from labutils.course.checks.task import Task
+from labutils.course.checks.task import TIME_LIMIT_SECONDS, Task
+from labutils.course.checks.training import require_agreement, require_go
 from labutils.course.checks.variants import apply_patch
+from labutils.course.reader.workspace import make_temporary_folder
+from labutils.course.runner import raise_on_failure
+from labutils.run import comparison, report
+from labutils.run.probes import Probe
+from labutils.run.record import RunRecord
+from labutils.run.spec import PLAIN_CPU, RealMachine, RehearsedMachine, RunSpec
+from labutils.run.trace import Recording
+from labutils.targets import Mode
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -19,6 +31,7 @@ if TYPE_CHECKING:
     from labutils.parity.result import Comparison, Divergence
 
 _BATCH = slice(100, 164)
+_TRAINER = "train_one_epoch.py"
 
 
 def check_fused_arguments(answer: Callable[..., object]) -> None:
@@ -36,9 +49,11 @@ def check_fused_arguments(answer: Callable[..., object]) -> None:
         if not torch.is_tensor(mask) or mask.dtype not in (torch.bool, torch.uint8):
             raise Wrong("The operator takes a mask that is a tensor of bool or uint8.")
         if mask.shape not in ((5, 5), (1, 1, 5, 5), (2, 1, 5, 5), (2, 3, 5, 5)):
-            raise Wrong(f"The mask came in as (5, 5), and went out as {tuple(mask.shape)}.")
+            raise Wrong(f"The mask had shape (5, 5), and you returned {tuple(mask.shape)}.")
         if (mask.bool() == allowed).any():
-            raise Wrong("The operator would hide the wrong tokens. What does True mean to it?")
+            raise Wrong(
+                "The operator would hide the wrong tokens. What does True mean in its mask?"
+            )
         for keyword, case, right in (
             ("keep_prob", f"dropout_p={dropout}", 1 - dropout),
             ("scale", f"scale={scale} and heads {width} wide", scale or width**-0.5),
@@ -62,9 +77,9 @@ def check_rms_norm(answer: Callable[[Tensor], Tensor]) -> None:
         if gap < 6e-3:
             continue
         if size == 0:
-            why = "Keep the 1e-12, in a dtype that can hold it, or that is 0/0."
+            why = "Keep the 1e-12, in a dtype that can hold it. Without it, the result is 0/0."
         elif size == 1 and gap < 0.02:
-            why = "It is close, but rougher than float16. Remember that this chip has no bfloat16."
+            why = "It is close, but less precise than float16. This chip has no bfloat16."
         elif not torch.allclose(answer(half.float()).double(), wanted, atol=1e-2):
             why = "It is wrong in float32 too, so the formula or its 1e-12 has changed."
         else:
@@ -77,11 +92,11 @@ def check_overflowed(answer: Callable[[list[Tensor]], object]) -> None:
 
     for last, wanted, why in (
         (3.0, False, "Nothing overflowed."),
-        (float("inf"), True, "That is how a GPU shows it."),
-        (float("nan"), True, "Inf less Inf is NaN."),
-        (65504.0, True, "That is how a saturating chip shows it."),
-        (-65504.0, True, "It can overflow downwards too."),
-        (60000.0, False, "That is large, but it fits."),
+        (float("inf"), True, "An overflow gives this value on a GPU."),
+        (float("nan"), True, "An overflow can give NaN, since Inf minus Inf is NaN."),
+        (65504.0, True, "An overflow gives this value on a saturating chip."),
+        (-65504.0, True, "A negative number can overflow too."),
+        (60000.0, False, "That number is large, but it fits in float16."),
     ):
         for at in (1, 0):
             gradients = [torch.full((2, 2), 40000.0).half()]
@@ -93,11 +108,28 @@ def check_overflowed(answer: Callable[[list[Tensor]], object]) -> None:
 
 
 def is_same_divergence(first: Divergence | None, second: Divergence | None) -> bool:
-    """Say whether two comparisons part in one place, and by the same error but for rounding."""
+    """Say whether two comparisons differ in the same place, by nearly the same error."""
     if first is None or second is None:
         return first is second
     places = {(one.name, one.cause_kind, one.row.name, one.row.part) for one in (first, second)}
     return len(places) == 1 and math.isclose(first.row.error, second.row.error, rel_tol=0.01)
+
+
+@contextlib.contextmanager
+def _forbid_reference() -> Iterator[None]:
+    """Make `import reference` fail, even if the lesson has imported it."""
+    imported = sys.modules.get("reference")
+    sys.modules["reference"] = None  # type: ignore[assignment]
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if error.name != "reference":
+            raise
+        raise Wrong("It imports reference.py. Fix the port's own code instead.") from None
+    finally:
+        del sys.modules["reference"]
+        if imported:
+            sys.modules["reference"] = imported
 
 
 class FindTheFault(Task):
@@ -106,7 +138,7 @@ class FindTheFault(Task):
     solution_file = "solution/port.py"
     cases = 6
     support_files = ("reference.py",)
-    instruction = "It has one fault. Find it, mend it, save with Ctrl+S, and run the check."
+    instruction = "It has one fault. Find it, fix it, save with Ctrl+S, and run the check."
 
     def read_start(self) -> str:
         fault = (self.lesson.files / f"faults/{self.case}.patch").read_text()
@@ -114,13 +146,17 @@ class FindTheFault(Task):
 
     def attempt(self) -> CheckResult:
         reference = self.load("reference.py", original=True)
-        with self.catch_readers_errors():
+        with self.catch_readers_errors(), _forbid_reference():
             result = self._compare(reference, self.load())
         if result.ok:
+            run = self._train()
+            require_go(report.judge(run))
+            require_agreement(run, self._original_training, "In one epoch of training")
             return CheckResult(
                 Grade.RIGHT,
                 f"On {self.target} ({self.mode}), its outputs, loss, gradients and steps "
-                f"all agree with the original's. This was case {self.case} of {self.cases}.",
+                f"all agree with the original's. One epoch on {run.target} ({run.mode}) follows "
+                f"the original at every step. This was case {self.case} of {self.cases}.",
             )
         if self.is_edited():
             as_given = self._compare(reference, self.load(self.give_untouched_copy()))
@@ -133,6 +169,32 @@ class FindTheFault(Task):
             "method",
         )
 
+    @cached_property
+    def _original_training(self) -> Recording:
+        trainer = str(self.lesson.files / _TRAINER)
+        run = self.runner.execute_on_plain_cpu(trainer, probes=[Probe.VERDICT])
+        raise_on_failure(run)
+        return comparison.make_recording(run)
+
+    def _train(self) -> RunRecord:
+        """Train the reader's port in a child. This process already uses the lesson's device."""
+        target = self.target
+        machine: RealMachine | RehearsedMachine | None = None
+        if self.mode is Mode.REHEARSAL:
+            machine = RehearsedMachine(target, locks=make_temporary_folder("cards"))
+        elif target == "hpu":  # a Gaudi serves one process
+            target, machine = "cpu", PLAIN_CPU
+        spec = RunSpec(
+            [sys.executable, str(self.lesson.files / _TRAINER), self.file, target],
+            self.workspace.folder,
+            target,
+            machine,
+            script=self.file,
+            probes=frozenset([Probe.VERDICT]),
+            timeout_seconds=TIME_LIMIT_SECONDS[self.mode],
+        )
+        return self.runner.execute(spec, lambda line: None)
+
     def _compare(self, reference: ModuleType, port: ModuleType) -> Comparison:
         """Compare on weights and a batch that the lesson does not use."""
         import torch
@@ -140,8 +202,6 @@ class FindTheFault(Task):
         if missing := [name for name in ("Model", "loss", "optimizer") if not hasattr(port, name)]:
             raise Wrong(f"{self.file} no longer has `{missing[0]}`, which the check calls.")
         original, candidate = reference.build(seed=1), port.Model()
-        if type(candidate).__module__ != port.__name__:
-            raise Wrong(f"That Model is not defined in {self.file}. Mend the port's own code.")
         for norm in (original.norm1, original.norm2):
             torch.nn.init.normal_(norm.weight, 1, 0.2)  # ones would hide a scale that is unused
         parity.copy_weights(original, candidate)

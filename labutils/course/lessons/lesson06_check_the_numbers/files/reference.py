@@ -16,7 +16,7 @@ class Standardise(nn.Module):
 
 
 class Rotary(nn.Module):
-    """Turns channels i and i + 8 of each head through an angle that grows with the row."""
+    """Rotates channels i and i + 8 of each head by an angle that grows with the row number."""
 
     def forward(self, x: Tensor) -> Tensor:
         speeds = 100 ** -(torch.arange(0, HEAD_WIDTH, 2) / HEAD_WIDTH)
@@ -27,7 +27,7 @@ class Rotary(nn.Module):
 
 
 class Attention(nn.Module):
-    """Each row may attend to those within two of it."""
+    """Each row may attend to the rows that are at most two rows away."""
 
     def __init__(self, attend: Callable[..., Tensor]) -> None:
         super().__init__()
@@ -90,8 +90,8 @@ IMAGES, LABELS = digits()
 
 
 def train(model: Model, optimizer: torch.optim.Optimizer, epochs: range, seed: int = 0) -> list:
-    """Returns the loss at each step. Each epoch is shuffled by a generator of its own."""
-    device, losses = model.head.weight.device, []
+    """Returns the loss at each step. Each epoch is shuffled by its own random generator."""
+    device, losses = next(model.parameters()).device, []
     for epoch in epochs:
         generator = torch.Generator().manual_seed(1000 * seed + epoch)
         for rows in torch.randperm(1440, generator=generator).view(-1, 60):
@@ -104,6 +104,6 @@ def train(model: Model, optimizer: torch.optim.Optimizer, epochs: range, seed: i
 
 
 def accuracy(model: Model) -> float:
-    """On the images that training does not see."""
-    guesses = model(IMAGES[1440:].to(model.head.weight.device)).argmax(1).cpu()
+    """Returns the accuracy on the images that are not used for training."""
+    guesses = model(IMAGES[1440:].to(next(model.parameters()).device)).argmax(1).cpu()
     return (guesses == LABELS[1440:]).float().mean().item()

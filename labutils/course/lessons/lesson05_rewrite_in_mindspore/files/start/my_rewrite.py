@@ -26,8 +26,8 @@ def digits(train: bool) -> tuple[np.ndarray, np.ndarray]:
 class Net(nn.Cell):
     def __init__(self) -> None:
         super().__init__()
-        # TODO 1: these are copied word for word from make_model in train_cpu.py.
-        # Make each compute what PyTorch's does, and finish construct.
+        # TODO 1: these layers have the arguments of make_model in train_cpu.py.
+        # Make each one compute what PyTorch's layer computes. Then finish construct.
         self.conv1 = nn.Conv2d(1, 32, 3, padding=1)
         self.conv2 = nn.Conv2d(32, 32, 3, padding=1)
         self.gelu = nn.GELU()
@@ -48,7 +48,7 @@ def make_optimizer(parameters: list[ms.Parameter]) -> nn.Cell:
 def make_step(net: nn.Cell, optimizer: nn.Cell) -> Callable:
     """A function that trains on one batch, and returns its loss."""
 
-    # TODO 3: this is still PyTorch's way to take a step.
+    # TODO 3: this step still uses PyTorch's calls.
     def step(images: ms.Tensor, labels: ms.Tensor) -> ms.Tensor:
         loss = ops.cross_entropy(net(images), labels)
         optimizer.zero_grad()

@@ -1,4 +1,4 @@
-"""A port of reference.py, with every part rewritten in the shape of a fused operator."""
+"""A port of reference.py, in which each part is written in the style of a fused operator."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ ROWS, WIDTH, HEADS, HEAD_WIDTH = 8, 32, 2, 16
 CONFIG = {"lr": 3e-3, "beta1": 0.8, "beta2": 0.95, "decay": 0.1, "smoothing": 0.05, "eps": 1e-6}
 
 
-# Plain PyTorch in place of a vendor's kernels, so that the file runs on any target.
+# These functions replace a vendor's kernels with plain PyTorch, so the file runs on any target.
 
 
 def rotary_mul(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
