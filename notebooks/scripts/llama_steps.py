@@ -1,4 +1,4 @@
-"""What lesson 11's scripts share: a rank's part of each batch, and the record of a run."""
+"""Shared by lesson 11's scripts: it gives each rank its rows, and records the losses."""
 
 import json
 from pathlib import Path
@@ -15,7 +15,7 @@ ROWS = torch.utils.data.default_collate(make_rows(make_tokenizer()))
 
 
 class Steps:
-    """Computes each step's loss on one rank, and keeps the whole batch's."""
+    """Computes each step's loss on one rank, and records the loss of the whole batch."""
 
     def __init__(self, device: torch.device, rank: int = 0, ranks: int = 1) -> None:
         self.device, self.rank, self.ranks = device, rank, ranks
@@ -23,7 +23,7 @@ class Steps:
         self.accuracy = 0.0
 
     def loss(self, model: Any, step: int) -> torch.Tensor:
-        # The step alone decides the batch, so a resumed run sees the same data.
+        # The batch depends only on the step, so a resumed run sees the same data.
         order = torch.randperm(len(ROWS["labels"]), generator=torch.Generator().manual_seed(step))
         all_tokens = int((ROWS["labels"][order[:BATCH], 1:] != -100).sum())
         own = order[:BATCH][self.rank :: self.ranks]

@@ -17,11 +17,11 @@ from torch.distributed.device_mesh import init_device_mesh
 
 def peak(config: Any, recipe: str, tokens: torch.Tensor, mesh: Any) -> int:
     card = getattr(torch, tokens.device.type)
-    gc.collect()  # the last recipe's model
+    gc.collect()  # free the previous recipe's model
     before = card.memory_allocated()
     model = build(config, recipe)
     shard(model, mesh)
-    optimizer = torch.optim.AdamW(model.parameters(), foreach=False)
+    optimizer = torch.optim.AdamW(model.parameters())
     for _ in range(2):  # the optimizer has no state until its first step ends
         card.reset_peak_memory_stats()
         model(input_ids=tokens, labels=tokens).loss.backward()

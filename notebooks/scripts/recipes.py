@@ -11,26 +11,34 @@ from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCa
 RECIPES = ("full", "full+recompute", "lora", "lora+recompute")
 
 
+class Refused(Exception):
+    """These scripts cannot give a reliable number for this model."""
+
+
+def require_supported(config: Any) -> None:
+    is_text_only = config.get_text_config() is config and not config.is_encoder_decoder
+    if not is_text_only or type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
+        raise Refused(f"A {config.model_type} is not a causal language model for text only.")
+    if getattr(config, "quantization_config", None):
+        raise Refused("The model has quantised weights, which these recipes do not support.")
+
+
 def read_config(name: str) -> Any:
     """From a config.json, its folder, or a model's name on the Hub."""
     path = Path(name).expanduser()
     if not path.exists() and (path.is_absolute() or path.suffix == ".json"):
-        sys.exit(f"There is no {name}. A file in another folder needs its full path.")
+        sys.exit(f"There is no {name}. For a file in another folder, give its full path.")
     try:
         config = AutoConfig.from_pretrained(path if path.exists() else name)
-    except (OSError, ValueError) as error:
-        sys.exit(f"Cannot read a model's config from {name}: {str(error).splitlines()[0]}")
-    is_text_only = config.get_text_config() is config and not config.is_encoder_decoder
-    if not is_text_only or type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
-        sys.exit(f"{name} is a {config.model_type}, and not a causal model of text alone.")
-    if getattr(config, "quantization_config", None):
-        sys.exit(f"{name} has quantised weights, and these recipes have none.")
-    config.use_cache = False
+        require_supported(config)
+    except (OSError, ValueError, Refused) as error:
+        sys.exit(f"Cannot use the config of {name}: {str(error).splitlines()[0]}")
     return config
 
 
 def build(config: Any, recipe: str, **options: Any) -> Any:
-    """What is trained is kept in float32, and what is frozen in bfloat16."""
+    """Trained weights are kept in float32, and frozen weights in bfloat16."""
+    config.use_cache = False
     lora = recipe.startswith("lora")
     dtype = torch.bfloat16 if lora else torch.float32
     model = AutoModelForCausalLM.from_config(config, dtype=dtype, **options)
@@ -49,7 +57,7 @@ def build(config: Any, recipe: str, **options: Any) -> Any:
 
 
 def layers_of(model: Any) -> list[Any]:
-    """The repeated blocks, whose class each model of transformers names."""
+    """The repeated blocks. Each model in transformers lists the names of their classes."""
     names = model._no_split_modules or ()
     return [p for p in model.modules() if type(p).__name__.removeprefix("FSDP") in names]
 

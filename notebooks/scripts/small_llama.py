@@ -59,7 +59,7 @@ def make_config() -> LlamaConfig:
         num_attention_heads=4,
         num_key_value_heads=2,
         max_position_embeddings=128,
-        initializer_range=0.125,  # with the usual 0.02, a frozen output layer is never sure
+        initializer_range=0.125,  # with the usual 0.02, a frozen output layer gives low scores
         pad_token_id=tokenizer.pad_token_id,
         bos_token_id=None,
         eos_token_id=tokenizer.eos_token_id,

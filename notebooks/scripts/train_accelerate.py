@@ -1,4 +1,4 @@
-"""Train the small Llama under `accelerate launch`. Nothing here names a device, or FSDP."""
+"""Train the small Llama under `accelerate launch`. It names no device, and does not name FSDP."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Train the small Llama under FSDP2 and torchrun, or whole in one process under plain python."""
+"""Train the small Llama with FSDP2 under torchrun, or in one process with no sharding."""
 
 import argparse
 from pathlib import Path

@@ -1,9 +1,11 @@
 """Lesson 11's memory count, and its chart."""
 
 import json
+import re
 import subprocess
 import sys
 
+import msgspec
 import pytest
 
 from labutils import targets
@@ -16,19 +18,39 @@ GIB = memory.GIB
 # Made up: one moment that is all activations, and one that is all gradients.
 COUNT = {"weights": 32 * GIB, "optimizer": 64 * GIB}
 COUNT["moments"] = [[GIB, 0, 2**20, 0], [2 * GIB, 32 * GIB, 0, 0]]
+BENCH = lessons.FOLDER.parent / "tools" / "bench_memory.py"
+
+
+def make_estimate(count):
+    counts = msgspec.convert(count, memory.RecipeCounts)
+    recipes = {"full": counts, "lora": counts}
+    return memory.MemoryEstimate({"fused": recipes}, {"Small": 16, "Large": 24})
 
 
 @pytest.fixture
 def counted():
-    return memory.MemoryEstimate(
-        {"fused": {"full": COUNT, "lora": COUNT}}, {"Small": 16, "Large": 24}
-    )
+    return make_estimate(COUNT)
 
 
 def test_the_peak_is_one_moment_and_not_the_sum_of_all(counted):
     assert counted.peak("full", 8, 1, 1024) == (12 + 2 + 4) * GIB
     assert counted.peak("full", 8, 2, 4096) == (12 + 1 + 8) * GIB
     assert counted.parts("full", 8, 2, 4096)["gradients"] == 0
+
+
+def test_more_ranks_than_experts_do_not_make_a_shard_smaller():
+    eight_experts = {"8": 800}
+    moment = memory.Moment(0, 0, 0, 0, gathered=eight_experts)
+    counted = make_estimate({"weights": eight_experts, "optimizer": 0, "moments": [list(moment)]})
+    parts = [counted.parts("full", ranks, 1, 128) for ranks in (4, 8, 64)]
+    assert [one["weights"] for one in parts] == [200, 100, 100]
+    assert [one["gathered layers"] for one in parts] == [800, 800, 6400]
+
+
+def test_rows_that_fill_a_window_have_their_own_formula():
+    moments = [[0, 0, 3, 0, 128], [0, 0, 2, 0, 1000]]
+    counted = make_estimate({"weights": 0, "optimizer": 0, "moments": moments})
+    assert [counted.peak("full", 1, 1, length) for length in (10, 999, 1000)] == [30, 2997, 2000]
 
 
 @pytest.mark.parametrize(
@@ -38,6 +60,7 @@ def test_the_peak_is_one_moment_and_not_the_sum_of_all(counted):
         (("full", 0, 1, 128), "ranks must be"),
         (("full", 8, 1, "4k"), "length must be"),
         (("full", 8, 1, 128, "plain"), "attention"),
+        (("full", 8, 1, 65536), "rows of up to 32768 tokens"),
     ],
 )
 def test_a_wrong_job_is_refused(counted, job, words):
@@ -70,15 +93,15 @@ def test_the_chart_follows_its_controls_and_keeps_a_margin(counted, monkeypatch)
 
 @pytest.mark.slow
 def test_the_count_is_within_a_tenth_of_what_two_ranks_allocate(labutils, tmp_path):
-    """Another architecture, depth, batch and length than the lesson's, with tied weights."""
+    """A mixture of experts with tied weights, and another batch and length than the lesson's."""
     if lacking := lessons.get("11").describe_missing_llm():
         pytest.skip(lacking)
     sizes = {"vocab_size": 3000, "hidden_size": 64, "intermediate_size": 256}
     sizes |= {"num_hidden_layers": 7, "num_attention_heads": 4, "num_key_value_heads": 1}
-    config = {"model_type": "qwen2", "tie_word_embeddings": True, **sizes}
+    config = {"model_type": "mixtral", "tie_word_embeddings": True, **sizes}
     (tmp_path / "config.json").write_text(json.dumps(config))
     job = ["config.json", "--recipes", "full+recompute", "lora"]
-    count = [sys.executable, SCRIPTS / "count_memory.py", *job]
+    count = [sys.executable, SCRIPTS / "count_memory.py", *job, "--longest", "512"]
     subprocess.run([*count, "--out", "counts.json"], cwd=tmp_path, check=True)
     measure = [SCRIPTS / "measure_memory.py", "npu", *job, "--batch", 3, "--length", 48]
     done = labutils("rehearse", "--as", "npu", "--nproc", 2, *measure, "--out", "peaks.json")
@@ -91,3 +114,16 @@ def test_the_count_is_within_a_tenth_of_what_two_ranks_allocate(labutils, tmp_pa
         ratio = counted.peak(recipe, 2, 3, 48) / allocated
         print(f"{recipe}: the count is {ratio:.3f} of what was allocated")
         assert 0.9 < ratio < 1.1
+
+
+@pytest.mark.slow
+def test_several_families_are_counted_within_a_tenth_or_refused():
+    """Layers that differ, a sliding window, a table of positions, and a loop over the tokens."""
+    if lacking := lessons.get("11").describe_missing_llm():
+        pytest.skip(lacking)
+    families = ["deepseek_v3", "gemma2", "gpt2", "mamba"]
+    command = [sys.executable, BENCH, "--seed", "1", *families]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    outcomes = re.findall(r"\| ([\w ]+):", done.stdout)
+    assert outcomes == ["within", "within", "within", "refused"], done.stdout

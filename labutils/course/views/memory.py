@@ -1,10 +1,13 @@
 """What `count_memory.py` counted, for any number of ranks, batch and length."""
 
+import functools
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 import ipywidgets
+import msgspec
 
 from labutils.course.views import display, figures, widgets
 from labutils.errors import BadInput, require_choice
@@ -13,19 +16,41 @@ from labutils.targets import Target
 
 GIB = 2**30
 SAFE_SHARE = 0.8
-"""Our rule of thumb for how much of a card tensors may take. No card has checked it."""
+"""How much of a card's memory tensors may take. We chose it, and have not tested it on a card."""
 _RANKS = (1, 2, 4, 8, 16, 32, 64)
 _BATCHES = (1, 2, 4, 8, 16, 32)
 _LENGTHS = tuple(2**power for power in range(7, 16))
+_Size = float | dict[str, float]
+"""Bytes. Where FSDP may pad the weights, they are listed by the weights' number of rows."""
 
 
-class RecipeCounts(TypedDict):
+class Moment(NamedTuple):
+    """What is in memory at a moment that may be the peak of a step."""
+
+    fixed: float
+    gradients: _Size
+    per_token: float
+    per_pair: float
+    """For each pair of tokens in a row."""
+    shortest: int = 0
+    """The moment is for rows of this length or more, up to the next such length."""
+    update: _Size = 0
+    """The optimizer's temporary tensors."""
+    gathered: _Size = 0
+    buffers: _Size = 0
+    """Where weights arrive from the other ranks."""
+    sent: _Size = 0
+    """The weights whose shard is being sent to the other ranks."""
+
+
+class RecipeCounts(msgspec.Struct):
     """The bytes that one training recipe takes, before they are divided among the ranks."""
 
-    weights: float
-    optimizer: float
-    moments: list[tuple[float, float, float, float]]
-    """For each possible peak: fixed bytes, gradients, bytes a token, and bytes a pair of tokens."""
+    weights: _Size
+    optimizer: _Size
+    moments: list[Moment]
+    longest: int = _LENGTHS[-1]
+    """The longest row that the count was tested with."""
 
 
 class _CountsFile(TypedDict):
@@ -39,6 +64,20 @@ class _Settings(NamedTuple):
     batch: int
     length: int
     attention: str
+
+
+def _count_shard(size: _Size, ranks: int) -> float:
+    """Return the bytes of the first rank's shard. A rank holds a whole number of rows."""
+    if isinstance(size, dict):
+        return sum(part * math.ceil(int(rows) / ranks) / int(rows) for rows, part in size.items())
+    return size / ranks
+
+
+def _count_gathered(moment: Moment, ranks: int) -> float:
+    whole = moment.fixed + ranks * _count_shard(moment.gathered, ranks)
+    if ranks == 1:
+        return whole
+    return whole + ranks * _count_shard(moment.buffers, ranks) + _count_shard(moment.sent, ranks)
 
 
 def _describe_fit(needed: float, card: float) -> str:
@@ -67,15 +106,25 @@ class MemoryEstimate:
             require_choice("attention", attention or [*self._counts][0], self._counts)
         ]
         count = recipes[require_choice("recipe", recipe, recipes)]
+        if length > count.longest:
+            raise BadInput(
+                f"This model was counted for rows of up to {count.longest} tokens, and length is "
+                f"{length}. The limit comes from the model's config, or from --longest."
+            )
+        starts = {moment.shortest for moment in count.moments}
+        start = max((start for start in starts if start <= length), default=min(starts))
+        shard = functools.partial(_count_shard, ranks=ranks)
+        weights, optimizer = shard(count.weights), shard(count.optimizer)
         moments = [
             {
-                "weights": count["weights"] / ranks,
-                "optimizer": count["optimizer"] / ranks,
-                "gradients": shared / ranks,
-                "gathered layers": fixed,
-                "activations": batch * length * (per_token + per_pair * length),
+                "weights": weights,
+                "optimizer": optimizer + shard(moment.update),
+                "gradients": shard(moment.gradients),
+                "gathered layers": _count_gathered(moment, ranks),
+                "activations": batch * length * (moment.per_token + moment.per_pair * length),
             }
-            for fixed, shared, per_token, per_pair in count["moments"]
+            for moment in count.moments
+            if moment.shortest == start
         ]
         return max(moments, key=lambda parts: sum(parts.values()))
 
@@ -87,14 +136,16 @@ class MemoryEstimate:
 
     def explore(self, ranks: int = 8, batch: int = 1, length: int = 4096) -> None:
         """Show controls for the job, and its peak against each card's memory."""
-        recipes = list([*self._counts.values()][0])
+        counts = [*self._counts.values()][0]
+        recipes = list(counts)
+        lengths = tuple(one for one in _LENGTHS if one <= counts[recipes[0]].longest)
         self.parts(recipes[0], ranks, batch, length)  # refuse a wrong size before a slider does
         controls = [
             ipywidgets.Dropdown(options=recipes, description="recipe"),
             ipywidgets.Dropdown(options=list(self._counts), description="attention"),
             _build_slider("ranks", ranks, _RANKS),
             _build_slider("batch", batch, _BATCHES),
-            _build_slider("length", length, _LENGTHS),
+            _build_slider("length", length, lengths),
         ]
         shown = ipywidgets.HTML()
 
@@ -115,8 +166,10 @@ class MemoryEstimate:
 
     def _describe(self, job: _Settings) -> str:
         needed = self.peak(*job) / GIB
-        sizes = f"{job.batch} x {job.length} tokens on each of {job.ranks} ranks"
-        lines = [f"About {needed:.0f} GiB a rank: {job.recipe}, {job.attention} attention, {sizes}"]
+        sizes = f"{job.batch} x {job.length} tokens, {job.ranks} ranks"
+        lines = [
+            f"About {needed:.0f} GiB on each rank: {job.recipe}, {job.attention} attention, {sizes}"
+        ]
         for name, size in self._cards.items():
             lines.append(f"{name} ({size} GiB): {_describe_fit(needed, size)}")
         return "\n".join(lines)
@@ -140,7 +193,7 @@ class MemoryEstimate:
         plot.set_xticks(range(len(every)), every)
         plot.set(xlabel="ranks", ylabel="GiB on one rank", ylim=(0, top))
         plot.set_xlim(-0.5, len(every) - 0.5)
-        figure.legend(frameon=False, ncols=5, loc="outside upper center")
+        figure.legend(frameon=False, ncols=3, loc="outside upper center")
         return figures.render_png(figure)
 
 
