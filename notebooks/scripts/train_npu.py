@@ -84,7 +84,7 @@ def main() -> None:
     if world_size > 1:
         model = DistributedDataParallel(net, device_ids=[local_rank])
     optimizer = torch.optim.AdamW(model.parameters(), lr=3e-3)
-    # bf16 needs no scaler. Chips without it need torch_npu's, which sees their kind of overflow.
+    # bfloat16 needs no scaler. On older chips, only Huawei's scaler can detect an overflow.
     dtype = torch.bfloat16 if torch.npu.is_bf16_supported() else torch.float16
     scaler = torch_npu.npu.amp.GradScaler(enabled=dtype is torch.float16 and not args.fp32)
 
