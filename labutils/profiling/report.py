@@ -50,9 +50,9 @@ def _describe_caller(caller: Caller) -> str:
     return f"{caller.operator or ''} {where}".lstrip()
 
 
-def format_heading(summary: TraceSummary) -> str:
+def describe_origin(summary: TraceSummary) -> str:
     where = "host events only" if summary.kernel_count is None else summary.device
-    return f"{Path(summary.path).name} ({'; '.join(filter(None, [where, _MODES[summary.mode]]))})"
+    return "; ".join(filter(None, [where, _MODES[summary.mode]]))
 
 
 def _format_advice_heading(summary: TraceSummary) -> str:
@@ -77,7 +77,7 @@ def _format_advice(number: int, advice: Advice) -> list[str]:
 
 
 def format_summary(summary: TraceSummary) -> str:
-    lines = [format_heading(summary)]
+    lines = [f"{Path(summary.path).name} ({describe_origin(summary)})"]
     if times := [step.duration_us for step in summary.steps]:
         median, least, most = map(_format_ms, (statistics.median(times), min(times), max(times)))
         spread = f"{len(times)} steps: median {median}, {least} to {most}"

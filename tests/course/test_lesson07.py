@@ -1,6 +1,7 @@
 """The judge of lesson 07's task, and its launch builder."""
 
 import math
+import re
 from dataclasses import replace
 from html import unescape
 
@@ -81,7 +82,8 @@ def test_a_card_index_is_refused_only_on_gaudi():
 def test_the_launch_builder_keeps_the_shell_around_a_launch(line):
     job = "{}=0,1 torchrun --nproc_per_node 2 t.py"
     box = launch_builder.build_widget(1, 8, line.format(job.format("CUDA_VISIBLE_DEVICES")), "hpu")
-    assert line.format(job.format("HABANA_VISIBLE_MODULES")) in unescape(box.children[1].value)
+    shown = unescape(re.sub("<[^>]+>", "", box.children[1].value))
+    assert line.format(job.format("HABANA_VISIBLE_MODULES")) in shown
 
 
 def test_a_file_that_holds_no_weights(tmp_path):

@@ -1,5 +1,6 @@
 """Lesson 07's widget: a CUDA launch line, the reader's own or an example, for their target."""
 
+import re
 import shlex
 
 import ipywidgets
@@ -25,6 +26,12 @@ def _make_example(nodes: int, cards: int) -> str:
     return shlex.join([*words, "train.py"])
 
 
+def _render_command(line: str, tint: str = display.GREY) -> str:
+    """A browser would otherwise break an option after its hyphens."""
+    whole = r'<span style="display:inline-block">\g<0></span>'
+    return re.sub(r"(?<= )-[^\s<]+", whole, display.render_block(line, tint))
+
+
 def _render_translation(line: str, name: str) -> Rendered:
     try:
         launch = translate(line, name)
@@ -32,7 +39,7 @@ def _render_translation(line: str, name: str) -> Rendered:
         return Rendered(display.render_block(str(error), display.RED), str(error))
     failures = [f"will fail: {failure}" for failure in launch.failures]
     items = "".join(f"<li>{display.render_sentence(one)}</li>" for one in failures + launch.notes)
-    block = display.render_block(str(launch), display.RED if failures else display.GREEN)
+    block = _render_command(str(launch), display.RED if failures else display.GREEN)
     text = "\n".join([str(launch), *failures, *(f"note: {note}" for note in launch.notes)])
     return Rendered(f'{block}<ul style="margin:4px 0">{items}</ul>', text)
 
@@ -42,7 +49,7 @@ def _render_translations(line: str, target: str | None) -> Rendered:
     own = target if target in targets.DESTINATIONS else targets.DESTINATIONS[0]
     title = targets.STACKS[own].title
     translation, text = _render_translation(line, own)
-    html = f"<b>CUDA</b>{display.render_block(line)}<b>{title}</b>{translation}"
+    html = f"<b>CUDA</b>{_render_command(line)}<b>{title}</b>{translation}"
     for name in targets.DESTINATIONS:
         if name != own:
             other = _render_translation(line, name).html

@@ -54,7 +54,7 @@ def _draw_step(rows: dict[str, _Row], step: Span, title: str) -> bytes:
     plot.set_title(title, fontsize=11, parse_math=False)
     plot.invert_yaxis()
     if rows:
-        figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=10)
+        figure.legend(loc="outside lower center", ncols=5, frameon=False, fontsize=9)
     return figures.render_png(figure)
 
 
@@ -72,7 +72,7 @@ def build_widget(trace: Trace) -> ipywidgets.VBox:
     picture = ipywidgets.Image(format="png", layout={"max_width": "min(100%, 765px)"})
 
     def update() -> None:
-        picture.value = _draw_step(rows, views[chooser.value], report.format_heading(summed))
+        picture.value = _draw_step(rows, views[chooser.value], report.describe_origin(summed))
 
     widgets.bind(update, chooser)
     return ipywidgets.VBox([chooser, picture])

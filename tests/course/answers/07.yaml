@@ -35,5 +35,5 @@ two_ranks:
     says: ✗ end with different weights
 first_failed_rank:
   - {is: the rank that raised, settings: {rank: 2, cause: error}, says: ✓ Rank 2 raised an error in step 137}
-  - {is: the rank that logs the first error, case: 2, settings: {rank: 3, cause: error}, says: ✗ victim.*catches that one}
+  - {is: the rank that logs the first error, case: 2, settings: {rank: 3, cause: error}, says: ✗ victim.*catches that error}
   - {is: a kill taken for a hang, case: 3, settings: {rank: 3, cause: stuck}, says: '✗ Rank 3 is right, but it was not stuck'}
