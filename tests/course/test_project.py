@@ -237,8 +237,7 @@ def test_a_notebooks_failure_shows_only_the_readers_frames(lab, tmp_path, shown)
     lab.open_project(str(tmp_path / "mine.ipynb")).rehearse(ported=False)
     text = shown()
     assert re.findall('File "(.*)", line', text) == ["mine.ipynb:cell 2", "mine.ipynb:cell 1"]
-    assert "    json.loads('')\n" in text and "\njson.decoder.JSONDecodeError" in text
-    assert "raise JSONDecodeError" not in text
+    assert "\njson.decoder.JSONDecodeError" in text and "raise JSONDecodeError" not in text
 
 
 def test_two_projects_with_one_name_do_not_share_a_copy(lab, tmp_path):

@@ -130,7 +130,10 @@ class PortedCopy:
         try:
             tracker, new = EditTracker(self.folder, self._record), hash_files(port)
             names = [n for n in sorted({*new, *tracker.hashes}) if self._holds(Path(n).parent)]
-            update = CopyUpdate([n for n in names if new.get(n) != tracker.hashes.get(n)])
+            changed = [n for n in names if new.get(n) != tracker.hashes.get(n)]
+            if not self.as_ported.exists():  # no edit can be merged, so edited files stay
+                changed = [n for n in changed if not tracker.is_edited(n)]
+            update = CopyUpdate(changed)
             for name in names:
                 if keep_edits and tracker.is_edited(name, new.get(name)):
                     self._update_edited_file(name, port, update)

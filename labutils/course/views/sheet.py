@@ -64,7 +64,8 @@ def suggest_setting(judged: Judgement, ranks: int, is_whole_project: bool) -> st
     reason = judged.reasons[0]
     if reason.error and ranks == 1 and _LAUNCHER_VARIABLE.search(reason.error.message):
         return "This script expects a launcher. Set ranks = 2 in the first cell."
-    if reason.error and reason.error.type_name == "FileNotFoundError" and not is_whole_project:
+    lacks_file = reason.error and reason.error.type_name == "FileNotFoundError"
+    if lacks_file and not reason.scan_finding and not is_whole_project:
         return "Only Python modules were copied. To copy settings and data too, set `project`."
     if judged.record.status == _USAGE_ERROR_STATUS and reason.kind is ReasonKind.BAD_STATUS:
         return "If the script asks for arguments above, set `arguments` in the first cell."
