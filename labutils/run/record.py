@@ -121,6 +121,8 @@ class Scaling:
     """What the first backward pass began from, scaled or not."""
     scalers: list[Scaler] = field(default_factory=list)
     has_bfloat16: bool = True
+    autocast: Location | None = None
+    """The line that made the first autocast, whether that was on or off."""
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,8 @@ def require_dtype(trainer: ProcessRecord, dtype: str, how: str) -> None:
             raise Wrong(f"{place} this scaler is for CUDA, so it switches itself off.", "scaler")
     if trainer.trace.dtype != dtype:
         message = f"{how}, your port must compute in {dtype}. It used {trainer.trace.dtype}."
+        if at := trainer.scaling.autocast:
+            message += f" Its autocast is in {at.path}, line {at.line}."
         raise Wrong(message, "autocast" if "float32" in (dtype, trainer.trace.dtype) else "dtype")
 
 

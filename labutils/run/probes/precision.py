@@ -1,7 +1,9 @@
 """The optional probes of mixed precision."""
 
+import functools
 import inspect
 import sys
+from typing import Any
 
 import torch
 
@@ -23,6 +25,18 @@ def _watch_first_backward() -> None:
         backward(loss, *args, **kwargs)  # type: ignore[arg-type]
 
     torch.autograd.backward = run_first_backward  # type: ignore[assignment]
+
+
+def _watch_first_autocast() -> None:
+    initialize = torch.autocast.__init__
+
+    @functools.wraps(initialize)
+    def note_line(*args: Any, **kwargs: Any) -> None:
+        scaling = get_recorder().record.scaling
+        scaling.autocast = scaling.autocast or stack.locate_caller_or_script()
+        initialize(*args, **kwargs)
+
+    torch.autocast.__init__ = note_line  # type: ignore[method-assign]
 
 
 def _require_no_device_as_scale(scaler_type: type, first: object) -> None:
@@ -55,6 +69,7 @@ def watch_scaling() -> AfterStep:
             if scaler.is_enabled()
         ]
 
+    _watch_first_autocast()
     _watch_first_backward()
     # A vendor's subclass may never call its parent's `__init__`.
     torch.amp.GradScaler.__new__ = staticmethod(create)  # type: ignore[assignment,method-assign]

@@ -3,6 +3,7 @@
 import atexit
 import functools
 import os
+import re
 import traceback
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -19,7 +20,7 @@ from labutils.run.record import ProcessRecord
 _NEEDS_VALUES = {torch.Tag.data_dependent_output, torch.Tag.dynamic_output_shape}
 _METHODS = ("tolist", "numpy", "cpu", "__repr__")
 """They run no operator on a CPU tensor, or they hide their operators."""
-_NOT_THE_SCRIPT = ("/torch/utils/data/", "/torch/profiler/", "/torch_npu/profiler/")
+_NOT_THE_SCRIPT = re.compile(r"/torch/utils/data/|/torch\w*/profiler/")
 """On the plain CPU, a data loader's tensors are on "the device" too."""
 
 
@@ -48,7 +49,7 @@ def _find_inputs_read(operator: Any, args: Sequence[Any], kwargs: dict[str, Any]
 def _is_the_scripts_read() -> bool:
     probes = os.path.dirname(__file__)
     paths = {frame.f_code.co_filename for frame, _ in traceback.walk_stack(None)} - {__file__}
-    return not any(part in path for path in paths for part in (probes, *_NOT_THE_SCRIPT))
+    return not any(probes in path or _NOT_THE_SCRIPT.search(path) for path in paths)
 
 
 class _ReadCounter(TorchDispatchMode):

@@ -32,3 +32,4 @@ port_to_gaudi:
     edits: {'torch.device("hpu")': 'torch.device("hpu" if torch.cuda.is_available() else "cpu")'}
     says: ✗ weights on cpu
   - {is: nccl, settings: *short, edits: {hccl: nccl}, says: ✗ line 76.*when a launcher starts}
+  - {is: float16, settings: *short, edits: {torch.bfloat16: torch.float16}, says: '✗ It used float16\. Its autocast is in my_port\.py, line \d+'}
