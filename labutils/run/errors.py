@@ -8,7 +8,7 @@ from pathlib import Path
 from labutils.rehearsal.errors import NotModelled
 from labutils.run.protection import ProtectedFileError
 from labutils.run.record import ErrorCause, Location, RunError
-from labutils.system.text import shorten
+from labutils.system.text import shorten, strip_colours
 
 _MOST_CHARACTERS = 500
 _ERROR_LINE = re.compile(r"^([\w.]*(?:Error|Exception))\b(?:: )?(.*)", re.M)
@@ -68,7 +68,7 @@ def _find_cause_by_words(type_name: str, message: str) -> ErrorCause:
 
 def _parse_last_error(output: str) -> RunError | None:
     """Return the last error in Python's tracebacks."""
-    lines = _ERROR_LINE.findall(output)
+    lines = _ERROR_LINE.findall(strip_colours(output))
     if not lines:
         return None
     type_name, message = lines[-1]
@@ -77,7 +77,7 @@ def _parse_last_error(output: str) -> RunError | None:
 
 
 def convert_exception(error: BaseException, location: Location | None = None) -> RunError:
-    text = str(error).strip()
+    text = strip_colours(str(error)).strip()
     type_name, message = type(error).__name__, re.sub(r":\s*\n\s*", ": ", text).partition("\n")[0]
     # A worker's or a spawned rank's error arrives as the text of its traceback.
     if "Traceback (most recent call last)" in text and (inner := _parse_last_error(text)):

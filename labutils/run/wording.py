@@ -66,7 +66,7 @@ _SENTENCES = {
         "gradient accumulation, give it more batches, because both can skip the first steps. If it "
         "only evaluates a model, do not use --steps."
     ),
-    ReasonKind.COMPUTED: "It took no optimizer step, computed on {target}, and ran to its end.",
+    ReasonKind.COMPUTED: "It computed on {target} and ran to its end, using no PyTorch optimizer.",
     ReasonKind.STOPPED_BEFORE_END: (
         "It was stopped before it took a step or ended. Give it more time, or less data."
     ),

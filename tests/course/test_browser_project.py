@@ -45,11 +45,11 @@ def test_a_reader_takes_an_upload_to_a_go(reader, jupyter):
     for words in wanted[:3]:
         reader.run(words)
     upload(reader, "New project", "train.py")
-    reader.sees("Using train.py. Its project has 1 file")
+    reader.sees(r"Using uploads\d*/train.py. Its project has 1 file")
     page.get_by_role("button", name="Remove project").click()
     reader.sees("Removed uploads. Using train_transformer_cuda.py")
     upload(reader, "New project", "train.py")  # the very same file
-    reader.sees("Using train.py. Its project has 1 file")
+    reader.sees(r"Using uploads\d*/train.py. Its project has 1 file")
     upload(reader, "Add files", "config.yaml")
     reader.sees("Its project has 2 files")
 

@@ -47,6 +47,12 @@ _SAMPLE_SOLUTION = "losses, device=device", "losses"
 _LAST_LINES = 40
 _MOST_RANKS = 16
 _PLAN = "plan.html"
+_NOT_COMPARED = (
+    "The original does not run on this computer, so the port is not compared with it. "
+    "This is no fault of the port. The original's run ended like this:\n  {reason}\n"
+    "To get a comparison, set `arguments` so that the original can run on the CPU. Or run "
+    "`labutils record` on a GPU, and give its report to `labutils rehearse --against`."
+)
 _last_runs: dict[Path, tuple[dict[str, str], Judgement]] = {}
 """For each ported script: the hashes of the files that last ran, and the verdict on that run."""
 _originals: dict[str, Recording | str] = {}
@@ -261,8 +267,7 @@ class Project:
         original = self._record_original(options)
         if isinstance(original, Recording):
             return report.judge(record, original)
-        print("The original does not run on this computer, so the port is not compared with it.")
-        print(strip_controls(original))
+        print(_NOT_COMPARED.format(reason=strip_controls(original)))
         return judged
 
     def _remember_run(

@@ -97,7 +97,7 @@ class ProjectPicker:
         self.chooser.value = choice
         self.chooser.observe(self._on_choice, "value")
         self.add_files.disabled = self.remove.disabled = not choice.script
-        using = f"Using {choice.script or _SAMPLE_SCRIPT}."
+        using = f"Using {_label(choice) if choice.script else _SAMPLE_SCRIPT}."
         if choice.script:
             count = len(self._uploads.list_files(choice.project))
             using += f" Its project has {format_count(count, 'file')}."

@@ -18,6 +18,10 @@ from labutils.run.record import OperatorCalls
 from labutils.run.verdict import Judgement
 from labutils.targets import Mode
 
+_REOPEN = (
+    "If a changed file is open in the editor, close it and open it again. The editor still shows "
+    "the old version, and saving that would undo the change."
+)
 _CONTEXT_LINES = 2
 _MAX_DIFF_LINES = 600
 # The paths of the reader's own files have been made relative.
@@ -106,6 +110,8 @@ def show_port(result: porting.ScanResult) -> None:
     manual = len(result.manual)
     fixed = f"Fixed: {len(result.findings) - manual} ({len(to_review)} to review)"
     title = f"For {result.to}. {fixed}. Left for you to fix: {manual}."
+    if manual:
+        title += ' The scan marks those as "manual fix".'
     display.show(*display.render_listing(title, rows))
 
 
@@ -126,6 +132,7 @@ def show_update(update: CopyUpdate, workspace: Path) -> None:
     """Say what changed in a copy that was out of date."""
     if update.changed:
         print(f"The copy was out of date, so these were ported again: {', '.join(update.changed)}.")
+        print(_REOPEN)
     if merged := [name for name in update.edited if name in update.changed]:
         print(f"Your edits are kept in {', '.join(merged)}.")
     for sentence in _describe_conflicts(update, workspace):
@@ -140,6 +147,8 @@ def show_copy(update: CopyUpdate, folder: Path, script: str) -> None:
             f"Your edits are kept in {', '.join(update.edited)}. To start a file again, delete it "
             "and run this cell."
         )
+    if set(update.edited) & set(update.changed):
+        remarks.append(_REOPEN)
     link = widgets.render_editor_link(folder.parent, name)
     html = f"<p>The ported copy: {link}</p>{display.render_paragraphs(remarks)}"
     display.show(html, "\n".join([f"The ported copy: {name}", *remarks]))

@@ -65,7 +65,7 @@ rules:
     even_as_warning: true
     match: ["driver on your system is too old", "driver version is insufficient", "cudaErrorInsufficientDriver", "unsatisfied condition: cuda", "forward compatibility was attempted", "PTX was compiled with an unsupported toolchain", "API call is not supported in the installed CUDA driver"]
     cause: The host's NVIDIA driver is too old for the CUDA that this torch or image was built with.
-    check: "`nvidia-smi` shows the driver's version. CUDA 11 needs at least 450, CUDA 12 needs 525, and CUDA 13 needs 580."
+    check: "`nvidia-smi` shows the driver's version, and the newest CUDA that it fully supports. Compare that with `torch.version.cuda`, or with the image's CUDA. CUDA 11 needs at least driver 450, CUDA 12 needs 525, and CUDA 13 needs 580. A later minor release can need more."
     fix: Update the driver on the host, or use a torch or an image that was built for an older CUDA.
     source: *compatibility
   cuda-driver-mismatch:

@@ -19,3 +19,4 @@ port_to_ascend:
     settings: *short
     edits: {torch_npu.npu.amp.GradScaler(: 'torch.amp.GradScaler("npu", '}
     says: "✗ line 89: this is PyTorch's scaler"
+  - {is: another name for the device, settings: *short, edits: {'torch.device("npu"': 'torch.device("ascend"'}, says: ✗ does not know this name}

@@ -35,6 +35,8 @@ errors:
   "module 'torch' has no attribute 'hpu'|No module named 'torch.hpu'|not linked with support for hpu":
     - PyTorch cannot use this device until you import Intel's plugin.
     - Add `import habana_frameworks.torch.core` to the imports.
+  'start of device string':
+    - PyTorch does not know this name for a device. The right name is `"hpu"`.
   'set_device|torch\.device\(':
     - Start with the line that names the device. Each process gets one Gaudi automatically, so the script does not choose a card.
     - Add `import habana_frameworks.torch.core` to the imports. Then write `torch.device("hpu")`, with no index.

@@ -38,7 +38,7 @@ hints:
 errors:
   'IndentationError|SyntaxError|NameError':
     - This is an ordinary Python error, and the card is not its cause. If you removed a name or a block, look for code that still uses it.
-  "module 'torch' has no attribute 'npu'|device type at start":
+  "module 'torch' has no attribute 'npu'|start of device string: npu":
     - PyTorch cannot use this device until you import Huawei's plugin.
     - Add `import torch_npu` below `import torch`.
   'GradScaler':
@@ -47,6 +47,8 @@ errors:
   'scaler\.(scale|step|update)\(':
     - With float16, each training step needs three calls of the scaler, in this order.
     - Call `scaler.scale(loss).backward()`, then `scaler.step(optimizer)`, then `scaler.update()`.
+  'start of device string':
+    - PyTorch does not know this name for a device. The right name is `"npu"`.
   'set_device|torch\.device\(':
     - Start with the line that names the device. As with CUDA, the script chooses its card.
     - Add `import torch_npu` below `import torch`. Then write `torch.device("npu", local_rank)` and `torch.npu.set_device(device)`.
