@@ -328,7 +328,7 @@ rules:
     places: [machine, script]
     match: ["Cannot find a working triton installation", "No module named 'triton'", "GPUTooOldForTriton"]
     hints: ["No module named 'triton.*", "RuntimeError: # active drivers", "module 'triton*has no attribute", "cannot import name*from 'triton*", "Failed to import Triton kernels"]
-    cause: The code, or torch.compile's default back end, needs Triton. Triton is missing, has no driver for this device, or is not the release that the code expects.
+    cause: The code, or torch.compile's default backend, needs Triton. Triton is missing, has no driver for this device, or is not the release that the code expects.
     check: Run `python -m pip list | grep -i triton`.
     fix: Install the Triton that the library names for this card, or turn off the feature that needs it.
     source: "torch 2.14: torch/_inductor/exc.py; Ascend/pytorch: docs/zh/user_guide/torch_compile; https://github.com/verl-project/verl/issues/5468"
@@ -338,7 +338,7 @@ rules:
     role: vague
     guess: true
     match: ["BackendCompilerFailed", "InductorError", "torch._dynamo.exc.*", "NoTritonConfigsError", "triton.compiler.errors*", "torch._inductor.exc.*", "backend='*' raised", "PTXASError", "ptxas fatal", "Attempt to trace forbidden callable", "Guard check failed", "Cannot convert symbols to int", "Could not guard on data-dependent", "Dynamo {failed|does not know}", "Failed running call_{function|method|module}", "SymIntArrayRef expected to contain only concrete", "with symbolic sizes/strides", "ConstraintViolationError"]
-    cause: torch.compile failed to compile the graph. The code may do something that cannot be traced, or the back end may not support this device, or may lack one operator.
+    cause: torch.compile failed to compile the graph. The code may do something that cannot be traced, or the backend may not support this device, or may lack one operator.
     check: See whether the same step works with TORCHDYNAMO_DISABLE=1.
     fix: Keep that part out of the compiled region, or run without torch.compile.
     source: "torch 2.14: torch/_dynamo and torch/_inductor"
@@ -379,9 +379,9 @@ rules:
     kind: collectives
     places: [script]
     match: ["No backend type associated with device type", "{Invalid|Unknown} {c10d |}backend{: '| type }hccl", "{doesn't|does not} have {HCCL|MPI} built in", "Tensors must be {CUDA|NPU|HPU} and dense"]
-    cause: The process group has no back end for this tensor's device. The tensor is on the CPU, the back end is another vendor's, or the plugin that registers it was not imported.
+    cause: The process group has no backend for this tensor's device. The tensor is on the CPU, the backend is another vendor's, or the plugin that registers it was not imported.
     check: Print `dist.get_backend()` and the tensor's device.
-    fix: Import the plugin, name your card's back end in init_process_group, and move the tensor to the card.
+    fix: Import the plugin, name your card's backend in init_process_group, and move the tensor to the card.
     source: *c10d
   not-contiguous:
     kind: collectives

@@ -153,9 +153,9 @@ rules:
     places: [unknown]
     match: ["{failed|failure|fail|timeout|timed out|unsupported}", "not {support|supported|implemented|initialized|available}", "requires*interface"]
     beside: [hccl, nccl, gloo, hcl, hccp, hcom, processgroup, processgrouphccl, processgrouphcclbase, process group, mpi, tcpstore, allreduce, all_reduce, allgather, all_gather, reduce_scatter]
-    cause: A collective, or the setting up of the ranks, failed. The back end may lack that call, the network may be wrong, or another rank failed first.
+    cause: A collective, or the setting up of the ranks, failed. The backend may lack that call, the network may be wrong, or another rank failed first.
     check: Run the script as one process, and read every rank's log.
-    fix: Fix the error of the first rank that failed. For a job on several hosts, name the network interface in the back end's variable that ends with SOCKET_IFNAME.
+    fix: Fix the error of the first rank that failed. For a job on several hosts, name the network interface in the backend's variable that ends with SOCKET_IFNAME.
     source: "HabanaAI/gaudi-pytorch-bridge; hicann/hccl: docs/zh/user_guide/fault_diagnosis"
   any-device-name:
     kind: device selection

@@ -20,4 +20,4 @@ class MemoryError(NotModelled, builtins.MemoryError):
 
 
 class RuntimeError(NotModelled, builtins.RuntimeError):
-    """A real back end for collectives has no model."""
+    """A real backend for collectives has no model."""

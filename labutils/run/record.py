@@ -178,7 +178,7 @@ class ProcessRecord:
     devices: list[str] = field(default_factory=list)
     """Where the weights were at any call of `step`, such as "cpu" or "cuda:0"."""
     backend: str | None = None
-    """The back end of the process group, at the last step."""
+    """The backend of the process group, at the last step."""
     stopped_at: float | None = None
     """When `--steps` stopped it."""
     has_exited: bool = False

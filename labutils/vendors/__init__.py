@@ -31,7 +31,7 @@ class Target:
     name: str
     title: str
     backend: str
-    """The back end for collectives."""
+    """The backend for collectives."""
     script: str
     """The course's training script for this target."""
     folder: str | None = None

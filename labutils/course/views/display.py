@@ -96,7 +96,7 @@ def show_banner(lesson: Lesson, target: Target, decision: Decision) -> None:
     heading = f"Lesson {lesson.number}: target {target.name}, {decision.mode} mode"
     tint, meaning = GREEN, "Results and times come from this hardware."
     if decision.mode == Mode.REHEARSAL:
-        actor = "a stand-in" if lesson.framework == "torch" else "MindSpore's own CPU back end"
+        actor = "a stand-in" if lesson.framework == "torch" else "MindSpore's own CPU backend"
         tint = AMBER
         meaning = f"The cells run on the CPU, through {actor}. Times and memory are not a card's."
     body = f"{decision.why[0].upper()}{decision.why[1:]}. {meaning}"

@@ -23,7 +23,7 @@ TESTING_METHODS = set(
     "startswith endswith find rfind index count remove discard replace removeprefix".split()
 )
 DECLARES_OPTION = ("add_argument", "add_option", "addoption", "option", "argument")
-# The calls of torch's that take a device or a back end by position, with that position.
+# The calls of torch's that take a device or a backend by position, with that position.
 _DEVICE_POSITIONS = {
     **dict.fromkeys(
         "device Generator set_default_device get_device_module init_device_mesh DeviceMesh "

@@ -1,4 +1,4 @@
-"""The forms in which a string names a device or a back end."""
+"""The forms in which a string names a device or a backend."""
 
 import ast
 import re
@@ -40,7 +40,7 @@ class CardIndex(Enum):
 
 @dataclass(eq=False)
 class Mention:
-    """A literal, in Python or in a file of settings, that may be a device or a back end."""
+    """A literal, in Python or in a file of settings, that may be a device or a backend."""
 
     place: Place
     vertex: Vertex

@@ -18,7 +18,7 @@ _DEVICE_NAME = re.compile(
 
 class Use(Enum):
     DEVICE = auto()
-    """PyTorch takes it for a device, or for a back end."""
+    """PyTorch takes it for a device, or for a backend."""
     AUTOCAST = auto()
     """The same, in a call that only warns if the device is missing."""
     NAMED = auto()

@@ -65,7 +65,7 @@ def _find_word(entry: SettingEntry) -> Span:
 
 
 def find_mentions(unit: CodeUnit, to: Destination) -> Iterator[Mention]:
-    """Find each plain device or back end, which changes in step with the code that reads it."""
+    """Find each plain device or backend, which changes in step with the code that reads it."""
     entries = read_entries(unit.text, unit.kind)
     values = _list_values(entries)
     for entry in filter(_is_device_value, entries):

@@ -114,7 +114,7 @@ class Card:
     compile_backends: Sequence[str] = ()
     """The names that the plugin adds to `torch.compile`."""
     inductor_error: str | None = None
-    """What the card says, if it refuses `torch.compile`'s default back end."""
+    """What the card says, if it refuses `torch.compile`'s default backend."""
     accelerator_memory_error: str | None = None
     """What the card says, if it refuses `torch.accelerator`'s memory calls."""
     copies_cpu_operands = False
@@ -124,7 +124,7 @@ class Card:
     adapters: Mapping[str, Adapter] = {}
     """For the operators that take more on the card than on the CPU."""
     backend_methods: ClassVar[str] = ""
-    """What the vendor's back end for collectives has and gloo lacks, split by spaces."""
+    """What the vendor's backend for collectives has and gloo lacks, split by spaces."""
     shares_memory: ClassVar[bool] = False
     """Whether a tensor can be sent to another process."""
 

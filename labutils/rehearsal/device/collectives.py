@@ -1,4 +1,4 @@
-"""The `hccl` back end: real ranks, whose tensors travel by gloo."""
+"""The `hccl` backend: real ranks, whose tensors travel by gloo."""
 
 import atexit
 import time
@@ -16,7 +16,7 @@ from labutils.rehearsal.device.card import Card, current
 _POINT_TO_POINT = ("send", "recv_", "recv_any_source_")
 # On a card only the number of elements matters to these. Gloo minds the shape too.
 _ANY_SHAPE = ("_allgather_base_", "_reduce_scatter_base_")
-# For each back end, a group that will take the same collective with CPU tensors.
+# For each backend, a group that will take the same collective with CPU tensors.
 _host_groups: "dict[object, dist.ProcessGroup]" = {}
 
 

@@ -86,7 +86,7 @@ def _patch_accelerator(card: Card) -> None:
 
 
 def _patch_compile(card: Card) -> None:
-    """Give `torch.compile` the vendor's back end names.
+    """Give `torch.compile` the vendor's backend names.
 
     Dynamo really traces the model, so graph breaks and recompiles are real. The graph then runs
     operator by operator: there is no vendor compiler here.

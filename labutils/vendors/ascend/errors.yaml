@@ -30,8 +30,8 @@ contexts:
         fix: Use the Ascend as the device there. If a package makes the call, turn that feature off, or use the package's CPU build or its Ascend port.
       - rules: [nccl-not-built, wrong-backend]
         places: [script, machine]
-        cause: The process group's back end is not right for an Ascend. It is nccl, or hccl is not registered, or the tensor is on the CPU.
-        fix: Import torch_npu, use the back end "hccl", and move the tensor to the card.
+        cause: The process group's backend is not right for an Ascend. It is nccl, or hccl is not registered, or the tensor is on the CPU.
+        fix: Import torch_npu, use the backend "hccl", and move the tensor to the card.
       - rules: [no-bfloat16]
         cause: The dtype bfloat16 is refused. The first Ascend 910 and the 310P lack it. On a later chip, the library did not find the card.
         fix: If the chip has bfloat16, import torch_npu first and upgrade the library. Otherwise use float16 with a GradScaler, or float32.
@@ -512,7 +512,7 @@ rules:
     places: [script]
     match: ["KeyError: 'dynamic'"]
     cause: Huawei's gradient scaler was given a state that a GPU saved, which has no key "dynamic".
-    check: The traceback ends in the scaler's `load_state_dict`.
+    check: The tracebackends in the scaler's `load_state_dict`.
     fix: 'Load `{"dynamic": True, **state}`.'
     source: "torch-npu 2.13: npu/amp/grad_scaler.py"
   hccl-dtype:

@@ -11,7 +11,7 @@ contexts:
     signs: ["CUDA {error:|out of memory}", "NCCL {INFO|WARN}", "{CUBLAS|CUDNN}_STATUS_*", "NVIDIA {GeForce|RTX|A#|H#|L#}*", "NVIDIA-SMI #"]
     advice:
       - rules: [nccl-not-built]
-        fix: Install a CUDA build of torch for Linux, or use the back end "gloo".
+        fix: Install a CUDA build of torch for Linux, or use the backend "gloo".
       - rules: [no-bfloat16]
         cause: The dtype bfloat16 is refused. NVIDIA's GPUs before Ampere lack it.
         fix: Use float16 with a GradScaler, or float32.
@@ -22,7 +22,7 @@ rules:
     places: [torch build, script]
     match: ["not compiled with CUDA", "compiled without CUDA support", "has no attribute '_cuda_*", "not linked with support for cuda devices", "Cannot initialize CUDA without ATen_cuda"]
     hints: ["arguments from the 'CUDA' backend"]
-    cause: The code asks for CUDA, and this build of torch has no CUDA. On another card, the code still has a `.cuda()` or "cuda", uses only a number as a device, or uses torch.compile's default back end. On an NVIDIA machine, the CPU build was installed.
+    cause: The code asks for CUDA, and this build of torch has no CUDA. On another card, the code still has a `.cuda()` or "cuda", uses only a number as a device, or uses torch.compile's default backend. On an NVIDIA machine, the CPU build was installed.
     check: In such a build, `torch.version.cuda` is None. `labutils scan` finds the calls.
     fix: When porting, use one device variable, and give a device's type with its number. If a library passes only the number, upgrade torch and the plugin. On NVIDIA, install a CUDA build of torch.
     source: "https://github.com/valeoai/xmuda/issues/19; https://github.com/hiyouga/LlamaFactory/issues/7986"
@@ -260,9 +260,9 @@ rules:
     places: [script, machine]
     guess: true
     match: ["{doesn't|does not} have NCCL built in", "ProcessGroupNCCL is only supported with GPUs"]
-    cause: The process group asks for the back end nccl, which is NVIDIA's, and this torch has none. The name is probably hard-coded in the script, or chosen by a library that did not notice the card.
+    cause: The process group asks for the backend nccl, which is NVIDIA's, and this torch has none. The name is probably hard-coded in the script, or chosen by a library that did not notice the card.
     check: Search for "nccl" in the script and its configuration.
-    fix: Use the back end "hccl" on a Gaudi or an Ascend, after importing the plugin, and "gloo" on the CPU.
+    fix: Use the backend "hccl" on a Gaudi or an Ascend, after importing the plugin, and "gloo" on the CPU.
     source: https://github.com/deepspeedai/DeepSpeed/issues/7312
   nccl-same-gpu:
     kind: device selection

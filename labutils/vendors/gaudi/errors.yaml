@@ -25,8 +25,8 @@ contexts:
         fix: Use the device "hpu" there, and backend="hpu_backend" in torch.compile. If a package makes the call, turn that feature off, or use the package's CPU build or its Gaudi port.
       - rules: [nccl-not-built, wrong-backend]
         places: [script, machine]
-        cause: The process group's back end is not right for a Gaudi. It is nccl, or hccl is not registered, or the tensor is on the CPU.
-        fix: Import habana_frameworks.torch.distributed.hccl, use the back end "hccl", and move the tensor to the card.
+        cause: The process group's backend is not right for a Gaudi. It is nccl, or hccl is not registered, or the tensor is on the CPU.
+        fix: Import habana_frameworks.torch.distributed.hccl, use the backend "hccl", and move the tensor to the card.
       - rules: [no-bfloat16]
         cause: Every Gaudi has bfloat16. This release of the library does not count a Gaudi in its test for bfloat16, or the plugin was not loaded before that test.
         check: "`torch.hpu.is_bf16_supported()`, and the library's release."

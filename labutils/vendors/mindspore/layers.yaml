@@ -1,5 +1,5 @@
 # How MindSpore's layers correspond to PyTorch's, in PyTorch's terms.
-source: mindspore/nn/layer/ in the mindspore 2.10.0 wheel. Each default was run on its CPU back end.
+source: mindspore/nn/layer/ in the mindspore 2.10.0 wheel. Each default was run on its CPU backend.
 
 # A MindSpore class, and the PyTorch class that it stands for. The rest have the same name.
 classes:

@@ -1,6 +1,6 @@
 # PyTorch's names and their counterparts in MindSpore 2.10: a name, or [name, what differs].
 # Every counterpart is checked against the real package by a test. The differences were measured on its CPU
-# back end, or read from its signatures; none was checked on an Ascend.
+# backend, or read from its signatures; none was checked on an Ascend.
 
 same:  # the same name, and no default that we know to differ
   torch.nn:

@@ -54,7 +54,7 @@ errors:
     - Add `import torch_npu` below `import torch`. Then write `torch.device("npu", local_rank)` and `torch.npu.set_device(device)`.
     - Replace the two `cudnn` lines with `torch.npu.conv.allow_hf32 = not args.fp32`.
   'init_process_group|DistributedDataParallel\(':
-    - This line runs only when a launcher starts several processes. Each process needs its own card, and Huawei's back end.
+    - This line runs only when a launcher starts several processes. Each process needs its own card, and Huawei's backend.
     - Write `torch.device("npu", local_rank)` and `dist.init_process_group("hccl")`.
   '\.cuda\(':
     - The script calls the method `.cuda()` four times, on three lines.

@@ -3,7 +3,7 @@ hints:
     - Keep `"{target}"` as the device. If you began this file for another target, `lab.restore("my_ranks.py")` gives you a new one for this target.
   group:
     - "`torchrun` only starts two copies of the script. Which call in `ranks.py` made them one job?"
-    - &backend Call `dist.init_process_group(...)` after you choose the device. Give it the back end from the table above the task.
+    - &backend Call `dist.init_process_group(...)` after you choose the device. Give it the backend from the table above the task.
   backend: [*backend]
   card:
     - On this target the script chooses its card. `torchrun` gives it the card's number in an environment variable.
@@ -44,7 +44,7 @@ errors:
   'process group has not been initialized':
     - That line needs the process group. It must come after `init_process_group`, and before `destroy_process_group`.
   '(?i)nccl|backend|hccl':
-    - Look at the back end in the table above the task.
+    - Look at the backend in the table above the task.
     - The name is `"hccl"` on a Gaudi and on an Ascend, `"nccl"` on a GPU, and `"gloo"` on the CPU.
   'device_ids|set_device|device index|hpu:1':
     - Look at the device in the table above the task. On a Gaudi or the CPU, give no index and no `device_ids`.

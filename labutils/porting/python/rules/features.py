@@ -84,7 +84,7 @@ def _edit_compile_call(checker: Checker, call: ast.Call, name: str) -> Edits:
 
 def _fix_compile(checker: Checker, node: ast.expr, edits: Edits) -> None:
     finding = checker.fix(node, "compile", REVIEW, edits)
-    if edits is None:  # we cannot see its back end, which may be the card's already
+    if edits is None:  # we cannot see its backend, which may be the card's already
         finding.silent_override = True
 
 

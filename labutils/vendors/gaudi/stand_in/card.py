@@ -99,7 +99,7 @@ class Gaudi(card.Card):
         "calls fail on a Gaudi. Use torch.hpu's, which has no empty_cache.)"
     )
     inductor_error: str | None = (
-        "Gaudi does not support torch.compile's default back end, inductor. In eager mode, "
+        "Gaudi does not support torch.compile's default backend, inductor. In eager mode, "
         'pass backend="hpu_backend"; lazy mode has no torch.compile.'
     )
     autocast_dtype = torch.bfloat16
