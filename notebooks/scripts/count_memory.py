@@ -113,7 +113,7 @@ class Tracker(TorchDispatchMode):
         self.total -= size
 
 
-def compute_if_known(func: Any, args: Any, kwargs: Any, result: torch.Tensor) -> None:
+def compute_if_known(func: Any, args: Any, kwargs: Any, result: Any) -> None:
     """A model may read its mask or its positions, so small constant tensors keep their values."""
     is_small = result.dim() <= 2 and result.numel() <= MAX_KNOWN_VALUES
     if is_small and all(map(is_known, [*args, *kwargs.values()])):
