@@ -104,13 +104,10 @@ class Task:
             state += f'To start again, run `lab.restore("{self.file}")`.'
         else:
             state = self.instruction
-        place = f"<code>{escape(self.file)}</code>"
-        if not self.workspace.is_kept:
-            place += ", in the folder <code>lab.scratch</code>"
-        elif front_end.is_live():
+        if self.workspace.is_kept:
             place = widgets.render_editor_link(self.workspace.folder, self.file)
-        else:  # a stored link would lead nowhere until this cell has made the file
-            place += ". Run this cell to get a link to it."
+        else:
+            place = f"<code>{escape(self.file)}</code>, in the folder <code>lab.scratch</code>"
         html = f"<p><b>Your file:</b> {place}</p><div>{display.render_sentence(state)}</div>"
         display.show(display.render_panel(html, display.BLUE), f"Your file: {self.file}\n{state}")
 

@@ -54,11 +54,11 @@ def show_stacks() -> None:
 
     def draw_box(x: float, y: float, width: float, text: str, colour: str) -> None:
         plot.barh(y, width - 0.06, 0.84, x + 0.03, color=colour, alpha=0.3)
-        plot.text(x + width / 2, y, text, ha="center", va="center")
+        plot.text(x + width / 2, y, text, ha="center", va="center", fontsize=8.5)
 
     draw_box(0, 0, len(cards), "your model, data and training loop", GREY)
     for x, target in enumerate(cards):
-        plot.text(x + 0.5, -0.7, f'{target.title}: "{target.name}"', ha="center", weight="bold")
+        plot.text(x + 0.5, -0.6, f'{target.title}\n"{target.name}"', ha="center", weight="bold")
         for y, part in enumerate(target.stack, 1):
             draw_box(x, y, 1, part, COLOURS[x])
     boundary = targets.LAYERS.index("Driver") + 0.5
@@ -66,7 +66,7 @@ def show_stacks() -> None:
     plot.text(len(cards) + 0.03, boundary - 0.15, "↑ the image", va="bottom")
     plot.text(len(cards) + 0.03, boundary + 0.15, "↓ the host", va="top")
     plot.set_yticks(range(len(targets.LAYERS) + 1), ["Script", *targets.LAYERS])
-    plot.set(xticks=[], xlim=(0, len(cards) + 0.5), ylim=(len(targets.LAYERS) + 0.5, -1.1))
+    plot.set(xticks=[], xlim=(0, len(cards) + 0.5), ylim=(len(targets.LAYERS) + 0.5, -1.5))
     plot.tick_params(length=0)
     plot.spines[:].set_visible(False)
     show(figure, "the three stacks, from the script down to the card")

@@ -35,7 +35,7 @@ def plot_agreement(comparison: LossComparison) -> None:
     right.set_yscale("symlog", linthresh=1e-8)  # a log scale that can show an exact zero
     top = min(max(gap.allowed, gap.largest), 1e6) * 1000  # room for the legend; a gap may be inf
     right.set(xlabel="step", ylim=(-3e-9, top))
-    right.legend(frameon=False, ncols=2, loc="upper center")
+    right.legend(frameon=False, loc="upper right")
     figures.show(figure, "both loss curves, and the gap between them")
 
 
@@ -95,5 +95,5 @@ def plot_profiles(named: Mapping[str, host.Profile], target: str) -> None:
     rehearsed = any(profile.rehearsal for profile in named.values())
     where = "rehearsal: the CPU's times, not a card's" if rehearsed else "hardware"
     figure.suptitle(f"The host's time on {target} ({where})", fontsize=11)
-    figure.legend(loc="outside lower center", ncols=len(colours), frameon=False, fontsize=9)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
     figures.show(figure, "a timeline of three steps, and the mean step by phase")

@@ -54,7 +54,7 @@ def _draw_step(rows: dict[str, _Row], step: Span, title: str) -> bytes:
     plot.set_title(title, fontsize=11, parse_math=False)
     plot.invert_yaxis()
     if rows:
-        figure.legend(loc="outside lower center", ncols=5, frameon=False, fontsize=9)
+        figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
     return figures.render_png(figure)
 
 

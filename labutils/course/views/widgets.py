@@ -55,6 +55,8 @@ def show(widget: ipywidgets.Widget, text: str, html: str | None = None) -> None:
 
 def render_editor_link(folder: Path, name: str) -> str:
     """Render a link to a file of a lesson's folder and, in JupyterLab, a button to open it."""
+    if not front_end.is_live():  # a stored link would lead nowhere until the cell made the file
+        return f"<code>{escape(name)}</code> (run this cell to get a link to it)"
     address = quote(f"{workspace.NAME}/{folder.name}/{name}")
     link = f'<a href="{address}"><b>{escape(name)}</b></a>'
     on_server = front_end.find_server_path(folder / name)
