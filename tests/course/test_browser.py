@@ -220,7 +220,7 @@ def test_no_verdict_of_the_clinic_is_cut_off(reader, jupyter):
 def test_the_measure_notices_what_is_cut_off_broken_or_faint(reader, jupyter):
     cells = [
         f'<div style="white-space:pre">{"wide " * 22}</div>',  # too wide for half a window only
-        f"```\n{'long' * 40}\n```",
+        f'<div style="word-wrap:break-word">{"long" * 40}</div>',
         '<p style="color:black">ink</p>',
     ]
     reader.theme("light")

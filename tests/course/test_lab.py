@@ -3,6 +3,7 @@
 import html
 import json
 import math
+import re
 import shlex
 import subprocess
 import sys
@@ -78,7 +79,7 @@ def test_a_choice_that_needs_a_missing_card_says_how_to_choose_again():
 def test_the_launch_builder_takes_the_readers_line_for_their_target():
     sliders, answer, box = launch_builder.build_widget(1, 8, target="npu").children
     box.value = """CUDA_VISIBLE_DEVICES=1,0 python t.py --config '{"lr":0.1}' '<b>'"""
-    own = html.unescape(answer.value.partition("<details")[0])
+    own = html.unescape(re.sub("<[^>]*>", "", answer.value.partition("<details")[0]))
     assert """ASCEND_RT_VISIBLE_DEVICES=0,1 python t.py --config '{"lr":0.1}'""" in own
     assert "HABANA" not in own and "'<b>" not in answer.value and sliders.children[0].disabled
     box.value = "python 'unclosed"

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import math
 import shutil
 
 import pytest
@@ -76,7 +77,7 @@ def test_a_quiz_that_was_deleted_is_refused(quizzes):
         checks.require_quizzes(run_in(quizzes=quizzes), reference)
 
 
-@pytest.mark.parametrize(("options", "limit"), [("--steps 60", 180), ("--model a/b", None)])
+@pytest.mark.parametrize(("options", "limit"), [("--steps 60", 180), ("--model a/b", math.inf)])
 def test_a_pretrained_model_has_no_time_limit(tmp_path, monkeypatch, options, limit):
     task = Lab(targets.get("hpu"), "rehearsal", tmp_path, LESSON).task("port_a_trainer")
     limits = []
