@@ -182,7 +182,8 @@ def test_node_0_keeps_its_store_for_an_agent_that_is_slow_to_leave(lab, capsys):
         f"torchrun {job} --node_rank 0 nothing.py",
         f"python slow_agent.py {job} --node_rank 1 nothing.py",
     )
-    assert capsys.readouterr().out.splitlines()[2:] == []
+    printed = capsys.readouterr().out.replace("\\\n", "")  # a long command is folded
+    assert printed.splitlines()[2:] == []
 
 
 @pytest.mark.slow
