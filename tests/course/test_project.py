@@ -17,7 +17,7 @@ from labutils.course import lessons
 from labutils.course.lab import Lab
 from labutils.course.reader import linked, workspace
 from labutils.course.reader.merge import merge
-from labutils.course.reader.uploads import Uploads
+from labutils.course.reader.uploads import Choice, Uploads
 from labutils.course.views import display, sheet
 from labutils.course.views.project_picker import ProjectPicker
 from labutils.errors import BadInput
@@ -285,6 +285,21 @@ def upload(button, contents):
 
 def open_picker(lab):
     return lab.open_project(), ProjectPicker(Uploads(lab.scratch))
+
+
+def test_a_stored_choice_counts_only_while_it_is_listed(tmp_path):
+    uploads = Uploads(tmp_path)
+    for name in ("train.py", "a/b/run.py", "a/notes.txt", ".git/hook.py", "../outside.py"):
+        path = tmp_path / "uploads" / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    for listed in (Choice("a/b/run.py"), Choice("")):
+        uploads.choose(listed)
+        assert uploads.read_choice() == listed
+    unlisted = [Choice(name) for name in ("gone.py", "a/notes.txt", ".git/hook.py", None)]
+    for choice in (*unlisted, Choice("../outside.py"), Choice("outside.py", ".")):
+        uploads.choose(choice)
+        assert uploads.read_choice() == Choice("train.py")
 
 
 def test_each_upload_is_a_project_and_outlives_the_cell(lab):

@@ -168,8 +168,8 @@ class Project:
             update = self._copy.update(folder, keep_edits)
         return _Port(_make_paths_relative(result, folder), edits, update)
 
-    def _require_copy(self) -> Path:
-        """Return the ported copy. It follows the original first, so it is never of older files."""
+    def _refresh_copy(self) -> Path:
+        """Bring the ported copy up to date with the original, and return its folder."""
         if not self._copy.folder.exists():
             raise BadInput(f"{self.script} has no ported copy yet. Run the cell with port() first.")
         project_views.show_update(self._update_copy(keep_edits=True).update, self._scratch)
@@ -194,7 +194,7 @@ class Project:
 
     def edit(self, replacements: Mapping[str, str], name: str = "") -> None:
         """Replace text in the ported copy: in `name`, else in the script, else wherever it is."""
-        self._require_copy()
+        self._refresh_copy()
         for file, text in self._copy.replace(replacements, name, self.script).items():
             # A port changes source files only, so any other file is as in the original.
             paths = (folder / file for folder in (self._copy.as_ported, self._source.root))
@@ -308,7 +308,7 @@ class Project:
         # Each run has a copy to itself, so that what it writes is never taken for its source.
         source = self._source
         if ported:
-            copy = self._require_copy()
+            copy = self._refresh_copy()
             source = Source(copy / self.script, copy, source.label)
         with source.make_temporary_copy(self._workspace, self._source.root.name) as folder:
             print(f"[{target}, {mode}] {which} $ {launcher} {line}", flush=True)
@@ -329,7 +329,7 @@ class Project:
 
     def _get_judgement(self) -> Judgement:
         """Return the verdict on the ported copy as it is now. An edit outdates the last run's."""
-        folder = self._require_copy()
+        folder = self._refresh_copy()
         files_run, judged = _last_runs.get(folder / self.script, (None, None))
         if judged and files_run == hash_files(folder):
             return judged
@@ -371,11 +371,11 @@ class Project:
     def save(self, folder: str) -> None:
         """Copy the ported files to a folder that holds no other work."""
         out = store.FIRST_FOLDER / files.expand_user(folder)
-        saving.write_copy(porting.ScanResult(self._to), self._require_copy(), out)
+        saving.write_copy(porting.ScanResult(self._to), self._refresh_copy(), out)
         print(f"Saved in {folder}.")
 
     def save_zip(self) -> None:
         """Put the ported files in a zip archive in the workspace, to download."""
-        name = f"{self._require_copy().name}.zip"
+        name = f"{self._refresh_copy().name}.zip"
         self._copy.write_zip(self._scratch / name)
         print(f"The ported copy is saved as {name}.")

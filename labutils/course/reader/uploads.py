@@ -112,18 +112,30 @@ class Uploads:
         ]
         return sorted(names, key=lambda n: ("/" in n, "train" not in n, "main" not in n, n))
 
-    def list_choices(self) -> list[Choice]:
-        """List each project's scripts, from the highest number down, and then our sample."""
+    def _list_projects(self) -> list[str]:
+        """List them from the highest number down."""
         matches = (re.fullmatch(rf"{NAME}(\d*)", path.name) for path in self.workspace.iterdir())
         numbers = sorted({int(match[1] or 1) for match in matches if match}, reverse=True)
-        projects = map(_name_project, numbers)
+        return list(map(_name_project, numbers))
+
+    def list_choices(self) -> list[Choice]:
+        """List each project's scripts, and then our sample."""
+        projects = self._list_projects()
         uploaded = [Choice(script, one) for one in projects for script in self._list_scripts(one)]
         return [*uploaded, SAMPLE_CHOICE]
 
+    def _is_listed(self, choice: Choice) -> bool:
+        """Say whether `list_choices` has it, and read only the folders that lead to its script."""
+        if not choice.script or choice.project not in self._list_projects():
+            return choice == SAMPLE_CHOICE
+        folder = self.workspace / choice.project
+        script = folder / choice.script
+        entries = walk.iter_entries(folder, leave_out=lambda inner: inner not in script.parents)
+        return (script, None) in entries and walk.detect_kind(script) in RUNNABLE_KINDS
+
     def read_choice(self) -> Choice:
-        choices = self.list_choices()
         stored = store.load_or_set_aside(self._choice, lambda path: files.load(path, Choice))
-        return stored if stored and stored in choices else choices[0]
+        return stored if stored and self._is_listed(stored) else self.list_choices()[0]
 
     def choose(self, choice: Choice) -> None:
         files.write(self._choice, msgspec.structs.asdict(choice))
