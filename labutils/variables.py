@@ -107,6 +107,12 @@ def find_counterpart(name: str, to: str) -> Counterpart | None:
     return replace(found, card=stack.card) if found and _applies_to(found, stack) else None
 
 
+def name_visible_variable(target: str) -> str:
+    """Name the variable that limits which of a target's cards a process can see."""
+    counterpart = find_counterpart(VISIBLE, target)
+    return counterpart.name if counterpart else VISIBLE
+
+
 def find_counterparts(name: str, cards: list[str]) -> list[Counterpart]:
     """Return the counterparts on several cards, each name once."""
     found = (find_counterpart(name, card) for card in cards)

@@ -282,8 +282,7 @@ class Lab:
         target = targets.get(on or self.target)
         if target.pci_vendor is None:
             return ""
-        counterpart = variables.find_counterpart(variables.VISIBLE, target.name)
-        name = counterpart.name if counterpart else variables.VISIBLE
+        name = variables.name_visible_variable(target.name)
         if self.mode is Mode.REHEARSAL or target.name != self.target:
             return f"{name}={number}"
         if given := os.environ.get(name):  # the reader may have been given part of the machine

@@ -161,8 +161,7 @@ class PortTask(Task):
         except Unusable as error:  # a vendor's stack may pin an older torch
             print(f"Not run: {line}\n{error}")
             return None
-        if visible := variables.find_counterpart(variables.VISIBLE, self.target):
-            settings[visible.name] = ",".join(map(str, range(_RANKS)))
+        settings[variables.name_visible_variable(self.target)] = ",".join(map(str, range(_RANKS)))
         print(f"[{self.target}, rehearsal] $ {line}", flush=True)
         return self._run_with(line, settings, Probe.WEIGHT_SUM, Probe.CARD_INDEX)
 

@@ -76,7 +76,7 @@ def watch_scaling() -> AfterStep:
     return update
 
 
-def hide_bfloat16() -> AfterStep:
+def hide_bfloat16() -> None:
     target = targets.get(get_request().target)
     module = f"{target.plugin}.{target.name}"
 
@@ -84,4 +84,3 @@ def hide_bfloat16() -> AfterStep:
         vars(sys.modules[module])["is_bf16_supported"] = lambda *_, **__: False
 
     import_hooks.after_import(module, replace_answer)
-    return lambda record, weights: None

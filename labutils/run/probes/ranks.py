@@ -15,10 +15,6 @@ from labutils.run.probes.steps import AfterStep
 from labutils.run.record import ProcessRecord
 
 
-def _do_nothing(record: ProcessRecord, weights: list[torch.Tensor]) -> None:
-    pass
-
-
 def watch_weight_sum() -> AfterStep:
     def update(record: ProcessRecord, weights: list[torch.Tensor]) -> None:
         record.weight_sum = sum(weight.abs().sum().item() for weight in weights)
@@ -43,7 +39,7 @@ def watch_rows() -> AfterStep:
     return update
 
 
-def watch_writes() -> AfterStep:
+def watch_writes() -> None:
     start, save = get_request().start_folder, torch.save
 
     def note_write(path: object) -> None:
@@ -66,7 +62,6 @@ def watch_writes() -> AfterStep:
 
     sys.addaudithook(audit)
     torch.save = note_and_save
-    return _do_nothing
 
 
 def _has_index_above_zero(device: object) -> bool:
@@ -75,7 +70,7 @@ def _has_index_above_zero(device: object) -> bool:
     return type(device) is int and device > 0
 
 
-def watch_card_index() -> AfterStep:
+def watch_card_index() -> None:
     wrap = DistributedDataParallel.__init__
 
     def note(is_numbered: bool) -> None:
@@ -101,4 +96,3 @@ def watch_card_index() -> AfterStep:
     watch_moves(torch.nn.Module)
     watch_moves(torch.Tensor)
     DistributedDataParallel.__init__ = create  # type: ignore[method-assign]
-    return _do_nothing

@@ -42,7 +42,7 @@ def _install_torch_probes() -> None:
         if request.target not in ("cpu", "cuda") and not os.environ.get(settings.TARGET):
             calls.install(request.target)
     optional = [training.PROBES[name]() for name in request.probes if name in training.PROBES]
-    steps.install(optional, tracer)
+    steps.install([update for update in optional if update], tracer)
 
 
 def install() -> None:

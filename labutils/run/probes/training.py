@@ -97,7 +97,7 @@ def _watch_shards() -> AfterStep:
     return update
 
 
-PROBES: dict[Probe, Callable[[], AfterStep]] = {
+PROBES: dict[Probe, Callable[[], AfterStep | None]] = {
     Probe.REDIRECTED_CALL: _watch_redirected_call,
     Probe.FAST_FLOAT32: _watch_fast_float32,
     Probe.WRITES: ranks.watch_writes,
@@ -109,3 +109,4 @@ PROBES: dict[Probe, Callable[[], AfterStep]] = {
     Probe.NO_BFLOAT16: precision.hide_bfloat16,
     Probe.SHARDS: _watch_shards,
 }
+"""Each installs a probe, and returns what to call after a step, if it needs that."""

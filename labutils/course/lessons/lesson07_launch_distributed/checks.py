@@ -185,8 +185,7 @@ class TwoRanks(Task):
         return result
 
     def _run_as_two_nodes(self, script: str) -> RunRecord:
-        visible = variables.find_counterpart(variables.VISIBLE, self.target)
-        name = visible.name if visible else variables.VISIBLE
+        name = variables.name_visible_variable(self.target)
         starter = shlex.quote(str(self.lesson.files / "as_two_nodes.py"))
         print("The check now runs it again, as two nodes with one card each.", flush=True)
         run = self.run(f"{_TWO_RANKS} {starter} {name} {script}", probes=_PROBES, silently=True)

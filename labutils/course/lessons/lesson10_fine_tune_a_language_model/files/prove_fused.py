@@ -192,8 +192,9 @@ def prove(swap: Swap, device: str) -> dict[str, str | None]:
             return {"fault": case, "report": report}
     if report := describe_wrong_dropout(model):
         return {"fault": "dropout", "report": report}
-    for case, report in sorted(plain_modules.items()):
-        return {"fault": case, "report": report}
+    if plain_modules:
+        case = min(plain_modules)
+        return {"fault": case, "report": plain_modules[case]}
     return {"fault": None}
 
 
