@@ -512,7 +512,7 @@ rules:
     places: [script]
     match: ["KeyError: 'dynamic'"]
     cause: Huawei's gradient scaler was given a state that a GPU saved, which has no key "dynamic".
-    check: The tracebackends in the scaler's `load_state_dict`.
+    check: The traceback ends in the scaler's `load_state_dict`.
     fix: 'Load `{"dynamic": True, **state}`.'
     source: "torch-npu 2.13: npu/amp/grad_scaler.py"
   hccl-dtype:
