@@ -16,6 +16,7 @@ dependencies:
   - jinja2>=3.1
   - jupyterlab>=4.2
   - matplotlib-base>=3.8
+  - ml_dtypes>=0.4
   - msgspec>=0.18.6
   - nbformat>=5.9
   - papermill>=2.6
@@ -30,3 +31,4 @@ dependencies:
       - accelerate>=1.12  # these three are the extra llm
       - peft>=0.18
       - transformers>=5.0
+      - triton>=3.5; sys_platform == 'linux'
