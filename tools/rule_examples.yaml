@@ -116,7 +116,7 @@ Libraries and their options:
   gpu-option: {before: "import xgboost\nxgboost.XGBRanker(device=\"cuda\")", by_hand: "import xgboost\nxgboost.XGBRanker(device=\"cpu\")"}
   tf32-option: {before: 'TrainingArguments(tf32=True)', by_hand: 'TrainingArguments()'}
   compile-option: {before: 'TrainingArguments(torch_compile=True)', by_hand: 'TrainingArguments(torch_compile_backend="hpu_backend")'}
-  lightning: {before: 'Trainer(accelerator="gpu")', by_hand: 'Trainer(accelerator=HPUAccelerator())'}
+  lightning: {before: 'Trainer(accelerator="gpu")', by_hand: "import lightning_card\nlightning_card.Trainer()"}
 
 Around the Python:
   variable: {file: run.sh, before: 'export CUDA_VISIBLE_DEVICES=0,1', to: npu, by_hand: 'export ASCEND_RT_VISIBLE_DEVICES=0,1'}

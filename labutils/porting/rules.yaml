@@ -197,10 +197,11 @@ rules:
   cuda-extension:
     kind: any
     message: A CUDA kernel cannot be built for {title}, even with the vendor's migration tool.
-    remedy: First look for an operator in the framework. If there is none, write plain tensor code, or use one of the vendor's fused operators. Writing a new kernel is a large, separate project.
+    remedy: First look for an operator in the framework. If there is none, write plain tensor code, or use one of the vendor's fused operators. Writing a new kernel is a large, separate project. Lesson 12 shows how.
   triton:
     kind: any
     message: The triton package compiles kernels for GPUs.
+    for_any: For Gaudi, write the kernel as plain tensor code, and compile that with backend="hpu_backend". For Ascend, install Huawei's Triton-Ascend, and keep the kernel. A rehearsal runs it, and checks the card's limits on its grid and its tiles. Lesson 12 shows how to do both.
   apex:
     kind: any
     message: Apex is made of CUDA extensions.
@@ -279,6 +280,8 @@ rules:
     source: 'huggingface/accelerate: utils/dataclasses.py'
   lightning:
     message: Lightning has no accelerator for {title}. It rejects the card's name, and "auto" selects the CPU.
+    remedy: Copy the course's notebooks/scripts/lightning_card.py into your project, and use lightning_card.Trainer in place of Lightning's. Set accelerator to "auto", in settings files too. The module does not cover Fabric. The guide has a section on it.
+    source: 'lightning 2.6: pytorch/trainer/connectors/accelerator_connector.py'
   cuda-image:
     kind: any
     message: This image is built on CUDA, and does not contain the card's software.

@@ -105,8 +105,8 @@ rules:
   cuda-extension:
     source: 'torch-npu 2.13: contrib/transfer_to_npu.py'
   triton:
-    remedy: For Ascend, first write the kernel as plain tensor code. Then try Huawei's fork, Triton-Ascend, and compare the outputs of the two.
-    source: 'Ascend/pytorch: docs/zh/user_guide/torch_compile'
+    remedy: Install Huawei's Triton-Ascend, and keep the kernel. A rehearsal runs it, and checks the card's limits on its grid and its tiles. Lesson 12 shows how to meet them.
+    source: 'triton-lang/triton-ascend: docs/en/migration_guide/migrate_from_gpu.md'
   apex:
     remedy: Use torch.autocast, torch.nn.LayerNorm and DistributedDataParallel. For fused optimizers, use torch_npu.optim.
     source: 'torch-npu 2.13: optim'
@@ -135,9 +135,6 @@ rules:
     source: 'Ascend/pytorch: docker/OVERVIEW.md'
   torch-pin:
     source: 'torch-npu 2.13: __init__.py'
-  lightning:
-    remedy: Write a subclass of Lightning's Accelerator for Ascend, with a strategy that names the device. Or use a plain training loop.
-    source: 'Lightning-AI/pytorch-lightning: issue 19498'
   accelerate-config:
     remedy: Set distributed_type to MULTI_NPU in accelerate's settings, and leave out --multi_gpu.
   compile-option:

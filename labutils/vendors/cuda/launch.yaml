@@ -47,8 +47,8 @@ notes:
     source: *trainer
   - pattern: (--|\+\+?)?((\w+\.)?(trainer|fabric)\.)?accelerator[= ](gpu|cuda)(?!.*\baccelerator[= ])
     note: >-
-      {found} asks Lightning for a GPU, and it stops when it finds none. Give it an Accelerator
-      class for the card.
+      {found} asks Lightning for a GPU, and it stops when it finds none. Use the Trainer of the
+      course's lightning_card.py, and set accelerator to auto.
     fails: true
     source: "lightning 2.6: pytorch/trainer/connectors/accelerator_connector.py"
   - pattern: flash_attention_[234]|--(use[_-])?flash[_-]attn

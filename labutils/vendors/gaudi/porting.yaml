@@ -129,7 +129,7 @@ rules:
   cuda-extension:
     source: 'HabanaAI/gaudi-pytorch-bridge: docs/Pytorch_Operators_Split_Dtypes.rst'
   triton:
-    remedy: Write the kernel as plain tensor code, and compile that with backend="hpu_backend".
+    remedy: Write the kernel as plain tensor code, and compile that with backend="hpu_backend". Lesson 12 shows how.
     source: 'docs.habana.ai: PyTorch Support Matrix'
   apex:
     remedy: Use torch.autocast, torch.nn.LayerNorm and DistributedDataParallel. For fused optimizers, use habana_frameworks.torch.hpex.optimizers, whose defaults differ.
@@ -163,9 +163,6 @@ rules:
     source: 'vllm-project/vllm-gaudi: docs/getting_started/installation.md'
   torch-pin:
     source: 'HabanaAI/gaudi-pytorch-bridge: python_packages/habana_frameworks/torch/__init__.py'
-  lightning:
-    remedy: Install Intel's lightning-habana, and pass accelerator=HPUAccelerator(). A rehearsal cannot run that package, so test it on a card.
-    source: 'Lightning-AI/lightning-Habana: README.md'
   accelerate-config:
     remedy: Set distributed_type to MULTI_HPU in accelerate's settings, and leave out --multi_gpu.
   compile-option:

@@ -30,6 +30,7 @@ rules:
   cuda-install:
     source: 'torch-npu 2.13: __init__.py'
   cuda-extension:
+    remedy: First look for an operator in the framework. If there is none, write plain tensor code, or use one of the vendor's fused operators. Writing a new kernel is a large, separate project.
     source: 'torch-npu 2.13: contrib/transfer_to_npu.py'
   triton:
     remedy: Write the kernel with mindspore.ops.

@@ -109,9 +109,17 @@ def _check_uses(checker: Checker) -> None:
                 )
 
 
+def _is_card_trainer(module: Module, node: ast.AST | None) -> bool:
+    """Is it the Trainer of lightning_card.py, which takes "gpu" to mean the card?"""
+    return module.resolve(node).split(".")[-2:] == ["lightning_card", "Trainer"]
+
+
 def _check_lightning(checker: Checker) -> None:
     for reference in checker.module.find_references(*LIBRARIES.lightning):
         if reference.call and reference.name.endswith((".Trainer", ".Fabric", ".LightningCLI")):
+            trainer = getattr(get_keyword(reference.call, "trainer_class"), "value", None)
+            if _is_card_trainer(checker.module, trainer):
+                continue
             value = getattr(get_keyword(reference.call, "accelerator"), "value", None)
             if not isinstance(value, ast.Call) and get_string(value) not in ("cpu", "gpu", "cuda"):
                 checker.report(reference.node, "lightning").silent_override = True
@@ -166,6 +174,8 @@ def _list_texts(module: Module, value: ast.expr, depth: int = 2) -> Iterator[str
 
 
 def _check_option(checker: Checker, key: str, value: ast.expr, holder: ast.AST) -> None:
+    if key == "accelerator" and _is_card_trainer(checker.module, getattr(holder, "func", None)):
+        return
     texts = list(_list_texts(checker.module, value))
     option = next(filter(None, (libraries.match_option(key, t, checker.to) for t in texts)), None)
     is_librarys = _TAKES_OPTIONS.fullmatch(called_name(holder))
