@@ -4,7 +4,7 @@ import contextlib
 import json
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -17,7 +17,7 @@ from labutils.system.text import format_count, join_to_one_line
 if TYPE_CHECKING:
     from labutils.plan.jobs import Job
     from labutils.porting import ScanResult
-    from labutils.porting.stored import StoredFinding, StoredScan
+    from labutils.porting.stored import PlainVersion, StoredFinding, StoredScan
 
 _COLOURS = {"safe": "green", "review": "yellow", "manual": "red", "+": "green", "-": "red"}
 
@@ -36,20 +36,29 @@ def _format_jobs(jobs: list["Job"]) -> str:
     return "".join(["Jobs:\n", *lines, "\n"]) if jobs else ""
 
 
-def _format_findings(findings: Iterable["StoredFinding"]) -> str:
-    """Give each explanation once, and under it the places that it applies to."""
+def _format_places(findings: Iterable["StoredFinding"]) -> Iterator[str]:
+    """Name each plain version once, under the first place that it applies to."""
     from labutils.porting.finding import place
 
+    named: set[PlainVersion] = set()
+    for found in findings:
+        yield f"    {place(found.path, found.line, found.cell)}: {found.code[:100]}"
+        yield from (f"      {one.describe()}" for one in found.plain_versions if one not in named)
+        named.update(found.plain_versions)
+
+
+def _format_findings(findings: Iterable["StoredFinding"]) -> str:
+    """Give each explanation once, and under it the places that it applies to."""
     groups: dict[tuple[str, str, bool, str, str], list[StoredFinding]] = {}
     for found in sorted(findings, key=lambda f: (f.fix != "manual", not f.silent)):
-        key = (found.fix, found.rule, found.silent, found.message, found.remedy)
+        key = (found.fix, found.rule, found.silent, found.message, found.shared_remedy)
         groups.setdefault(key, []).append(found)
     lines = []
     for (level, rule, silent, message, remedy), group in groups.items():
         label = click.style(f"{level}: {rule}", fg=_COLOURS[level], bold=True)
         lines += [f"{label} (raises no error)" if silent else label]
         texts = [f"  {message}", f"  {remedy}", f"  Source: {group[0].source}"]
-        texts += [f"    {place(f.path, f.line, f.cell)}: {f.code[:100]}" for f in group]
+        texts += _format_places(group)
         lines += [*map(join_to_one_line, texts), ""]
     return "".join(f"{line}\n" for line in lines)
 

@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 
 from labutils.porting.catalogue import MANUAL, StrictRecord
 from labutils.porting.libraries import LIBRARIES, PACKAGES
-from labutils.porting.stored import StoredFinding
+from labutils.porting.stored import PlainVersion, StoredFinding
 from labutils.system import tables
 
 
@@ -47,6 +47,10 @@ class Job:
     @property
     def files(self) -> list[str]:
         return sorted({finding.path for finding in self.findings})
+
+    @property
+    def plain_versions(self) -> list[PlainVersion]:
+        return list(dict.fromkeys(one for found in self.findings for one in found.plain_versions))
 
     @property
     def edits_python(self) -> bool:
@@ -124,7 +128,7 @@ def _make_job(kind: JobKind, name: str, findings: list[StoredFinding]) -> Job:
     own = [finding for finding in findings if finding.rule in kind.rules]
     needed = [finding for finding in own if finding.reached and not finding.optional]
     runs = not all(map(_is_about_installing, needed))
-    remedies = Counter(finding.remedy for finding in own)
+    remedies = Counter(finding.shared_remedy for finding in own)
     remedy = kind.remedy if kind is _AUTOMATIC or not own else remedies.most_common(1)[0][0]
     job_id = f"{kind.id}:{name}" if name else kind.id
     return Job(job_id, kind.title.format(name=name), kind.blocker and runs, findings, remedy)

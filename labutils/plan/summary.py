@@ -13,11 +13,11 @@ from labutils.plan.evidence import Evidence, Found
 from labutils.plan.fast_paths import FastPath, Replacement
 from labutils.plan.jobs import Job, group_into_jobs
 from labutils.porting import destination
-from labutils.porting.stored import StoredFinding, StoredPlace, StoredScan, load_scan
+from labutils.porting.stored import PlainVersion, StoredFinding, StoredPlace, StoredScan, load_scan
 from labutils.run.stored import StoredRun
 from labutils.system import files
 
-Placed = TypeVar("Placed", StoredFinding, StoredPlace)
+Placed = TypeVar("Placed", StoredFinding, StoredPlace, PlainVersion)
 
 
 @dataclass
@@ -78,8 +78,12 @@ def _shorten_paths(scan: StoredScan) -> StoredScan:
     def shorten(placed: Placed) -> Placed:
         return replace(placed, path=str(PurePath(*PurePath(placed.path).parts[depth:])))
 
-    findings, compiled = list(map(shorten, scan.findings)), list(map(shorten, scan.compiled))
-    return replace(scan, findings=findings, compiled=compiled)
+    def shorten_finding(finding: StoredFinding) -> StoredFinding:
+        versions = tuple(map(shorten, finding.plain_versions))
+        return replace(shorten(finding), remedy=finding.shared_remedy, plain_versions=versions)
+
+    findings = list(map(shorten_finding, scan.findings))
+    return replace(scan, findings=findings, compiled=list(map(shorten, scan.compiled)))
 
 
 def summarize_card(card: str, inputs: Inputs, scrub: Callable[[str], str]) -> CardSummary:

@@ -118,7 +118,7 @@ def _run(
     root = paths[0] if paths[0].is_dir() else paths[0].parent
     root = root if len(paths) == 1 else Path(os.path.commonpath(map(os.path.abspath, paths)))
     sources = {source.path: source for source in found.sources}
-    reports = check_project(sources, root, target, sources)
+    reports = check_project(sources, root, target, sources, with_plain_versions=True)
     result.files = len(found.sources) - len([r for r in reports.values() if not r.is_read])
     for report in reports.values():
         result.findings += report.list_unwaived()

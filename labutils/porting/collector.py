@@ -49,7 +49,7 @@ class ProjectContext:
         return bool(self.modules.search(word))
 
     @cached_property
-    def _kernel_modules(self) -> set[str]:
+    def kernel_modules(self) -> set[str]:
         """The project's own modules that define or load kernels, by each name that fits them."""
         words = "triton tilelang cutlass _cuda cpp_extension cuda.jit _scaled_mm".split()
         units = {unit for word in words for unit in self.modules.search(word)}
@@ -59,10 +59,10 @@ class ProjectContext:
     def needs_kernel(self, dotted: str) -> bool:
         """Is this name from one of the project's files of kernels, or a wrapper of one for CUDA?"""
         module, _, name = dotted.lstrip(".").rpartition(".")
-        if not self._kernel_modules.isdisjoint([module, dotted.lstrip(".")]):
+        if not self.kernel_modules.isdisjoint([module, dotted.lstrip(".")]):
             return True
         homes = self.modules.search(f"def {name}(") if name.endswith("_cuda") else []
-        stems = (name for name in self._kernel_modules if "." not in name)
+        stems = (name for name in self.kernel_modules if "." not in name)
         return any(f"{stem} import" in home.text for stem in stems for home in homes)
 
     @cached_property

@@ -10,7 +10,7 @@ from labutils.porting.catalogue import MANUAL, RULES, Level, get_rule_text
 from labutils.porting.destination import Destination
 from labutils.porting.python.nodes import Node
 from labutils.porting.spans import Edit
-from labutils.porting.stored import StoredFinding
+from labutils.porting.stored import PlainVersion, StoredFinding, describe_plain_versions
 
 
 @dataclass(eq=False)
@@ -44,6 +44,7 @@ class Finding:
     """In a notebook, counted within the cell."""
     cell: int | None = None
     code: str = ""
+    plain_versions: tuple[PlainVersion, ...] = ()
 
     def make_manual(self, rule: str | None = None) -> None:
         self.level, self.edits, self.removes = MANUAL, [], None
@@ -69,7 +70,7 @@ class Finding:
 
     @property
     def remedy(self) -> str:
-        return self._format("remedy")
+        return self._format("remedy") + describe_plain_versions(self.plain_versions)
 
     @property
     def source(self) -> str:
@@ -95,6 +96,7 @@ class Finding:
             self.fields.get("name", ""),
             self.cards,
             self.optional,
+            self.plain_versions,
         )
 
 

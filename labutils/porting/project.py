@@ -13,6 +13,7 @@ from labutils.porting.document import ReadProblem, SourceFile
 from labutils.porting.finding import Finding
 from labutils.porting.flow import literals
 from labutils.porting.flow.decisions import Decisions
+from labutils.porting.plain_versions import PlainVersions, is_about_kernel
 from labutils.porting.portable_module import AnydeviceModule, imports_anydevice, is_anydevice
 from labutils.porting.python import rules as python
 from labutils.porting.python.modules import ProjectModules
@@ -123,7 +124,11 @@ def _drop_translated(reports: Collection[FileReport], context: ProjectContext) -
 
 
 def check_project(
-    sources: Mapping[Path, SourceFile], root: Path, to: Destination, paths: Collection[Path]
+    sources: Mapping[Path, SourceFile],
+    root: Path,
+    to: Destination,
+    paths: Collection[Path],
+    with_plain_versions: bool = False,
 ) -> dict[Path, FileReport]:
     """Check the files at `paths`. Values are followed through all the sources."""
     units = [unit for source in sources.values() for unit in source.units]
@@ -132,6 +137,8 @@ def check_project(
     decisions = Decisions(modules, list(_find_mentions(units, modules, to)), to)
     readers, anydevice = Readers(modules, decisions.flow), AnydeviceModule(root, units)
     context = ProjectContext(to, decisions, modules, readers, anydevice)
+    # Before the checks if we can, since they then reuse the files that this parses.
+    versions = PlainVersions(modules) if with_plain_versions and context.kernel_modules else None
     # A job or a setting may need an edit in the Python that reads it, so they come first.
     ordered = sorted(
         paths, key=lambda path: {"notebook": 1, "python": 2}.get(sources[path].kind, 0)
@@ -139,4 +146,7 @@ def check_project(
     reports = {path: _check_file(sources[path], context) for path in ordered}
     if to.portable:
         _drop_translated(reports.values(), context)
+    kernels = [f for report in reports.values() for f in report.findings if is_about_kernel(f)]
+    if with_plain_versions and kernels:
+        (versions or PlainVersions(modules)).attach(kernels)
     return {path: reports[path] for path in paths}

@@ -1,5 +1,6 @@
 """What `scan --json` writes, and how a baseline or a plan reads it back."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +14,27 @@ class StoredPlace:
     path: str
     line: int | None
     cell: int | None = None
+
+
+@dataclass(frozen=True)
+class PlainVersion:
+    """A function or class that seems to compute, with no kernel, what a kernel's wrapper does."""
+
+    name: str
+    path: str
+    line: int
+    wrapper: str
+
+    def describe(self) -> str:
+        return (
+            f"The project seems to have a plain PyTorch version of {self.wrapper}: {self.name}, "
+            f"at {self.path}:{self.line}. Compare its results before you use it."
+        )
+
+
+def describe_plain_versions(versions: Iterable[PlainVersion]) -> str:
+    """Return the sentences that end a finding's remedy."""
+    return "".join(f" {version.describe()}" for version in versions)
 
 
 @dataclass(frozen=True)
@@ -33,6 +55,12 @@ class StoredFinding:
     name: str = ""
     cards: tuple[str, ...] = ()
     optional: bool = False
+    plain_versions: tuple[PlainVersion, ...] = ()
+
+    @property
+    def shared_remedy(self) -> str:
+        """The remedy without the plain versions, which differ from place to place."""
+        return self.remedy.removesuffix(describe_plain_versions(self.plain_versions))
 
 
 @dataclass(frozen=True)

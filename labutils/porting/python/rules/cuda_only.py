@@ -10,7 +10,7 @@ from labutils.porting.python.checker import Checker
 from labutils.porting.python.rules import packages
 from labutils.porting.spans import Span
 
-_KERNEL_RULES = ("cuda-extension", "triton", "kernel-language", "cupy")
+KERNEL_RULES = ("cuda-extension", "triton", "kernel-language", "cupy")
 _BRANCHES = (ast.If, ast.IfExp, ast.Try, ast.BoolOp)
 
 
@@ -23,12 +23,12 @@ def _find_spans(checker: Checker) -> Iterator[Span]:
     module = checker.module
     for finding in checker.findings:
         is_library = finding.rule == "nvidia-library" and finding.optional
-        if isinstance(finding.node, ast.stmt) and (finding.rule in _KERNEL_RULES or is_library):
+        if isinstance(finding.node, ast.stmt) and (finding.rule in KERNEL_RULES or is_library):
             block = editing.get_block(module, finding.node)
             span = module.start(block[0]), module.end(block[-1])
             if ".step(" not in module.text[slice(*span)]:  # that will train on the card one day
                 yield span
-    names = packages.list_cuda_imports(checker, _KERNEL_RULES)
+    names = packages.list_cuda_imports(checker, KERNEL_RULES)
     uses = [node for name in names for node in module.find_variables(name)]
     graphs = [f.node for f in checker.findings if f.level is MANUAL and f.node and _is_graph(f)]
     for node in [*uses, *graphs]:
