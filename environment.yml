@@ -37,5 +37,5 @@ dependencies:
       - accelerate>=1.12  # these three are the extra llm
       - peft>=0.18
       - transformers>=5.0
-      - triton>=3.5; sys_platform == 'linux'
+      - triton>=3.6; sys_platform == 'linux'
       - -e .

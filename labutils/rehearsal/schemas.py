@@ -39,6 +39,7 @@ class FindingKind(StrEnum):
     OTHER_FORMULA = "other-formula"
     STALE_GRADIENTS = "stale-gradients"
     SWALLOWED_ERROR = "swallowed-error"
+    TRITON_KERNEL = "triton-kernel"
     UNSUPPORTED = "unsupported"
 
 

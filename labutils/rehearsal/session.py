@@ -10,7 +10,7 @@ from functools import partial
 
 from labutils import targets
 from labutils.errors import Unusable
-from labutils.rehearsal import events, settings
+from labutils.rehearsal import events, settings, triton
 from labutils.rehearsal.stand_in import StandIn
 from labutils.system import import_hooks
 
@@ -46,6 +46,7 @@ def _import_torch(target: targets.Target, load: Callable[[], None]) -> None:
         machine.add_cards_on_spawn(target.name)
     if events.listener:
         events.listener.on_torch_imported()
+    import_hooks.after_import("triton", triton.install)
     vendor = importlib.import_module(str(target.stand_in))
     for module, action in vendor.AFTER_IMPORT.items():
         import_hooks.after_import(module, action)
@@ -73,6 +74,7 @@ def enter(variables: Mapping[str, str]) -> None:
         sys.meta_path.insert(0, finder)
         _undo.callback(sys.meta_path.remove, finder)
         _undo.callback(import_hooks.around_import("torch", partial(_import_torch, target)))
+        _undo.callback(import_hooks.around_import("triton", triton.import_for_interpreter))
     for name, value in variables.items():
         _undo.callback(_restore_variable, name, os.environ.get(name))
         os.environ[name] = value

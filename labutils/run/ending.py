@@ -72,6 +72,8 @@ class EndingJudge:
             kind = ReasonKind.FILES_PROTECTED
         elif error.cause is ErrorCause.NOT_MODELLED and self._record.mode is Mode.REHEARSAL:
             kind = ReasonKind.REHEARSAL_LIMIT
+        elif error.message == "No module named 'triton'":
+            kind = ReasonKind.TRITON_MISSING
         elif error.cause is ErrorCause.MISSING and not self._is_other_stacks(error):
             kind = ReasonKind.MACHINE_LACKS
         else:

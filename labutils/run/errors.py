@@ -20,6 +20,8 @@ _WORDS = {
     # The host's memory is full, or the CPU lacks a kernel or a dtype that the card may have.
     ErrorCause.NOT_MODELLED: re.compile(
         r"DefaultCPUAllocator|\" not implemented for '|arguments from the '\w*CPU' backend"
+        # A vendor's fork of Triton has more names than Triton, and may be an older release.
+        r"|(No module named|from|module) 'triton\.[\w.]+'"
     ),
     ErrorCause.MISSING: re.compile(
         r"No module named '\w+'|PackageNotFound|FileNotFoundError|URLError|\bConnectionError"
@@ -83,4 +85,8 @@ def convert_exception(error: BaseException, location: Location | None = None) ->
     if "Traceback (most recent call last)" in text and (inner := _parse_last_error(text)):
         type_name, message = inner.type_name, inner.message
     cause = _find_own_cause(error) or _find_cause_by_words(type_name, message)
+    if type_name == "Unsupported" and "triton/runtime/" in text:
+        cause = ErrorCause.NOT_MODELLED  # Dynamo can trace a compiled kernel, but not this one
+    elif cause is ErrorCause.SCRIPT and isinstance(error.__context__, ModuleNotFoundError):
+        cause = _find_cause_by_words("", str(error.__context__))  # a library's own words for it
     return RunError(type_name, shorten(message, _MOST_CHARACTERS), cause, location, time.time())

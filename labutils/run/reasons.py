@@ -31,6 +31,7 @@ class ReasonKind(enum.Enum):
     FILES_PROTECTED = enum.auto()
     REHEARSAL_LIMIT = enum.auto()
     MACHINE_LACKS = enum.auto()
+    TRITON_MISSING = enum.auto()
     PROBE_FAILED = enum.auto()
     # A line of the reader's
     RUN_FINDING = enum.auto()

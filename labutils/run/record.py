@@ -195,6 +195,8 @@ class ProcessRecord:
     computations: int = 0
     """The operators that did more than make or move a tensor."""
     peak_bytes: int = 0
+    largest_tile_bytes: int = 0
+    """In any Triton kernel."""
     made_model: bool = False
     backward_passes: int = 0
     work: dict[str, int] = field(default_factory=dict)

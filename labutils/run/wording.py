@@ -42,6 +42,11 @@ _SENTENCES = {
         "The script needs something that is missing on this computer. That says nothing about the "
         "card. Provide it, or skip that line when it is missing, and run again: {error}"
     ),
+    ReasonKind.TRITON_MISSING: (
+        "The script imports Triton, which is not installed. That says nothing about the card. For "
+        "a rehearsal, run `pip install triton`. On a card, install its vendor's version instead: "
+        "{error}"
+    ),
     ReasonKind.PROBE_FAILED: "One of our measurements failed. Please report this to us: {error}",
     ReasonKind.RUN_FINDING: "{finding}",
     ReasonKind.NOT_REACHED: (

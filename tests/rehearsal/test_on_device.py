@@ -16,6 +16,7 @@ BY_DESIGN = "has no complex numbers|the CPU ran none|has no TorchScript"
         ("hpu", "graphs"),
         ("npu", "rules op_support memory ascend fused_ascend names runtime"),
         ("npu", "graphs huaweis_python"),
+        pytest.param("npu", "triton", marks=pytest.mark.slow),
         pytest.param("hpu", "models operators", marks=pytest.mark.slow),
         pytest.param("npu", "models operators", marks=pytest.mark.slow),
     ],

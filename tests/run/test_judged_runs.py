@@ -30,6 +30,13 @@ def stop():
     time.sleep(60)
 """
 SGD = "optimizer = torch.optim.SGD(model.parameters(), lr=0.1)\n"
+TRITON = """\
+import triton, triton.language as tl
+@triton.jit
+def fill(x, TILE: tl.constexpr):
+    at = tl.arange(0, TILE)
+    tl.store(x + at, at * 0.5, mask=at < 32)
+"""
 
 
 GO, NO_GO, UNKNOWN = Verdict.GO, Verdict.NO_GO, Verdict.UNKNOWN
@@ -369,6 +376,27 @@ CASES = {
     ),
     "apex, which Huawei has": ("npu", "import apex", UNKNOWN, ReasonKind.MACHINE_LACKS, 12),
     "apex, which Intel lacks": ("hpu", "import apex", NO_GO, ReasonKind.FAILED, 12),
+    "a Triton kernel on a Gaudi": (
+        "hpu",
+        TRITON + "fill[(1,)](x, 32)",
+        NO_GO,
+        ReasonKind.FAILED,
+        17,
+    ),
+    "a tile that may not fit": (
+        "npu",
+        TRITON + "fill[(1,)](x, 32768)",
+        UNKNOWN,
+        FindingKind.UNSUPPORTED,
+        17,
+    ),
+    "a library's own words for a missing package": (
+        "npu",
+        "try: import tbe\nexcept ImportError: raise RuntimeError('Source set_env.sh.')",
+        UNKNOWN,
+        ReasonKind.MACHINE_LACKS,
+        13,
+    ),
     "an early exit": (
         "hpu",
         "model(x)\nif x.sum() > 0:\n  raise SystemExit\nmodel(x)",
@@ -439,6 +467,31 @@ CASES = {
 def test_case(judge, name):
     target, code, verdict, kind, line = CASES[name]
     assert summarize(judge(target, code, verdict).reasons[0]) == (kind, line)
+
+
+def test_a_triton_kernel_is_work_on_an_ascend_and_a_config_that_is_skipped_is_no_error(judge):
+    code = "configs = [triton.Config({'TILE': size}) for size in (2**16, 64)]\n"
+    code += "model(x)\ntriton.autotune(configs, [])(fill)[(1,)](x)\nassert x[3, 7] == 15.5"
+    judged = judge("npu", TRITON + code, GO)
+    assert [(one.kind, one.location.line) for one in judged.advice] == [
+        (FindingKind.TRITON_KERNEL, 19)
+    ]
+    assert [one.count for one in report.list_operators(judged.record) if one.name == "fill"] == [1]
+    assert max(process.largest_tile_bytes for process in judged.record.processes) == 256
+
+
+def test_a_gaudi_may_import_triton(judge):
+    judge("hpu", TRITON + "model(x)", GO)
+
+
+@pytest.mark.parametrize("target", ["hpu", "npu"])
+def test_without_triton_the_verdict_says_how_to_get_it(judge, tmp_path, target):
+    (tmp_path / "site-packages").mkdir()
+    (tmp_path / "site-packages/triton.py").write_text(
+        "raise ModuleNotFoundError(\"No module named 'triton'\")"
+    )
+    judged = judge(target, "import sys; sys.path[0] = 'site-packages'\nimport triton", UNKNOWN)
+    assert "pip install triton" in wording.describe_reasons(judged)[0]
 
 
 def test_a_layout_that_is_not_modelled_is_unknown_even_if_the_error_is_caught(judge):

@@ -4,6 +4,7 @@ import os
 import weakref
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, NoReturn, Protocol, TypeVar
 
 import torch
@@ -20,6 +21,27 @@ Adapter = Callable[[list[Any], Sequence[Tensor]], list[Any]]
 """Takes a call's arguments on the host and its device tensors. Gives arguments for the CPU."""
 # Where torchrun, Open MPI and DeepSpeed's launcher say how many ranks this machine has.
 _LOCAL_SIZE_VARIABLES = ("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "LOCAL_SIZE")
+
+
+@dataclass(frozen=True)
+class TritonLaunch:
+    kernel: str
+    programs: int
+    tile_bytes: int
+    """The size of the largest tile."""
+    buffer_bytes: int
+    multiplications: int
+    """Those in matrix products."""
+
+    @property
+    def overflows(self) -> bool:
+        """The tiles of a matrix product go to other buffers, whose limits we do not model."""
+        return self.tile_bytes > self.buffer_bytes and not self.multiplications
+
+    @property
+    def may_overflow(self) -> bool:
+        """By default the compiler keeps two copies of a tile, so that it can load the next one."""
+        return self.tile_bytes * (1 if self.multiplications else 2) > self.buffer_bytes
 
 
 class DeviceObserver(Protocol):
@@ -48,6 +70,10 @@ class DeviceObserver(Protocol):
 
     def on_support_checked(
         self, name: str, support: Support, tensors: Sequence[Tensor], dtype: torch.dtype | None, /
+    ) -> None: ...
+
+    def on_triton_launch(
+        self, launch: TritonLaunch, tensors: Sequence[Tensor], results: list[Tensor], /
     ) -> None: ...
 
     def on_finding(self, kind: FindingKind, message: str, /) -> None: ...
@@ -97,6 +123,9 @@ class MemoryCounter:
     def count_storages(self) -> int:
         return len(self._live) - len(self._freed)
 
+    def list_storages(self) -> list[torch.UntypedStorage]:
+        return [storage for key in list(self._live) if (storage := key()) is not None]
+
 
 class Card:
     name: ClassVar[str]
@@ -127,6 +156,8 @@ class Card:
     """What the vendor's backend for collectives has and gloo lacks, split by spaces."""
     shares_memory: ClassVar[bool] = False
     """Whether a tensor can be sent to another process."""
+    tile_buffer_bytes: ClassVar[int] = 0
+    """The size of the buffer on the chip that holds a Triton kernel's tiles."""
 
     def __init__(self) -> None:
         self.index = 0
@@ -193,6 +224,12 @@ class Card:
 
     def on_blocking_upload(self) -> None:
         """See a copy from the CPU that the host waits for."""
+
+    def check_triton_launch(self, kernel: str, programs: int) -> None:
+        """Refuse a launch that the card would."""
+
+    def describe_tile_overflow(self, launch: TritonLaunch) -> str:
+        raise NotImplementedError
 
     def check_collective(self, name: str, tensors: Sequence[Tensor], op: str | None) -> None:
         """Refuse a collective that the vendor's HCCL would. `op` is a reduction's kind."""

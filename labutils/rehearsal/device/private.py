@@ -3,6 +3,7 @@
 When a new torch breaks the rehearsal, look here first.
 """
 
+import contextlib
 import inspect
 import warnings
 from collections.abc import Callable, Iterator
@@ -140,6 +141,24 @@ def get_composite_kernel(operator: str) -> Callable[..., torch.Tensor]:
 def is_transforming() -> bool:
     """Say whether `torch.func` or forward-mode differentiation is active."""
     return _C._are_functorch_transforms_active() or torch.autograd.forward_ad._current_level >= 0
+
+
+def is_fake(tensor: torch.Tensor) -> bool:
+    return isinstance(tensor, torch._subclasses.FakeTensor)
+
+
+def is_recording_graph() -> bool:
+    """Say whether `make_fx` is tracing, as it does for `torch.export` and `opcheck`."""
+    return _C._get_dispatch_mode(_C._TorchDispatchModeKey.PROXY) is not None
+
+
+@contextlib.contextmanager
+def hide_from_profiler() -> Iterator[None]:
+    record_operators(False)
+    try:
+        yield
+    finally:
+        record_operators(True)
 
 
 def make_finished_work(future: torch.futures.Future[object]) -> object:

@@ -81,6 +81,12 @@ def _follow(name: str, source: NanSource, inputs: Sequence[Tensor], results: lis
         source.was_used = True
 
 
+def _is_infinite_result(source: NanSource, value: Tensor) -> bool:
+    """An Inf that the host gave in 32 bits is a limit, such as the best loss before any epoch."""
+    is_limit = source.operator in ("_to_copy", "copy_") and value.element_size() >= 4
+    return value.numel() == 1 and not is_limit
+
+
 def check_operator(
     name: str,
     inputs: Sequence[Tensor],
@@ -105,7 +111,7 @@ def check_operator(
     passed = [s for t, s in marked if name.endswith("_") or not is_finite(summaries.read_values(t))]
     for source in passed:
         _follow(name, source, inputs, results)
-        source.was_used |= is_read and (source.is_nan or inputs[0].numel() == 1)
+        source.was_used |= is_read and (source.is_nan or _is_infinite_result(source, inputs[0]))
     if spoilt:
         # BatchNorm writes its statistics, although its schema does not say so.
         statistics = [summaries.read_values(t) for t in inputs[1:] if "batch_norm" in name]

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 import torch
 
 from labutils.rehearsal.device import graphs, memory, private
-from labutils.rehearsal.device.card import Card
+from labutils.rehearsal.device.card import Card, TritonLaunch
 from labutils.rehearsal.operator_table import Support
 from labutils.rehearsal.schemas import FindingKind, SupportStatus
 from labutils.run.probes import models, nans, products, stack, summaries
@@ -102,6 +102,27 @@ class OperatorProbe:
         if support.kind:
             detail = Detail.OUTSIDE_LIMITS if support.status == SupportStatus.UNDOCUMENTED else None
             self._recorder.add(FindingKind(support.kind), support.reason, key=key, detail=detail)
+
+    @guard
+    def on_triton_launch(
+        self, launch: TritonLaunch, tensors: Sequence[torch.Tensor], results: list[torch.Tensor]
+    ) -> None:
+        name, record = launch.kernel, self._recorder.record
+        record.largest_tile_bytes = max(record.largest_tile_bytes, launch.tile_bytes)
+        if launch.multiplications and not private.is_in_backward():
+            products.add(self._card.name, launch.multiplications, tensors)
+        self.on_operator(name, tensors, None, False, results)
+        self.on_support_checked(name, Support(SupportStatus.UNKNOWN, "", name, ""), tensors, None)
+        message = f"{name} ran in Triton's interpreter. Only the card's compiler can confirm it."
+        self._recorder.add(FindingKind.TRITON_KERNEL, message, key=name)
+        if launch.may_overflow:
+            message = (
+                f"A tile of {name} takes {launch.tile_bytes // 1024} KB of the card's buffer of "
+                f"{launch.buffer_bytes // 1024} KB, which must hold the kernel's other tiles too. "
+                "Use smaller tiles, or try the kernel on a card."
+            )
+            detail = Detail.OUTSIDE_LIMITS
+            self._recorder.add(FindingKind.UNSUPPORTED, message, key=name, detail=detail)
 
     def before_operator(
         self,

@@ -22,10 +22,14 @@ def count(name: str, device: str, tensors: Sequence[Tensor], result: Tensor) -> 
         return
     is_convolution = name == "convolution"
     row = tensors[1].shape[1:].numel() if is_convolution else tensors[-2].shape[-1]
+    add(device, result.numel() * row, tensors)
+
+
+def add(device: str, multiplications: int, tensors: Sequence[Tensor]) -> None:
     record = get_recorder().record
-    record.products[device] = record.products.get(device, 0) + result.numel() * row
+    record.products[device] = record.products.get(device, 0) + multiplications
     if not models.is_in_model() and any(tensor.requires_grad for tensor in tensors):
-        models.add_work(device, result.numel() * row)
+        models.add_work(device, multiplications)
 
 
 def _make_counting_kernel(name: str) -> Callable[..., Tensor]:

@@ -71,10 +71,15 @@ def _allow_flex_attention() -> None:
     vars(sys.modules[_FLEX_ATTENTION])["_validate_device"] = lambda *tensors: None
 
 
+def _become_triton_ascend() -> None:
+    importlib.import_module(f"{__name__}.triton_ascend").install()
+
+
 AFTER_IMPORT = {
     _FLEX_ATTENTION: _allow_flex_attention,
     "deepspeed.ops.op_builder.npu.builder": _set_cann_home,
     "torch._inductor.config": _add_inductors_options,
+    "triton": _become_triton_ascend,
 }
 
 

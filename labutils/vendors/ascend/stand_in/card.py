@@ -13,6 +13,7 @@ from labutils.rehearsal.device import card, memory, torch_patches
 from labutils.vendors.ascend import variables
 
 _COMPATIBLE = os.environ.get("TORCH_NPU_USE_COMPATIBLE_IMPL") == "1"  # read once, at import
+_MAX_PROGRAMS = 65_535  # docs/en/migration_guide/migrate_from_gpu.md in triton-lang/triton-ascend
 _CHANNELS_LAST = (torch.channels_last, torch.channels_last_3d)
 _REDUCIBLE = {
     *(torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),
@@ -56,6 +57,7 @@ class Ascend(card.Card):
     float64_hint = "On an Ascend a cast gives float32, and some operators refuse it."
     memory_gib = 64
     shares_memory = True
+    tile_buffer_bytes = 192 * 1024  # docs/en/programming_guide.md in triton-lang/triton-ascend
     adapters = {
         f"nll_loss{axes}_{direction}": _widen_classes
         for axes in ("", "2d")
@@ -186,6 +188,22 @@ class Ascend(card.Card):
         )
 
     on_blocking_upload = synchronize
+
+    def check_triton_launch(self, kernel: str, programs: int) -> None:
+        is_lifted = os.environ.get("TRITON_ALL_BLOCKS_PARALLEL", "").lower() in ("1", "true")
+        if programs > _MAX_PROGRAMS and not is_lifted:
+            raise RuntimeError(
+                f"coreDim={programs} can't be greater than UINT16_MAX. (Rehearsal: a launch of "
+                f"{kernel} may have at most {_MAX_PROGRAMS:,} programs. Launch fewer, and loop in "
+                "each. Or set TRITON_ALL_BLOCKS_PARALLEL=1, if the programs may run in any order.)"
+            )
+
+    def describe_tile_overflow(self, launch: card.TritonLaunch) -> str:
+        return (
+            f"ub overflow, requires {8 * launch.tile_bytes} bits while {8 * launch.buffer_bytes} "
+            f"bits available! (Rehearsal: this counts only the largest tile of {launch.kernel}. "
+            "Loop over smaller tiles in each program.)"
+        )
 
     def check_collective(self, name: str, tensors: Sequence[torch.Tensor], op: str | None) -> None:
         if op in ("BAND", "BOR", "BXOR"):

@@ -195,6 +195,13 @@ class Gaudi(card.Card):
             f"card's {self.memory_bytes / 2**30:.2f} GiB.)"
         )
 
+    def check_triton_launch(self, kernel: str, programs: int) -> None:
+        raise RuntimeError(
+            f"0 active drivers. (Rehearsal: {kernel} is a Triton kernel, and Intel's software has "
+            "no Triton backend for Gaudi. Write the kernel as plain tensor code, and compile that "
+            'with backend="hpu_backend". Lesson 12 shows how.)'
+        )
+
     def check_collective(self, name: str, tensors: Sequence[torch.Tensor], op: str | None) -> None:
         if op in ("BAND", "BOR", "BXOR"):
             raise RuntimeError("Unsupported ReduceOp for HCCL process group")
