@@ -89,6 +89,11 @@ for options in ({}, {"gradient_as_bucket_view": True, "find_unused_parameters": 
     for ours, theirs in zip(model.parameters(), alone.parameters(), strict=True):
         torch.testing.assert_close(ours.grad.cpu(), theirs.grad)
     torch.testing.assert_close(model.module[1].running_var.cpu(), variance)
+with torch.autocast(name, torch.bfloat16):
+    loss = model(batch.chunk(2)[rank].to(name)).float().square().mean()
+loss.backward()
+three_steps(batch)
+torch.testing.assert_close(model.module[1].running_var.cpu(), variance, rtol=1e-2, atol=0)
 dist.barrier()
 dist.destroy_process_group()
 print("done")

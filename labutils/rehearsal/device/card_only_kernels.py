@@ -108,10 +108,21 @@ def _batch_norm_backward_elemt(
     return (inner * _broadcast(scale, x)).to(x.dtype)
 
 
+def _without_autocast(card: Card, kernel: private.Kernel) -> private.Kernel:
+    """On a card it is one kernel, so autocast cannot lower the operators that we make it from."""
+
+    def run(*args: object, **kwargs: object) -> object:
+        with torch.autocast(card.name, enabled=False):
+            return kernel(*args, **kwargs)
+
+    return run
+
+
 def install(card: Card) -> None:
     private.register_composite("aten::_thnn_fused_lstm_cell", _lstm_cell)
     private.register_composite("aten::_thnn_fused_gru_cell", _gru_cell)
     forward = (_batch_norm_stats, _batch_norm_gather_stats_with_counts, _batch_norm_elemt)
     for kernel in (*forward, _batch_norm_backward_reduce, _batch_norm_backward_elemt):
         operator = f"aten::{kernel.__name__.removeprefix('_')}"
-        private.register(operator, op_support.add_check(card, operator, kernel))
+        checked = op_support.add_check(card, operator, _without_autocast(card, kernel))
+        private.register(operator, checked)
