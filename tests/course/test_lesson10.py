@@ -5,6 +5,7 @@ import json
 import math
 import shutil
 
+import nbformat
 import pytest
 from records import make_run
 
@@ -199,6 +200,36 @@ def test_the_proof_names_each_trap_and_has_words_for_it(rehearse, open_task, tmp
     assert [proof["fault"] for proof in proofs] == [fault for fault, _ in ANSWERS[target]], proofs
     assert proofs[3]["module"] == "model.layers.0.input_layernorm"
     assert all(task.get_hints(fault) for fault in task.table.faults)
+
+
+REPLAY = """
+import runpy, sys, peft, small_llama
+
+lora = peft.LoraConfig(target_modules="all-linear")
+peft.get_peft_model(small_llama.make_model(), lora).save_pretrained("adapter")
+sys.argv = ["cell.py"]
+cell = runpy.run_path("cell.py")  # it asserts that the replay with `copy` gives the plain text
+decoder, prompt = cell["decoder"], cell["prompts"][0]
+assert decoder.card.type == TARGET
+right = decoder.generate(prompt, cell["copy"])
+assert decoder.generate(prompt, cell["assign"]) != right
+assert decoder.generate(prompt, cell["copy"]) == right
+"""
+
+
+@pytest.mark.slow
+@needs_llm
+@pytest.mark.parametrize("target", ["hpu", "npu"])
+def test_a_replay_sees_only_copied_inputs(rehearse, open_task, tmp_path, target):
+    """nbval runs the lesson for one vendor, and these cells hold the code of both."""
+    open_task(target).choose_file()
+    for cell in nbformat.read(LESSON.path, 4).cells:
+        magic, _, code = cell.source.partition("\n")
+        if magic.startswith("%%writefile"):
+            (tmp_path / magic.split()[1]).write_text(code)
+        elif magic.startswith("%%child PT_HPU_LAZY_MODE=1"):
+            (tmp_path / "cell.py").write_text(code)
+    rehearse(target, REPLAY.replace("TARGET", repr(target)), PT_HPU_LAZY_MODE="1")
 
 
 PRETRAINED = """
