@@ -19,7 +19,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 PLUGINS = ("habana_frameworks", "torch_npu")
-KEPT = ("torch", "numpy", "torchvision", "torchaudio", "torch-npu", "mindspore")
+KEPT = ("torch", "numpy", "torchvision", "torchaudio", "torch-npu", "mindspore", "triton")
 # A vendor's image may pin these too, for its own forks and plugins.
 KEPT_LLM = (
     "accelerate",
@@ -57,6 +57,15 @@ def why_no_mindspore(kept: dict[str, str]) -> str | None:
         )
     if not kept.get("mindspore", "2.10.").startswith("2.10."):
         return f"the vendor's stack has MindSpore {kept['mindspore']}, which stays; we use 2.10"
+    return None
+
+
+def why_no_triton(kept: dict[str, str]) -> str | None:
+    """Triton and Triton-Ascend write the same files, and ours would hide a vendor's."""
+    if kept and util.find_spec("triton"):
+        return "the vendor's stack has its own, which stays"
+    if kept and util.find_spec("torch_npu"):
+        return "an Ascend needs Huawei's version. Run: pip install triton-ascend"
     return None
 
 
@@ -112,8 +121,8 @@ def main(folder: Path, project: str = str(ROOT)) -> None:
     constraints = folder / "constraints.txt"
     constraints.write_text("\n".join(pins(kept)) + "\n")
     install = [str(python), "-m", "pip", "install", "--constraint", str(constraints)]
-    left_out = why_no_mindspore(kept)
-    extras = "test" if left_out else "test,mindspore"
+    left_out = {"mindspore": why_no_mindspore(kept), "triton": why_no_triton(kept)}
+    extras = ",".join(["test", *(name for name, reason in left_out.items() if not reason)])
     editable = ["-e"] if Path(project).is_dir() else []
 
     def installs(extras: str) -> bool:
@@ -124,11 +133,13 @@ def main(folder: Path, project: str = str(ROOT)) -> None:
     elif cpu_build_is_better():
         subprocess.run([*install, "--no-deps", "--index-url", CPU_BUILDS, "torch"], check=False)
     has_llm = installs(f"{extras},llm")
-    # The vendor's versions may not suit that extra, and ten lessons do without it.
+    # The vendor's versions may not suit that extra, and most lessons do without it.
     if not has_llm and not (kept and installs(extras)):
         sys.exit("pip failed; its reason is above. Nothing outside the environment was changed.")
-    if left_out:
-        print(f"Left out MindSpore, which lesson 05 uses: {left_out}.")
+    if reason := left_out["mindspore"]:
+        print(f"Left out MindSpore, which lesson 05 uses: {reason}.")
+    if reason := left_out["triton"]:
+        print(f"Left out Triton, which lesson 12 uses: {reason}.")
     if not has_llm:
         print(
             "Left out the extra llm, which lessons 10 and 11 use: pip could not add it to the "

@@ -83,13 +83,21 @@ class Lab:
 
     # Commands and files.
 
-    def run(self, command: str, *, fails: str | None = None, on: str | None = None) -> None:
+    def run(
+        self,
+        command: str,
+        *,
+        fails: str | None = None,
+        on: str | None = None,
+        rehearse: bool = False,
+    ) -> None:
         """Run a `python`, `torchrun` or `msrun` line in a child, and raise unless it succeeds.
 
         With `fails`, raise unless it fails with an error that matches that pattern. With `on`, a
-        target other than the lesson's, rehearse it there.
+        target other than the lesson's, rehearse it there. With `rehearse`, do that even if the
+        lesson has that card.
         """
-        self._runner.run(command, fails=fails, on=on)
+        self._runner.run(command, fails=fails, on=on, rehearse=rehearse)
 
     def fails(self, pattern: str) -> AbstractContextManager[None]:
         """Show the error that the block raises, and raise unless there is one that matches."""

@@ -23,7 +23,7 @@ _CHOOSE_AGAIN = "The target {} is your saved choice. To change it, pick another 
 
 def describe_missing_extra(lesson: lessons.Lesson) -> str | None:
     if util.find_spec(lesson.framework) or lesson.framework == "torch":
-        return lesson.describe_missing_llm()
+        return lesson.describe_missing_llm() or lesson.describe_missing_triton()
     return f"Lesson {lesson.number} needs {NO_MINDSPORE}"
 
 

@@ -119,7 +119,7 @@ class Runner:
             importlib.import_module(self.target.plugin)
         return torch.device(self.target.name)
 
-    def parse(self, line: str, on: str | None = None) -> LessonCommand:
+    def parse(self, line: str, on: str | None = None, rehearse: bool = False) -> LessonCommand:
         """Turn a lesson's line into a command for its target, or to rehearse on the target `on`."""
         variables, words = split_command(line)
         argv = _build_argv(words)
@@ -132,8 +132,8 @@ class Runner:
                 raise Unusable(f"msrun comes with {NO_MINDSPORE}")
             mode = mode if target == "npu" and on in (None, target) else Mode.REHEARSAL
             target, machine = "mindspore", PLAIN_CPU
-        elif on not in (None, target):
-            target, mode = str(on), Mode.REHEARSAL
+        elif rehearse or on not in (None, target):
+            target, mode = on or target, Mode.REHEARSAL
             machine = RehearsedMachine(target, cards=2, locks=get_card_locks_folder())
             variables.setdefault(targets.AUTOLOAD, "1")
         has_ranks = words[0] != "python"
@@ -173,10 +173,12 @@ class Runner:
         )
         return self.execute(spec, lambda line: None)
 
-    def run(self, line: str, *, fails: str | None = None, on: str | None = None) -> None:
+    def run(
+        self, line: str, *, fails: str | None = None, on: str | None = None, rehearse: bool = False
+    ) -> None:
         """Run a lesson's line, and raise unless it ends as the lesson expects."""
         try:
-            command = self.parse(line, on)
+            command = self.parse(line, on, rehearse)
         except Unusable as error:  # a side trip, which the rest of the lesson does not need
             measurements.add(measurements.SkippedStep(command=line, reason=str(error)))
             print(f"Not run: {line}\n{error}")

@@ -94,7 +94,7 @@ def make_plan(
                 target=lesson.choose_target_and_mode(target, mode)[0],
                 cells=len(files.read_json(lesson.path)["cells"]) + 1,  # papermill adds one
                 parameters={"target": name, "mode": str(mode), **own},
-                is_optional=lesson.needs_llm and not numbers,
+                is_optional=(lesson.needs_llm or lesson.needs_triton) and not numbers,
             )
         )
     return Plan(target, mode, values, planned)

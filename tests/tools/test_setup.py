@@ -19,7 +19,7 @@ ROOT = Path(__file__).parents[2]
 def wheel(folder, name, version, requires=()):
     info = f"{name}-{version}.dist-info"
     needs = "".join(f"Requires-Dist: {requirement}\n" for requirement in requires)
-    needs += "Provides-Extra: llm\n"
+    needs += "Provides-Extra: llm\nProvides-Extra: triton\n"
     with zipfile.ZipFile(folder / f"{name}-{version}-py3-none-any.whl", "w") as archive:
         archive.writestr(f"{name}/__init__.py", f"__version__ = {version!r}")
         archive.writestr(
@@ -38,6 +38,7 @@ def wheel(folder, name, version, requires=()):
     [
         ("habana_frameworks", "2.6.0+hpu.1.20.0.543.git4952fce", [("transformers", "4.49.0")]),
         ("torch_npu", "2.7.1+cpu", []),
+        ("torch_npu", "2.7.1+cpu", [("triton", "3.2.0")]),
     ],
 )
 def test_setup_never_replaces_a_vendors_torch(tmp_path, plugin, torch, pinned):
@@ -53,7 +54,12 @@ def test_setup_never_replaces_a_vendors_torch(tmp_path, plugin, torch, pinned):
         ("torch", "2.13.0"),
         ("numpy", "1.26.4"),
         ("transformers", "5.1.0"),
-        ("course", "1", [*ours, "transformers>=5; extra == 'llm'"]),
+        (
+            "course",
+            "1",
+            [*ours, "transformers>=5; extra == 'llm'", "triton>=3.6; extra == 'triton'"],
+        ),
+        ("triton", "3.7.1"),
         ("greedy", "1", ["torch>=2.13"]),
     ]:
         wheel(index, *package)
@@ -78,7 +84,9 @@ def test_setup_never_replaces_a_vendors_torch(tmp_path, plugin, torch, pinned):
     done = set_up("course")
     assert done.returncode == 0, done.stderr
     assert "Left out MindSpore" in done.stdout and "NumPy 1" in done.stdout
-    assert ("Left out the extra llm" in done.stdout) == bool(pinned)
+    assert ("Left out the extra llm" in done.stdout) == ("transformers" in dict(pinned))
+    assert ("Left out Triton" in done.stdout) == (plugin == "torch_npu")
+    assert any(built.glob("lib/*/site-packages/triton")) == (plugin != "torch_npu")
     assert set_up("greedy").returncode == 1  # it fails sooner than replace torch
 
     look = f"import course, {plugin}, numpy, torch, transformers;"
@@ -107,6 +115,12 @@ def test_the_environment_files_are_in_step():
 def test_torch_npu_is_opt_in():
     (npu,) = [r for r in metadata.requires("beyond-cuda") if r.startswith("torch-npu")]
     assert npu.endswith("extra == 'ascend'")
+
+
+def test_lesson_12_says_how_to_get_triton(monkeypatch):
+    monkeypatch.setattr(lessons.util, "find_spec", lambda name: None)
+    assert 'pip install "triton>=3.6"' in lessons.get("12").describe_missing_triton()
+    assert lessons.get("11").describe_missing_triton() is None
 
 
 def test_the_extra_llm_is_the_same_everywhere():

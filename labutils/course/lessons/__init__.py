@@ -6,7 +6,7 @@
 """
 
 from dataclasses import dataclass
-from importlib import metadata
+from importlib import metadata, util
 from pathlib import Path
 
 from labutils import doctor, targets
@@ -45,6 +45,8 @@ class Lesson:
     cards: int = 1
     needs_llm: bool = False
     """It needs the extra `llm`. A plain `labutils run` passes where such a lesson cannot run."""
+    needs_triton: bool = False
+    """The same, for the extra `triton`."""
     scripts: tuple[str, ...] = ()
     """The course's scripts that its workspace starts with, along with those that they import."""
 
@@ -84,6 +86,14 @@ class Lesson:
             f"Lesson {self.number} needs the extra llm, but {'; '.join(lacking)}. "
             f"Run: pip install {wanted}\n"
             "On a vendor's stack, run `make setup` instead, which keeps the vendor's versions."
+        )
+
+    def describe_missing_triton(self) -> str | None:
+        if not self.needs_triton or util.find_spec("triton"):
+            return None
+        return (
+            f'Lesson {self.number} needs the extra triton. Run: pip install "triton>=3.6"\n'
+            "On a machine with an Ascend, run `pip install triton-ascend` instead."
         )
 
     def choose_target_and_mode(self, target: Target, mode: str) -> tuple[Target, str]:
@@ -138,6 +148,18 @@ _IN_ORDER = [
             "recipes.py",
             "train_accelerate.py",
             "train_sharded.py",
+        ),
+    ),
+    Lesson(
+        "12_replace_a_kernel",
+        needs_vendor=True,
+        needs_triton=True,
+        scripts=(
+            "decay_extension.py",
+            "gate_triton.py",
+            "lightning_card.py",
+            "profile_kernels.py",
+            "train_kernels.py",
         ),
     ),
 ]

@@ -53,16 +53,16 @@ def _add_bfloat16() -> None:
     _Builder.get_bf16 = lambda self, value: cast(self, self.get_fp32(value), tl.bfloat16)
 
 
-def _reduce_bfloat16_in_float32() -> None:
+def _reduce_in_float32() -> None:
     """NumPy would add from left to right, which loses far more than a card's tree does."""
     apply = interpreter.ReduceScanOpInterface.apply
     cast = interpreter.interpreter_semantic.cast
 
     @patch(interpreter.ReduceScanOpInterface, "apply")
     def apply_in_float32(self: object, tile: Any) -> object:
-        if isinstance(tile, tuple) or not tile.dtype.is_bf16():
+        if isinstance(tile, tuple) or tile.dtype not in (tl.float16, tl.bfloat16):
             return apply(self, tile)
-        return cast(apply(self, cast(tile, tl.float32)), tl.bfloat16)
+        return cast(apply(self, cast(tile, tl.float32)), tile.dtype)
 
 
 def _give_comparisons_their_dtype() -> None:
@@ -121,7 +121,7 @@ def fill_libdevice() -> None:
 
 def install() -> None:
     _add_bfloat16()
-    _reduce_bfloat16_in_float32()
+    _reduce_in_float32()
     _give_comparisons_their_dtype()
     _pass_numbers_as_scalars()
     _allow_any_size()

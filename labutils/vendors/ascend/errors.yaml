@@ -620,8 +620,8 @@ rules:
     match: ["grid should be less than 65536", "coreDim*{UINT16_MAX|65535}", "ub overflow"]
     cause: A Triton kernel that was sized for a GPU exceeds a limit of the Ascend. Its grid may have at most 65,535 blocks, and a block must fit in the core's buffer.
     check: Print the kernel's grid and block sizes.
-    fix: If the grid is too large, loop inside the kernel. If a block is too large, use smaller blocks. A newer release of the library may already do this.
-    source: "vllm-project/vllm-ascend: the commits that fix its Triton kernels (the wording of coreDim is unverified)"
+    fix: If the grid is too large, loop inside the kernel. If a block is too large, use smaller blocks. A newer release of the library may already do this. Lesson 12 shows how.
+    source: "triton-lang/triton-ascend: docs/en/migration_guide/migrate_from_gpu.md; vllm-project/vllm-ascend: the commits that fix its Triton kernels"
   ascend-channels-last:
     kind: operator fallback
     places: [script]

@@ -232,11 +232,11 @@ rules:
   gaudi-eager-fallback:
     kind: graph compilation
     places: [script]
-    proven: ["Eager fallback in nodes"]
+    proven: ["Eager fallback in nodes", "Node: * requires fallback: True"]
     cause: hpu_backend cannot compile some operators, and PT_HPU_USE_EAGER_FALLBACK=0 forbids their fallback to eager mode.
     check: The message lists them.
     fix: Unset PT_HPU_USE_EAGER_FALLBACK, or keep those operators out of the compiled part.
-    source: "HabanaAI/gaudi-pytorch-bridge: python_packages/habana_frameworks/torch/dynamo/compile_backend/passes.py"
+    source: "HabanaAI/gaudi-pytorch-bridge: python_packages/habana_frameworks/torch/dynamo/compile_backend/passes.py and shared_layer.py"
   gaudi-collective-in-graph:
     kind: collectives
     places: [script]

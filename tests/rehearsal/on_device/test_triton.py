@@ -70,6 +70,21 @@ def test_a_matrix_product_in_bfloat16(side):
     assert torch.equal(out, x @ x)
 
 
+@triton.jit
+def combine_masks(out, limit, IS_ON: tl.constexpr):
+    at = tl.arange(0, 8)
+    mask = (at > 0 and not at == 2 and at < limit) or at == 7 or (IS_ON and at == 2)  # noqa: SIM201
+    tl.store(out + at, 1.0, mask=limit > 0 and mask)
+
+
+@given(st.integers(-1, 9), st.booleans())
+def test_and_or_and_not_work_on_each_element(limit, is_on):
+    out = torch.zeros(8, device="npu")
+    combine_masks[(1,)](out, limit, is_on)
+    wanted = [(0 < at < limit and at != 2) or at == 7 or (is_on and at == 2) for at in range(8)]
+    assert out.tolist() == [limit > 0 and one for one in wanted]
+
+
 def test_too_many_programs_are_refused_on_any_axes():
     x = torch.ones(4, device="npu")
     with pytest.raises(RuntimeError, match="coreDim=65536 can't be greater than UINT16_MAX"):

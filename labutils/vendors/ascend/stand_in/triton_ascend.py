@@ -64,4 +64,5 @@ def _add_cann_modules() -> None:
 
 def install() -> None:
     triton.runtime.driver.set_active(Driver())
-    _add_cann_modules()
+    if _CANN not in sys.modules:  # Triton-Ascend itself may be installed
+        _add_cann_modules()

@@ -1,0 +1,159 @@
+"""Compare a `decay` with the CUDA kernels, which need a GPU, and so are translated here.
+
+python prove_decay.py plain my_decay.py --device hpu --out proof.json
+"""
+
+import itertools
+import sys
+from collections.abc import Iterator
+from typing import Any
+from unittest import mock
+
+import proof
+import torch
+from proof import Fault, require_close
+from torch import Tensor
+from torch.utils._python_dispatch import TorchDispatchMode
+
+BACKENDS = {"hpu": "hpu_backend", "npu": "inductor"}
+CARD_TESTS = ("test_schema", "test_faketensor", "test_aot_dispatch_dynamic")
+"""opcheck's other test runs only on the CPU and on GPUs."""
+
+
+def run_forward_kernel(x: Tensor, rate: Tensor) -> Tensor:
+    h, rates = x.tolist(), rate.tolist()
+    for b, c in itertools.product(range(len(x)), range(len(rate))):
+        state = 0.0
+        for row in h[b]:
+            state = row[c] = rates[c] * state + row[c]
+    return torch.tensor(h, dtype=x.dtype)
+
+
+def run_backward_kernel(grad_h: Tensor, h: Tensor, rate: Tensor) -> tuple[Tensor, Tensor]:
+    """The same recurrence runs from the last token to the first."""
+    states = run_forward_kernel(grad_h.double().flip(1), rate).flip(1)
+    grad_rate = (states[:, 1:] * h[:, :-1]).sum((0, 1))
+    return states.to(h.dtype).contiguous(), grad_rate.to(rate.dtype)
+
+
+def list_cases() -> Iterator[tuple[str, Tensor, Tensor, Tensor]]:
+    """Yield a description, x, rate and grad_h."""
+    rate = torch.tensor([0.05, 0.5, 0.9, 0.999])
+    yield "With 6 tokens", torch.randn(2, 6, 4), rate, torch.randn(2, 6, 4)
+    x, grad_h = torch.randn(2, 4, 5, 3).transpose(1, 3)
+    yield "With inputs that are not contiguous", x, rate, grad_h
+    yield "With 1 token", torch.randn(2, 1, 4), rate, torch.randn(2, 1, 4)
+    yield "With 300 tokens", torch.randn(1, 300, 4), rate, torch.randn(1, 300, 4)
+    x, grad_h = torch.full((2, 1, 300, 4), 0.3).bfloat16()
+    yield "With 300 tokens in bfloat16", x, rate, grad_h
+
+
+class CallLog(TorchDispatchMode):
+    """Records each operator that is called, but not those inside another."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.custom_calls: list[tuple[Any, tuple]] = []
+        self.has_left_card = False
+
+    def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if operator.namespace != "aten":
+            self.custom_calls.append((operator, args))
+        result = operator(*args, **(kwargs or {}))
+        reads_card = any(isinstance(arg, Tensor) and not arg.is_cpu for arg in args)
+        is_on_host = result.is_cpu if isinstance(result, Tensor) else isinstance(result, float)
+        self.has_left_card |= reads_card and is_on_host
+        return result
+
+
+def prove_plain(module: str, card: str) -> None:
+    forward, backward = proof.load(module, "forward"), proof.load(module, "backward")
+    cases = [(card, *case) for case in list_cases()]
+    x, rate, grad_h = (tensor.double() for tensor in cases[0][2:])
+    cases.append(("cpu", "In float64", x, rate, grad_h))
+    for device, case, x, rate, grad_h in cases:
+        h = run_forward_kernel(x, rate)
+        wanted = [h, *run_backward_kernel(grad_h, h, rate)]
+        originals = (x, rate, grad_h, h)
+        given = [tensor.to(device, copy=True) for tensor in originals]
+        with CallLog() as log:
+            found = [forward(given[0], given[1]), *backward(given[2], given[3], given[1])]
+        if len(found) != len(wanted):
+            raise Fault("result", "backward must return two tensors: grad_x and grad_rate.")
+        for name, ours, right in zip(("h", "grad_x", "grad_rate"), found, wanted, strict=True):
+            require_close(name, ours, right, device, case)
+            is_new = ours.data_ptr() not in [tensor.data_ptr() for tensor in given]
+            if not (is_new and ours.is_contiguous()):
+                raise Fault("result", f"{case}, {name} is not a new, contiguous tensor.")
+        if not all(map(torch.equal, originals, (tensor.cpu() for tensor in given))):
+            raise Fault("result", f"{case}, your functions change one of their inputs.")
+        if log.has_left_card:
+            raise Fault("host", "The results are right, but your functions copy values to the CPU.")
+
+
+def require_right_passes(decay: Any, device: str, case: str, *tensors: Tensor) -> None:
+    x, rate, grad_h = tensors
+    inputs = [tensor.to(device, copy=True).requires_grad_() for tensor in (x, rate)]
+    found, h = decay(*inputs), run_forward_kernel(x, rate)
+    require_close("h", found, h, device, case)
+    if not found.requires_grad:
+        raise Fault("grad_x", "The result of decay has no gradient.")
+    gradients = torch.autograd.grad(found, inputs, grad_h.to(device), materialize_grads=True)
+    wanted = run_backward_kernel(grad_h, h, rate)
+    for name, ours, right in zip(("grad_x", "grad_rate"), gradients, wanted, strict=True):
+        require_close(name, ours, right, device, case)
+
+
+def run_opcheck(decay: Any, device: str, x: Tensor, rate: Tensor) -> None:
+    """Check every operator that the two passes call."""
+    inputs = [tensor.to(device, copy=True).requires_grad_() for tensor in (x, rate)]
+    with CallLog() as log:
+        decay(*inputs).sum().backward()
+    if not log.custom_calls:
+        raise Fault("operator", "decay must be an operator that is registered with torch.library.")
+    for position, (operator, args) in enumerate(log.custom_calls):
+        args = args if position == 0 else tuple(arg.detach() for arg in args)
+        options: dict[str, Any] = {} if device == "cpu" else {"test_utils": CARD_TESTS}
+        results = torch.library.opcheck(operator, args, raise_exception=False, **options)
+        for test, result in results.items():
+            if result != "SUCCESS":
+                error = str(result).strip().splitlines()[0][:300]
+                raise Fault("opcheck", f"On {device}, {operator.name()} fails {test}: {error}")
+
+
+def prove_operator(module: str, card: str) -> None:
+    decay, cases = proof.load(module, "decay"), list(list_cases())
+    for case in cases:
+        require_right_passes(decay, card, *case)
+    _, x, rate, grad_h = cases[1]
+    run_opcheck(decay, "cpu", x.bfloat16(), rate)
+    run_opcheck(decay, card, x, rate)
+    compiled = torch.compile(lambda *args: decay(*args), backend=BACKENDS[card], fullgraph=True)
+    require_right_passes(compiled, card, "Under torch.compile", x, rate, grad_h)
+
+
+class AsOnCuda(TorchDispatchMode):
+    """Makes PyTorch choose each custom operator's CUDA kernel, although the tensors are not."""
+
+    def __torch_dispatch__(self, operator: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if operator.namespace == "aten":
+            return operator(*args, **(kwargs or {}))
+        cuda = torch.DispatchKeySet(torch.DispatchKey.CUDA)
+        return operator.redispatch(cuda, *args, **(kwargs or {}))
+
+
+def prove_cuda(module: str, card: str) -> None:
+    """This needs no GPU: the translated kernels take the place of the extension."""
+    extension = sys.modules["decay_cuda"] = mock.Mock(spec=["forward", "backward"])
+    extension.forward.side_effect = run_forward_kernel
+    extension.backward.side_effect = run_backward_kernel
+    decay, (_, *tensors) = proof.load(module, "decay"), next(list_cases())
+    with AsOnCuda():
+        require_right_passes(decay, "cpu", "On CUDA", *tensors)
+    for name in ("forward", "backward"):
+        if not getattr(extension, name).called:
+            raise Fault("cuda", f"It works on {card}. But CUDA would not use decay_cuda.{name}.")
+
+
+if __name__ == "__main__":
+    proof.run(plain=prove_plain, operator=prove_operator, cuda=prove_cuda)

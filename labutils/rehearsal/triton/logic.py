@@ -1,0 +1,60 @@
+"""Make `and`, `or` and `not` work on each element of a tile, as they do in a compiled kernel.
+
+In the interpreter they are Python's own, to which every tile is true.
+"""
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+import triton.language as tl
+from triton.runtime import interpreter
+
+from labutils.rehearsal.patching import patch
+
+
+def _apply_and(left: Any, get_right: Callable[[], Any]) -> object:
+    if not isinstance(left, tl.tensor):
+        return left and get_right()
+    return (left != 0) & (get_right() != 0)
+
+
+def _apply_or(left: Any, get_right: Callable[[], Any]) -> object:
+    if not isinstance(left, tl.tensor):
+        return left or get_right()
+    return (left != 0) | (get_right() != 0)
+
+
+def _apply_not(value: Any) -> object:
+    return value == 0 if isinstance(value, tl.tensor) else not value
+
+
+def _make_call(function: Callable[..., object], *args: ast.expr) -> ast.expr:
+    return ast.copy_location(
+        ast.Call(ast.Name(function.__name__, ast.Load()), [*args], []), args[0]
+    )
+
+
+class _LogicRewriter(ast.NodeTransformer):
+    def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        function = _apply_and if isinstance(node.op, ast.And) else _apply_or
+        result, *others = map(self.visit, node.values)
+        for other in others:
+            no_parameters = ast.arguments([], [], None, [], [], None, [])
+            result = _make_call(function, result, ast.Lambda(no_parameters, other))
+        return result
+
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        self.generic_visit(node)
+        return _make_call(_apply_not, node.operand) if isinstance(node.op, ast.Not) else node
+
+
+def install() -> None:
+    transform = interpreter.FunctionRewriter._transform_ast
+
+    @patch(interpreter.FunctionRewriter, "_transform_ast")
+    def transform_logic_too(self: object, source: str) -> ast.AST:
+        return ast.fix_missing_locations(_LogicRewriter().visit(transform(self, source)))
+
+    for function in (_apply_and, _apply_or, _apply_not):
+        setattr(interpreter, function.__name__, function)  # it shares its names with each kernel

@@ -1,0 +1,1 @@
+choose_part: [ms - megabytes / speed, ms]
