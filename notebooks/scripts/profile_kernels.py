@@ -16,7 +16,7 @@ TOKENS = 256
 device, decay_file, gate_file = sys.argv[1:]
 
 
-def measure(name: str, part: Callable[..., Tensor], *inputs: Tensor) -> None:
+def measure(name: str, part: Callable[..., Tensor], *inputs: Tensor) -> str:
     gradient = torch.ones_like(part(*inputs))
 
     def run() -> None:
@@ -35,7 +35,7 @@ def measure(name: str, part: Callable[..., Tensor], *inputs: Tensor) -> None:
     calls = len(operators) - len(inner.intersection(map(id, operators)))
     # The inputs, the result, and the gradient of each.
     megabytes = 2 * sum(tensor.nbytes for tensor in (*inputs, gradient)) / 1e6
-    print(f"{name:6} {calls:14,} {megabytes:7.1f} MB {seconds:9.4f} s")
+    return f"{name:6} {calls:14,} {megabytes:7.1f} MB {seconds:9.4f} s"
 
 
 def make(*shape: int) -> Tensor:
@@ -47,7 +47,9 @@ def norm(x: Tensor, weight: Tensor) -> Tensor:
 
 
 narrow, wide = (8, TOKENS, CHANNELS), (8, TOKENS, 2 * CHANNELS)
-print(f"{'part':6} {'operator calls':>14} {'data':>10} {'time':>11}")
-measure("decay", load(decay_file, "decay"), make(*narrow), make(CHANNELS))
-measure("norm", norm, make(*narrow), make(CHANNELS))
-measure("gate", load(gate_file, "gate"), make(*wide), make(*wide))
+rows = [
+    measure("decay", load(decay_file, "decay"), make(*narrow), make(CHANNELS)),
+    measure("norm", norm, make(*narrow), make(CHANNELS)),
+    measure("gate", load(gate_file, "gate"), make(*wide), make(*wide)),
+]
+print(f"{'part':6} {'operator calls':>14} {'data':>10} {'time':>11}", *rows, sep="\n")

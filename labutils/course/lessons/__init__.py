@@ -154,13 +154,7 @@ _IN_ORDER = [
         "12_replace_a_kernel",
         needs_vendor=True,
         needs_triton=True,
-        scripts=(
-            "decay_extension.py",
-            "gate_triton.py",
-            "lightning_card.py",
-            "profile_kernels.py",
-            "train_kernels.py",
-        ),
+        scripts=("decay_extension.py", "gate_triton.py", "profile_kernels.py", "train_kernels.py"),
     ),
 ]
 LESSONS = {lesson.number: lesson for lesson in _IN_ORDER}

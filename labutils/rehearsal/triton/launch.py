@@ -17,7 +17,7 @@ from labutils.rehearsal import events, placeholders
 from labutils.rehearsal.device import graphs, memory, private
 from labutils.rehearsal.device.card import TritonLaunch, current
 from labutils.rehearsal.patching import patch
-from labutils.rehearsal.triton import arithmetic, logic, meter
+from labutils.rehearsal.triton import arithmetic, meter, syntax
 
 _interpret = interpreter.InterpretedFunction.run
 _is_tuning = ContextVar("is_tuning", default=False)
@@ -59,7 +59,7 @@ def _say_what_is_untested() -> None:
 def _prepare_interpreter() -> None:
     """This waits for a launch, so that a change in Triton cannot stop a script that has none."""
     arithmetic.install()
-    logic.install()
+    syntax.install()
     meter.install()
 
 

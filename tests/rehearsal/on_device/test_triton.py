@@ -85,6 +85,19 @@ def test_and_or_and_not_work_on_each_element(limit, is_on):
     assert out.tolist() == [limit > 0 and one for one in wanted]
 
 
+@triton.jit
+def count_up(out, size):
+    for at in range(0, size, 2):
+        for step in tl.static_range(2):
+            tl.store(out + at + step, at.to(tl.float32) + (10, 20)[step])
+
+
+def test_the_variable_of_a_loop_is_a_tensor_unless_the_loop_is_static():
+    out = torch.zeros(4, device="npu")
+    count_up[(1,)](out, 4)
+    assert out.tolist() == [10, 20, 12, 22]
+
+
 def test_too_many_programs_are_refused_on_any_axes():
     x = torch.ones(4, device="npu")
     with pytest.raises(RuntimeError, match="coreDim=65536 can't be greater than UINT16_MAX"):

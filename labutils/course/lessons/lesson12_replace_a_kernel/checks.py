@@ -116,7 +116,8 @@ class PortGate(_KernelTask):
         run = self.prove("prove_gate.py triton", [Probe.VERDICT])
         tile_bytes = max(process.largest_tile_bytes for process in run.processes)
         if tile_bytes > _MAX_TILE_BYTES:
-            raise Wrong(f"{right}. But a tile takes {tile_bytes:,} bytes, over 16 KB.", "tile")
+            size = f"{tile_bytes:,} bytes, as {tile_bytes // 4:,} float32 numbers do"
+            raise Wrong(f"{right}. But a tile takes {size}. The limit is 16 KB.", "tile")
         message = f"{right}, within both limits."
         if self.mode is Mode.REHEARSAL:
             message += " Only the card's compiler can confirm the kernels."

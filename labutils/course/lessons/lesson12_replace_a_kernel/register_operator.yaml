@@ -9,7 +9,7 @@ hints:
   operator:
     - Keep the decorator `torch.library.custom_op` on `decay`.
   opcheck:
-    - Each of the two operators needs a fake kernel. It must return tensors with the same shapes, dtypes and layouts as the real results.
+    - Each of the two operators needs a fake kernel. It must return tensors with the same shapes, dtypes and strides as the real results.
     - The real results are contiguous, even if the inputs are not. So use `x.new_empty(x.shape)`, and not `torch.empty_like(x)`. The fake kernel of `decay_backward` returns two tensors.
   cuda:
     - Register a kernel for `"cuda"` on both operators. The gradient must call the operator `decay_backward`, and not `decay_plain.backward`.

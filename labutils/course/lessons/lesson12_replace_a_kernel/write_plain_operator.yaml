@@ -11,9 +11,9 @@ hints:
     - For each `t > 0`, add `(state * h[:, t - 1]).sum(0)`. The sum is over the batch.
   result:
     - The extension returns new, contiguous tensors. `h` and `grad_x` have the shape and dtype of `x`, and `grad_rate` has those of `rate`.
-    - "`torch.zeros_like` keeps the layout of its argument, which may not be contiguous. `torch.zeros(x.shape, ...)` is always contiguous."
+    - "`torch.zeros_like` keeps the strides of its argument. `torch.zeros(x.shape, ...)` is always contiguous. `.to(dtype)` makes no copy if the dtype is already right."
   host:
-    - Do not use `.item()`, `.tolist()`, `.cpu()` or `.numpy()`. Each of them makes the host wait for the card.
+    - Do not use `.item()`, `.tolist()`, `.cpu()` or `.numpy()`. They, and an `if` or an `assert` on a tensor, make the host wait for the card.
 errors:
   'same device':
     - Create each new tensor on the device of the inputs, with `device=x.device`.

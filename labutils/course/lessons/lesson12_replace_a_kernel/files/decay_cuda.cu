@@ -2,10 +2,13 @@
 // x, h and their gradients have the axes (batch, tokens, channels). rate has the axis (channels).
 
 // Each thread takes one channel of one sequence.
-// T is the type of x. Wide is the type of rate: float, or double if T is double.
+// T is the type of x, and Wide is the type of rate.
 template <typename T, typename Wide>
-__global__ void forward_kernel(const T* x, const Wide* rate, T* h, long tokens, long channels) {
-  long b = blockIdx.x, c = blockIdx.y * blockDim.x + threadIdx.x;
+__global__ void forward_kernel(
+    const T* x, const Wide* rate, T* h,
+    long tokens, long channels) {
+  long b = blockIdx.x;
+  long c = blockIdx.y * blockDim.x + threadIdx.x;
   if (c >= channels) return;
   Wide state = 0;
   for (long t = 0; t < tokens; t++) {
@@ -16,9 +19,11 @@ __global__ void forward_kernel(const T* x, const Wide* rate, T* h, long tokens, 
 }
 
 template <typename T, typename Wide>
-__global__ void backward_kernel(const T* grad_h, const T* h, const Wide* rate, T* grad_x,
-                                Wide* grad_rate, long tokens, long channels) {
-  long b = blockIdx.x, c = blockIdx.y * blockDim.x + threadIdx.x;
+__global__ void backward_kernel(
+    const T* grad_h, const T* h, const Wide* rate,
+    T* grad_x, Wide* grad_rate, long tokens, long channels) {
+  long b = blockIdx.x;
+  long c = blockIdx.y * blockDim.x + threadIdx.x;
   if (c >= channels) return;
   Wide state = 0, total = 0;
   for (long t = tokens - 1; t >= 0; t--) {
@@ -27,8 +32,8 @@ __global__ void backward_kernel(const T* grad_h, const T* h, const Wide* rate, T
     grad_x[at] = T(state);
     if (t > 0) total += state * Wide(h[at - channels]);
   }
-  grad_rate[b * channels + c] = total;  // the host adds up the batch
-}
+  grad_rate[b * channels + c] = total;
+}  // The host then adds up grad_rate over the batch.
 
 // The host's functions.
 #include <ATen/OpMathType.h>

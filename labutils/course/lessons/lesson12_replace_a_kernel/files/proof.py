@@ -33,7 +33,7 @@ def require_close(name: str, found: object, wanted: Tensor, device: str, case: s
         raise Fault(name, f"{case}, {name} has NaN or Inf.")
     gap = (values - wanted.double()).norm().item() / (norm or 1)
     if gap > ALLOWED_GAPS[wanted.dtype]:
-        raise Fault(name, f"{case}, {name} differs from the original's by {gap:.2g} of its norm.")
+        raise Fault(name, f"{case}, {name} is wrong: its relative error is {gap:.1%}.")
 
 
 def load(module: str, name: str) -> Callable:

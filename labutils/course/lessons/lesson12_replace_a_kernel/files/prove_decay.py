@@ -6,6 +6,7 @@ python prove_decay.py plain my_decay.py --device hpu --out proof.json
 import itertools
 import sys
 from collections.abc import Iterator
+from numbers import Number
 from typing import Any
 from unittest import mock
 
@@ -61,9 +62,16 @@ class CallLog(TorchDispatchMode):
             self.custom_calls.append((operator, args))
         result = operator(*args, **(kwargs or {}))
         reads_card = any(isinstance(arg, Tensor) and not arg.is_cpu for arg in args)
-        is_on_host = result.is_cpu if isinstance(result, Tensor) else isinstance(result, float)
+        is_on_host = result.is_cpu if isinstance(result, Tensor) else isinstance(result, Number)
         self.has_left_card |= reads_card and is_on_host
         return result
+
+
+def require_new(name: str, result: Tensor, inputs: list[Tensor]) -> None:
+    if result.data_ptr() in [tensor.data_ptr() for tensor in inputs]:
+        raise Fault("result", f"{name} shares its memory with an input.")
+    if not result.is_contiguous():
+        raise Fault("result", f"{name} is not contiguous.")
 
 
 def prove_plain(module: str, card: str) -> None:
@@ -82,9 +90,7 @@ def prove_plain(module: str, card: str) -> None:
             raise Fault("result", "backward must return two tensors: grad_x and grad_rate.")
         for name, ours, right in zip(("h", "grad_x", "grad_rate"), found, wanted, strict=True):
             require_close(name, ours, right, device, case)
-            is_new = ours.data_ptr() not in [tensor.data_ptr() for tensor in given]
-            if not (is_new and ours.is_contiguous()):
-                raise Fault("result", f"{case}, {name} is not a new, contiguous tensor.")
+            require_new(f"{case}, {name}", ours, given)
         if not all(map(torch.equal, originals, (tensor.cpu() for tensor in given))):
             raise Fault("result", f"{case}, your functions change one of their inputs.")
         if log.has_left_card:
@@ -104,6 +110,12 @@ def require_right_passes(decay: Any, device: str, case: str, *tensors: Tensor) -
         require_close(name, ours, right, device, case)
 
 
+def reverse_strides(value: object) -> object:
+    if not isinstance(value, Tensor):
+        return value
+    return value.detach().transpose(0, -1).contiguous().transpose(0, -1)
+
+
 def run_opcheck(decay: Any, device: str, x: Tensor, rate: Tensor) -> None:
     """Check every operator that the two passes call."""
     inputs = [tensor.to(device, copy=True).requires_grad_() for tensor in (x, rate)]
@@ -112,7 +124,8 @@ def run_opcheck(decay: Any, device: str, x: Tensor, rate: Tensor) -> None:
     if not log.custom_calls:
         raise Fault("operator", "decay must be an operator that is registered with torch.library.")
     for position, (operator, args) in enumerate(log.custom_calls):
-        args = args if position == 0 else tuple(arg.detach() for arg in args)
+        if position > 0:  # the backward pass needs no gradient, but must take any strides
+            args = tuple(map(reverse_strides, args))
         options: dict[str, Any] = {} if device == "cpu" else {"test_utils": CARD_TESTS}
         results = torch.library.opcheck(operator, args, raise_exception=False, **options)
         for test, result in results.items():
@@ -150,9 +163,13 @@ def prove_cuda(module: str, card: str) -> None:
     decay, (_, *tensors) = proof.load(module, "decay"), next(list_cases())
     with AsOnCuda():
         require_right_passes(decay, "cpu", "On CUDA", *tensors)
-    for name in ("forward", "backward"):
+    for name, operator in (("forward", "decay"), ("backward", "decay_backward")):
         if not getattr(extension, name).called:
-            raise Fault("cuda", f"It works on {card}. But CUDA would not use decay_cuda.{name}.")
+            raise Fault(
+                "cuda",
+                f"It works on {card}. But CUDA would not use decay_cuda.{name}. The {name} pass "
+                f"must call the operator {operator}, and that operator needs a CUDA kernel.",
+            )
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ def list_cases() -> Iterator[tuple[str, Tensor]]:
     yield "With 15 rows of 40 numbers", torch.randn(3, 3, 5, 40)
     yield "With 300 rows of 100 numbers", torch.randn(3, 300, 100)
     yield "With 10 rows of 53,248 numbers", torch.randn(3, 10, 53_248)
+    yield "With numbers from -120 to 120", torch.linspace(-120, 120, 50).repeat(3, 2, 1)
     yield "In bfloat16", torch.randn(3, 5, 40).bfloat16()
     yield "With inputs that are not contiguous", torch.randn(3, 7, 9).transpose(1, 2)
 
@@ -108,7 +109,7 @@ def prove_compiled(module: str, card: str) -> None:
         raise Fault("compile", "The results are right, but hpu_backend compiled nothing.")
     if not any(ends <= seen for seen in addresses):
         raise Fault(
-            "graph", "The results are right, but no single graph goes from a and b to them."
+            "graph", "The results are right, but hpu_backend did not get the formula as one graph."
         )
 
 

@@ -1,10 +1,11 @@
-"""Make `and`, `or` and `not` work on each element of a tile, as they do in a compiled kernel.
+"""Give a kernel's Python the meaning that a compiler gives it, where the interpreter does not.
 
-In the interpreter they are Python's own, to which every tile is true.
+`and`, `or` and `not` work on each element of a tile, and the variable of a loop is a tensor.
 """
 
 import ast
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import triton.language as tl
@@ -29,13 +30,17 @@ def _apply_not(value: Any) -> object:
     return value == 0 if isinstance(value, tl.tensor) else not value
 
 
+def _convert_to_tensors(numbers: range) -> Iterator[object]:
+    return map(interpreter.interpreter_semantic.to_tensor, numbers)
+
+
 def _make_call(function: Callable[..., object], *args: ast.expr) -> ast.expr:
     return ast.copy_location(
         ast.Call(ast.Name(function.__name__, ast.Load()), [*args], []), args[0]
     )
 
 
-class _LogicRewriter(ast.NodeTransformer):
+class _Rewriter(ast.NodeTransformer):
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.expr:
         function = _apply_and if isinstance(node.op, ast.And) else _apply_or
         result, *others = map(self.visit, node.values)
@@ -48,13 +53,19 @@ class _LogicRewriter(ast.NodeTransformer):
         self.generic_visit(node)
         return _make_call(_apply_not, node.operand) if isinstance(node.op, ast.Not) else node
 
+    def visit_For(self, node: ast.For) -> ast.For:
+        self.generic_visit(node)
+        if re.match(r"([\w.]+\.)?range\(", ast.unparse(node.iter)):  # not `static_range`
+            node.iter = _make_call(_convert_to_tensors, node.iter)
+        return node
+
 
 def install() -> None:
     transform = interpreter.FunctionRewriter._transform_ast
 
     @patch(interpreter.FunctionRewriter, "_transform_ast")
-    def transform_logic_too(self: object, source: str) -> ast.AST:
-        return ast.fix_missing_locations(_LogicRewriter().visit(transform(self, source)))
+    def transform_more(self: object, source: str) -> ast.AST:
+        return ast.fix_missing_locations(_Rewriter().visit(transform(self, source)))
 
-    for function in (_apply_and, _apply_or, _apply_not):
+    for function in (_apply_and, _apply_or, _apply_not, _convert_to_tensors):
         setattr(interpreter, function.__name__, function)  # it shares its names with each kernel
