@@ -4,7 +4,7 @@
 # A finding of a kind that `follows` joins the job of the GPU package that its file uses, if any.
 
 - {id: extension, title: 'Replace the {name} kernel', blocker: true, rules: [cuda-extension]}
-- {id: triton, title: Replace the Triton kernels, blocker: true, rules: [triton]}
+- {id: triton, title: Port or replace the Triton kernels, blocker: true, rules: [triton]}
 - {id: kernels, title: 'Replace the {name} kernels', blocker: true, rules: [kernel-language]}
 - {id: hub-kernels, title: Replace the kernels from the Hugging Face Hub, blocker: true, rules: [hub-kernel]}
 - {id: flash-attention, title: Replace flash attention, blocker: true, rules: [flash-attn, flash-attention-option, attention-backend]}

@@ -20,10 +20,11 @@ from labutils.porting.spans import Edit, Span, Spans
 from labutils.porting.unit import CodeUnit
 
 _SIGNS_OF_KERNELS = re.compile(
-    r"^\s*(import|from) (triton|tilelang|cutlass|\w+_cuda)\b|cpp_extension import|@cuda\.jit|"
+    r"^\s*(import|from) (tilelang|cutlass|\w+_cuda)\b|cpp_extension import|@cuda\.jit|"
     r"torch\._scaled_mm\(",
     re.M,
 )
+_SIGNS_OF_TRITON = re.compile(r"^\s*(import|from) triton\b", re.M)
 _TO_USE_THE_CPU = (
     "To run on the CPU on every machine, set ANYDEVICE=cpu too, before the program starts."
 )
@@ -51,18 +52,26 @@ class ProjectContext:
     @cached_property
     def kernel_modules(self) -> set[str]:
         """The project's own modules that define or load kernels, by each name that fits them."""
-        words = "triton tilelang cutlass _cuda cpp_extension cuda.jit _scaled_mm".split()
+        return self._modules_besides_triton | self._name_modules(["triton"], _SIGNS_OF_TRITON)
+
+    @cached_property
+    def _modules_besides_triton(self) -> set[str]:
+        words = "tilelang cutlass _cuda cpp_extension cuda.jit _scaled_mm".split()
+        return self._name_modules(words, _SIGNS_OF_KERNELS)
+
+    def _name_modules(self, words: list[str], signs: re.Pattern[str]) -> set[str]:
         units = {unit for word in words for unit in self.modules.search(word)}
-        paths = [u.path.with_suffix("").parts for u in units if _SIGNS_OF_KERNELS.search(u.text)]
+        paths = [u.path.with_suffix("").parts for u in units if signs.search(u.text)]
         return {".".join(parts[start:]) for parts in paths for start in range(len(parts))}
 
-    def needs_kernel(self, dotted: str) -> bool:
+    def needs_kernel(self, dotted: str, with_triton: bool) -> bool:
         """Is this name from one of the project's files of kernels, or a wrapper of one for CUDA?"""
         module, _, name = dotted.lstrip(".").rpartition(".")
-        if not self.kernel_modules.isdisjoint([module, dotted.lstrip(".")]):
+        modules = self.kernel_modules if with_triton else self._modules_besides_triton
+        if not modules.isdisjoint([module, dotted.lstrip(".")]):
             return True
         homes = self.modules.search(f"def {name}(") if name.endswith("_cuda") else []
-        stems = (name for name in self.kernel_modules if "." not in name)
+        stems = (name for name in modules if "." not in name)
         return any(f"{stem} import" in home.text for stem in stems for home in homes)
 
     @cached_property

@@ -20,6 +20,7 @@ _WORDS = {
     # The host's memory is full, or the CPU lacks a kernel or a dtype that the card may have.
     ErrorCause.NOT_MODELLED: re.compile(
         r"DefaultCPUAllocator|\" not implemented for '|arguments from the '\w*CPU' backend"
+        r"|^TypeError: .*\bPlaceholder\b"  # compiled code has refused a name that is not modelled
         # A vendor's fork of Triton has more names than Triton, and may be an older release.
         r"|(No module named|from|module) 'triton\.[\w.]+'"
     ),

@@ -61,7 +61,8 @@ class CardAccelerator(pl.accelerators.Accelerator):
             devices = range(count if devices in ("auto", "-1", -1) else int(devices))
         ids = [int(each) for each in devices]
         is_valid = ids and len(set(ids) & set(range(count))) == len(ids)
-        _require(is_valid, f"You asked for the cards {ids}, and this machine has {count}.")
+        message = f"You asked for the cards {ids}, and this machine has {count}."
+        _require(is_valid, f"{message} For a rehearsal, give --cards.")
         is_in_order = ids == list(range(len(ids)))
         _require(CARD != "hpu" or is_in_order, "Choose Gaudi cards with HABANA_VISIBLE_MODULES.")
         return ids

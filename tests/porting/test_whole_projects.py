@@ -317,3 +317,20 @@ def test_the_negative_form_of_a_projects_own_flag_is_no_finding(port_project):
 def test_the_source_of_an_extension_is_listed(port_project, name):
     _, result = port_project({name: "#include <cuda.h>\n"}, "npu")
     assert rules(result) == {name: {"cuda-extension"}}
+
+
+@pytest.mark.parametrize(("to", "is_ported"), [("npu", True), ("hpu", False), ("any", False)])
+def test_the_code_around_a_triton_kernel_is_ported_where_the_kernel_can_stay(
+    port_project, to, is_ported
+):
+    user = "import torch\nfrom {0} import run\n\ndef f():\n    return run(torch.ones(1).cuda())\n"
+    project = {
+        "kernels.py": "import torch\nimport triton\ndef run(x):\n    torch.cuda.synchronize()\n",
+        "loader.py": "import fast_cuda\n\nrun = fast_cuda.run\n",
+        "a.py": user.format("kernels"),
+        "b.py": user.format("loader"),
+    }
+    new, result = port_project(project, to)
+    assert [("cuda" not in new[name]) for name in ("kernels.py", "a.py")] == [is_ported] * 2
+    assert new["b.py"] == project["b.py"]
+    assert "triton" in [finding.rule for finding in result.manual]

@@ -397,6 +397,13 @@ CASES = {
         ReasonKind.MACHINE_LACKS,
         13,
     ),
+    "a size that is not modelled": (
+        "npu",
+        "torch.zeros((4, torch.npu.get_device_properties(0).L2_cache_size))",
+        UNKNOWN,
+        ReasonKind.REHEARSAL_LIMIT,
+        12,
+    ),
     "an early exit": (
         "hpu",
         "model(x)\nif x.sum() > 0:\n  raise SystemExit\nmodel(x)",

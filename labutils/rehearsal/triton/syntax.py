@@ -6,11 +6,13 @@
 import ast
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import triton.language as tl
+from triton.compiler.code_generator import CodeGenerator
 from triton.runtime import interpreter
 
+from labutils.rehearsal import errors
 from labutils.rehearsal.patching import patch
 
 
@@ -34,6 +36,10 @@ def _convert_to_tensors(numbers: range) -> Iterator[object]:
     return map(interpreter.interpreter_semantic.to_tensor, numbers)
 
 
+def _refuse_statement(name: str) -> NoReturn:
+    raise errors.RuntimeError(f"Triton's compiler does not support the statement `{name}`.")
+
+
 def _make_call(function: Callable[..., object], *args: ast.expr) -> ast.expr:
     return ast.copy_location(
         ast.Call(ast.Name(function.__name__, ast.Load()), [*args], []), args[0]
@@ -53,6 +59,14 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         return _make_call(_apply_not, node.operand) if isinstance(node.op, ast.Not) else node
 
+    def visit(self, node: ast.AST) -> Any:
+        """The compiler has a method for each kind of statement that it takes. `break` has none."""
+        kind = type(node).__name__
+        if isinstance(node, ast.stmt) and not hasattr(CodeGenerator, f"visit_{kind}"):
+            name = ast.copy_location(ast.Constant(kind.lower()), node)
+            return ast.copy_location(ast.Expr(_make_call(_refuse_statement, name)), node)
+        return super().visit(node)
+
     def visit_For(self, node: ast.For) -> ast.For:
         self.generic_visit(node)
         if re.match(r"([\w.]+\.)?range\(", ast.unparse(node.iter)):  # not `static_range`
@@ -67,5 +81,5 @@ def install() -> None:
     def transform_more(self: object, source: str) -> ast.AST:
         return ast.fix_missing_locations(_Rewriter().visit(transform(self, source)))
 
-    for function in (_apply_and, _apply_or, _apply_not, _convert_to_tensors):
+    for function in (_apply_and, _apply_or, _apply_not, _convert_to_tensors, _refuse_statement):
         setattr(interpreter, function.__name__, function)  # it shares its names with each kernel

@@ -14,6 +14,6 @@ TARGET = Target(
     status_tool="npu-smi",
     install_folder="/usr/local/Ascend/",
     busy_signs=("ret is -8020", "ret is -8005", "NPU out of memory"),
-    forks=("apex",),  # Ascend/apex
+    forks=("apex", "triton"),  # Ascend/apex, and triton-lang/triton-ascend
     stack=("torch: CPU build", "torch_npu", "HCCL (Huawei's)", "CANN", "Ascend driver", "Ascend"),
 )

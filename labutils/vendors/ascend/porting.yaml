@@ -43,7 +43,8 @@ rules:
   capability:
     message: On Ascend the capability is None, unless you set a value in TORCH_NPU_DEVICE_CAPABILITY.
   device-properties:
-    message: An Ascend has no compute capability, so the fields major and minor mean nothing.
+    message: An Ascend's properties differ from a GPU's. It has no compute capability, so major and minor mean nothing.
+    remedy: Use get_device_name(), mem_get_info() or is_bf16_supported() of torch.npu. For the number of cores, read the field vector_core_num.
   cuda-version:
     source: 'torch-npu 2.13: __init__.py'
   cuda-switch:

@@ -175,7 +175,16 @@ def misspell(x):
     tl.lode(x)
 
 
-@pytest.mark.parametrize(("kernel", "words"), [(use_extension, "sub_vec_id"), (misspell, "lode")])
+@triton.jit
+def leave_loop(x):
+    for _ in range(2):
+        break
+
+
+@pytest.mark.parametrize(
+    ("kernel", "words"),
+    [(use_extension, "sub_vec_id"), (misspell, "lode"), (leave_loop, "statement `break`")],
+)
 def test_the_interpreters_errors_say_nothing_about_the_card(kernel, words):
     with pytest.raises(NotModelled, match=words):
         kernel[(1,)](torch.ones(1, device="npu"))
@@ -186,6 +195,7 @@ def test_the_driver_describes_the_card():
     assert driver.get_current_target().backend == "npu"
     assert driver.get_active_torch_device() == torch.ones(1).npu().device
     assert driver.utils.get_device_properties(0)["num_vectorcore"] == 48
+    assert torch.npu.get_device_properties(0).vector_core_num == 48
     assert triton.testing.do_bench(lambda: torch.ones(1).npu(), warmup=1, rep=1) > 0
 
 

@@ -21,14 +21,16 @@ def _is_graph(finding: Finding) -> bool:
 def _find_spans(checker: Checker) -> Iterator[Span]:
     """Find each function that always calls a kernel, and each block or file that loads one."""
     module = checker.module
+    # If every card has its own version of such a package, the code around its kernels is ported.
+    rules = [one for one in KERNEL_RULES if any(one not in c.forks for c in checker.to.cards)]
     for finding in checker.findings:
         is_library = finding.rule == "nvidia-library" and finding.optional
-        if isinstance(finding.node, ast.stmt) and (finding.rule in KERNEL_RULES or is_library):
+        if isinstance(finding.node, ast.stmt) and (finding.rule in rules or is_library):
             block = editing.get_block(module, finding.node)
             span = module.start(block[0]), module.end(block[-1])
             if ".step(" not in module.text[slice(*span)]:  # that will train on the card one day
                 yield span
-    names = packages.list_cuda_imports(checker, KERNEL_RULES)
+    names = packages.list_cuda_imports(checker, rules)
     uses = [node for name in names for node in module.find_variables(name)]
     graphs = [f.node for f in checker.findings if f.level is MANUAL and f.node and _is_graph(f)]
     for node in [*uses, *graphs]:

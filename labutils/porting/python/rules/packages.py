@@ -48,9 +48,11 @@ def _find_rule(checker: Checker, dotted: str) -> str | None:
 def list_cuda_imports(checker: Checker, rules: Collection[str] | None = None) -> set[str]:
     """List the names that come from such a package, or from the project's files of kernels."""
     names = set()
+    with_triton = rules is None or "triton" in rules
     for binding in checker.module.all_bindings:
         rule = _find_rule(checker, binding.dotted)
-        if (rule and rule in (rules or [rule])) or checker.context.needs_kernel(binding.dotted):
+        is_from_package = rule and rule in (rules or [rule])
+        if is_from_package or checker.context.needs_kernel(binding.dotted, with_triton):
             names.add(binding.name)
     return names
 

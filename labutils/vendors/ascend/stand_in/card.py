@@ -14,6 +14,7 @@ from labutils.vendors.ascend import variables
 
 _COMPATIBLE = os.environ.get("TORCH_NPU_USE_COMPATIBLE_IMPL") == "1"  # read once, at import
 _MAX_PROGRAMS = 65_535  # docs/en/migration_guide/migrate_from_gpu.md in triton-lang/triton-ascend
+CUBE_CORES, VECTOR_CORES = 24, 48  # chips differ: these are from profiling.md in the same manual
 _CHANNELS_LAST = (torch.channels_last, torch.channels_last_3d)
 _REDUCIBLE = {
     *(torch.bool, torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64),

@@ -15,6 +15,7 @@ from labutils.rehearsal.device import device_module, streams
 from labutils.rehearsal.device.card import current
 from labutils.rehearsal.device.device_module import acquire
 from labutils.rehearsal.placeholders import make_placeholder, raise_not_modelled
+from labutils.vendors.ascend.stand_in.card import CUBE_CORES, VECTOR_CORES
 
 # These settings are kept and read back. They change nothing: the arithmetic is the CPU's.
 matmul = SimpleNamespace(allow_hf32=False)
@@ -98,7 +99,8 @@ class _Properties:
     # These are CUDA's, and the card leaves them empty.
     major = minor = is_multi_gpu_board = is_integrated = gcnArchName = warp_size = None
     max_threads_per_multi_processor = regs_per_multiprocessor = None
-    cube_core_num = vector_core_num = multi_processor_count = make_placeholder("The count of cores")
+    cube_core_num, vector_core_num = CUBE_CORES, VECTOR_CORES
+    multi_processor_count = make_placeholder("multi_processor_count")
     L2_cache_size = make_placeholder("The size of the L2 cache")
 
 

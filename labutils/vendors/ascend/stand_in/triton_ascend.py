@@ -11,21 +11,20 @@ from triton.language.extra import libdevice
 
 from labutils.rehearsal.device.card import current
 from labutils.rehearsal.placeholders import make_placeholder
+from labutils.vendors.ascend.stand_in.card import CUBE_CORES, VECTOR_CORES
 
 _CANN = "triton.language.extra.cann"
-_AI_CORES = 24
-"""Chips differ. The one in docs/en/debug_guide/profiling.md has 48 vector cores."""
 
 
 def _get_device_properties(device: object) -> dict[str, int]:
-    return {"max_shared_mem": 1, "num_aicore": _AI_CORES, "num_vectorcore": 2 * _AI_CORES}
+    return {"max_shared_mem": 1, "num_aicore": CUBE_CORES, "num_vectorcore": VECTOR_CORES}
 
 
 class Driver:
     utils = SimpleNamespace(
         get_device_properties=_get_device_properties,
-        get_aicore_num=lambda: _AI_CORES,
-        get_aivector_core_num=lambda: 2 * _AI_CORES,
+        get_aicore_num=lambda: CUBE_CORES,
+        get_aivector_core_num=lambda: VECTOR_CORES,
         get_arch=lambda: torch.get_device_module("npu").get_device_name(),
     )
 
