@@ -23,8 +23,9 @@ def definitions(script):
 def test_a_script_stands_alone(path):
     text = path.read_text()
     assert "labutils" not in text and "import train_" not in text
-    if path.name not in ("train_ranks.py", "measure_memory.py"):  # which serve every device
-        assert ("cuda" in text) == path.name.endswith("_cuda.py")
+    for_every_device = ("train_ranks.py", "measure_memory.py", "lightning_card.py")
+    if path.name not in for_every_device:
+        assert ("cuda" in text) == path.name.endswith(("_cuda.py", "_extension.py", "_triton.py"))
 
 
 @pytest.mark.parametrize("target", ["cpu", "hpu", "npu"])

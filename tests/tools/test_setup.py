@@ -104,7 +104,7 @@ def test_the_environment_files_are_in_step():
     root["dependencies"][-1]["pip"].remove("-e .")
     assert root == binder
 
-    renamed = {"torch": "pytorch-cpu", "matplotlib": "matplotlib-base"}
+    renamed = {"torch": "pytorch-cpu", "matplotlib": "matplotlib-base", "ml-dtypes": "ml_dtypes"}
     needed = {
         re.split("[<>=]", r)[0] for r in metadata.requires("beyond-cuda") if "extra ==" not in r
     }
