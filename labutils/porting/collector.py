@@ -50,7 +50,7 @@ class ProjectContext:
         return bool(self.modules.search(word))
 
     @cached_property
-    def kernel_modules(self) -> set[str]:
+    def _kernel_modules(self) -> set[str]:
         """The project's own modules that define or load kernels, by each name that fits them."""
         return self._modules_besides_triton | self._name_modules(["triton"], _SIGNS_OF_TRITON)
 
@@ -67,7 +67,7 @@ class ProjectContext:
     def needs_kernel(self, dotted: str, with_triton: bool) -> bool:
         """Is this name from one of the project's files of kernels, or a wrapper of one for CUDA?"""
         module, _, name = dotted.lstrip(".").rpartition(".")
-        modules = self.kernel_modules if with_triton else self._modules_besides_triton
+        modules = self._kernel_modules if with_triton else self._modules_besides_triton
         if not modules.isdisjoint([module, dotted.lstrip(".")]):
             return True
         homes = self.modules.search(f"def {name}(") if name.endswith("_cuda") else []

@@ -5,7 +5,7 @@ import builtins
 import re
 import sys
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -182,23 +182,26 @@ def _rank(pair: _Pair) -> tuple[float, ...]:
 
 
 def _make_pair(graph: _UseGraph, wrapper: _Name, plain: _Name) -> _Pair | None:
-    users = [unit for unit in graph.modules.search(plain.dotted) if wrapper.dotted in unit.text]
+    """The tests that parse the fewest files come first."""
     is_beside = wrapper.unit.path.parent == plain.unit.path.parent
-    if not (users or is_beside) or not graph.is_plain(plain) or graph.is_plain(wrapper):
+    distance = 0 if wrapper.unit is plain.unit else 2 if is_beside else 1
+    users = [] if is_beside else graph.modules.search(wrapper.dotted)
+    users = [unit for unit in users if plain.dotted in unit.text]
+    if not (users or is_beside):
         return None
     one, other = graph.find_definition(wrapper), graph.find_definition(plain)
     if not one or not other:
+        return None
+    agreement = _measure_agreement(one.node, other.node)
+    if agreement < _MIN_AGREEMENT and not (agreement and other in graph.list_direct(one)):
+        return None  # unless the wrapper calls it, as a fallback
+    if not graph.is_plain(plain) or graph.is_plain(wrapper):
         return None
     meanings = (
         [graph.find_definition(_Name(user, name.dotted)) for name in (wrapper, plain)]
         for user in users
     )
-    distance = 0 if wrapper.unit is plain.unit else 2 if is_beside else 1
-    agreement = _measure_agreement(one.node, other.node)
-    is_fallback = other in graph.list_direct(one) and agreement > 0
-    if agreement < _MIN_AGREEMENT and not is_fallback:
-        return None
-    if distance == 1 and not any(meaning == [one, other] for meaning in meanings):
+    if not is_beside and [one, other] not in meanings:
         return None
     path = str(other.module.unit.path)
     version = PlainVersion(plain.dotted, path, other.node.lineno, wrapper.dotted)
@@ -222,28 +225,29 @@ def _list_reached(
     return []
 
 
-class PlainVersions:
-    def __init__(self, modules: ProjectModules) -> None:
-        self._graph = _UseGraph(modules)
-        pairs = (_make_pair(self._graph, *names) for names in _match_names(self._graph.units))
-        ranked = sorted(filter(None, pairs), key=_rank)
-        # A version that has a wrapper in its own file belongs to no other file's.
-        at_home = {pair.plain for pair in ranked if not pair.distance}
-        self._best: dict[_Statement, PlainVersion] = {}
-        for pair in ranked:
-            if not pair.distance or pair.plain not in at_home:
-                self._best.setdefault(pair.wrapper, pair.version)
-
-    def attach(self, findings: Sequence[Finding]) -> None:
-        """Give each finding the plain versions of the wrappers that reach it."""
-        by_path = defaultdict(list)
-        for finding in findings:
-            by_path[Path(finding.path)].append(finding)
-        for wrapper, version in self._best.items():
-            for finding in _list_reached(self._graph, wrapper, by_path):
-                if all(version.name != other.name for other in finding.plain_versions):
-                    finding.plain_versions += (version,)
+def _choose_versions(graph: _UseGraph, folders: set[Path]) -> dict[_Statement, PlainVersion]:
+    """Choose the best version for each wrapper that is in one of these folders."""
+    names = (pair for pair in _match_names(graph.units) if pair[0].unit.path.parent in folders)
+    ranked = sorted(filter(None, (_make_pair(graph, *pair) for pair in names)), key=_rank)
+    # A version that has a wrapper in its own file belongs to no other file's.
+    at_home = {pair.plain for pair in ranked if not pair.distance}
+    best: dict[_Statement, PlainVersion] = {}
+    for pair in ranked:
+        if not pair.distance or pair.plain not in at_home:
+            best.setdefault(pair.wrapper, pair.version)
+    return best
 
 
-def is_about_kernel(finding: Finding) -> bool:
-    return finding.rule in _RULES and not finding.waived
+def attach(findings: Iterable[Finding], modules: ProjectModules) -> None:
+    """Give each finding about a kernel the plain versions of the wrappers that reach it."""
+    kernels = defaultdict(list)
+    for finding in findings:
+        if finding.rule in _RULES and not finding.waived:
+            kernels[Path(finding.path)].append(finding)
+    if not kernels:
+        return
+    graph, folders = _UseGraph(modules), {folder for path in kernels for folder in path.parents}
+    for wrapper, version in _choose_versions(graph, folders).items():
+        for finding in _list_reached(graph, wrapper, kernels):
+            if all(version.name != other.name for other in finding.plain_versions):
+                finding.plain_versions += (version,)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from labutils.porting import document, mentions, scripts, walk
+from labutils.porting import document, mentions, plain_versions, scripts, walk
 from labutils.porting.catalogue import WAIVABLE_IN_A_RUN, list_rule_names
 from labutils.porting.collector import Collector, ProjectContext
 from labutils.porting.destination import ANYDEVICE, Destination
@@ -13,7 +13,6 @@ from labutils.porting.document import ReadProblem, SourceFile
 from labutils.porting.finding import Finding
 from labutils.porting.flow import literals
 from labutils.porting.flow.decisions import Decisions
-from labutils.porting.plain_versions import PlainVersions, is_about_kernel
 from labutils.porting.portable_module import AnydeviceModule, imports_anydevice, is_anydevice
 from labutils.porting.python import rules as python
 from labutils.porting.python.modules import ProjectModules
@@ -137,8 +136,6 @@ def check_project(
     decisions = Decisions(modules, list(_find_mentions(units, modules, to)), to)
     readers, anydevice = Readers(modules, decisions.flow), AnydeviceModule(root, units)
     context = ProjectContext(to, decisions, modules, readers, anydevice)
-    # Before the checks if we can, since they then reuse the files that this parses.
-    versions = PlainVersions(modules) if with_plain_versions and context.kernel_modules else None
     # A job or a setting may need an edit in the Python that reads it, so they come first.
     ordered = sorted(
         paths, key=lambda path: {"notebook": 1, "python": 2}.get(sources[path].kind, 0)
@@ -146,7 +143,6 @@ def check_project(
     reports = {path: _check_file(sources[path], context) for path in ordered}
     if to.portable:
         _drop_translated(reports.values(), context)
-    kernels = [f for report in reports.values() for f in report.findings if is_about_kernel(f)]
-    if with_plain_versions and kernels:
-        (versions or PlainVersions(modules)).attach(kernels)
+    if with_plain_versions:
+        plain_versions.attach((f for report in reports.values() for f in report.findings), modules)
     return {path: reports[path] for path in paths}

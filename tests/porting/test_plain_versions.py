@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from labutils import porting
-from labutils.porting import project
+from labutils.porting import plain_versions
 
 KERNEL = """\
 import torch
@@ -186,7 +186,7 @@ def test_a_version_is_named_exactly_if_no_chain_of_calls_reaches_a_kernel(find, 
 
 
 def test_a_project_without_kernels_is_not_searched(find, monkeypatch):
-    monkeypatch.setattr(project, "PlainVersions", None)
+    monkeypatch.setattr(plain_versions, "_UseGraph", None)
     assert not find({"blur.py": f"{TORCH}torch.ones(1).cuda()\n{PLAIN}"})
 
 
