@@ -201,7 +201,7 @@ def _make_pair(graph: _UseGraph, wrapper: _Name, plain: _Name) -> _Pair | None:
         [graph.find_definition(_Name(user, name.dotted)) for name in (wrapper, plain)]
         for user in users
     )
-    if not is_beside and [one, other] not in meanings:
+    if not is_beside and all(meaning != [one, other] for meaning in meanings):
         return None
     path = str(other.module.unit.path)
     version = PlainVersion(plain.dotted, path, other.node.lineno, wrapper.dotted)
