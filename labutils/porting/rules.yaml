@@ -197,7 +197,7 @@ rules:
   cuda-extension:
     kind: any
     message: A CUDA kernel cannot be built for {title}, even with the vendor's migration tool.
-    remedy: First look for an operator in the framework. If there is none, write plain tensor code, or use one of the vendor's fused operators. Writing a new kernel is a large, separate project. Lesson 12 shows how.
+    remedy: First look for an operator in the framework. If there is none, write plain tensor code, or use one of the vendor's fused operators. Writing a new kernel is a large, separate project. Lesson 12 shows how to replace an extension.
   triton:
     kind: any
     message: The triton package compiles kernels for GPUs.

@@ -1,16 +1,32 @@
 """What every task that trains on a device must do: get a go against the reference."""
 
 import math
+from collections.abc import Sequence
 
+from labutils.course import output
 from labutils.course.checks.result import Wrong
 from labutils.course.checks.task import require_device
+from labutils.course.runner import Runner, StepFailed
 from labutils.run import comparison, losses, wording
 from labutils.run.comparison import Comparison, Outcome
 from labutils.run.losses import LossComparison, LossCurve
+from labutils.run.probes import Probe
 from labutils.run.reasons import Verdict
 from labutils.run.record import RunRecord
 from labutils.run.trace import Recording
 from labutils.run.verdict import Judgement
+from labutils.targets import Mode
+
+
+def train_reference(
+    runner: Runner, *arguments: str, probes: Sequence[Probe] = ()
+) -> tuple[LossCurve, RunRecord]:
+    """Run a script that takes `--out` on the plain CPU, and raise unless it succeeds."""
+    out = "reference.json"
+    done = runner.execute_on_plain_cpu(*arguments, "--out", out, probes=probes)
+    if done.status != 0:
+        raise StepFailed(f"The reference run failed.\n{output.summarize_crash(done.output)}")
+    return losses.load(runner.workspace.require_path(out), "cpu", Mode.HARDWARE), done
 
 
 def require_native_training(run: RunRecord) -> None:

@@ -26,7 +26,6 @@ _LOCAL_SIZE_VARIABLES = ("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "LOCA
 @dataclass(frozen=True)
 class TritonLaunch:
     kernel: str
-    programs: int
     tile_bytes: int
     """The size of the largest tile."""
     buffer_bytes: int

@@ -108,11 +108,11 @@ def _batch_norm_backward_elemt(
     return (inner * _broadcast(scale, x)).to(x.dtype)
 
 
-def _without_autocast(card: Card, kernel: private.Kernel) -> private.Kernel:
+def _without_autocast(kernel: private.Kernel) -> private.Kernel:
     """On a card it is one kernel, so autocast cannot lower the operators that we make it from."""
 
     def run(*args: object, **kwargs: object) -> object:
-        with torch.autocast(card.name, enabled=False):
+        with private.disable_autocast():
             return kernel(*args, **kwargs)
 
     return run
@@ -124,5 +124,5 @@ def install(card: Card) -> None:
     forward = (_batch_norm_stats, _batch_norm_gather_stats_with_counts, _batch_norm_elemt)
     for kernel in (*forward, _batch_norm_backward_reduce, _batch_norm_backward_elemt):
         operator = f"aten::{kernel.__name__.removeprefix('_')}"
-        checked = op_support.add_check(card, operator, _without_autocast(card, kernel))
+        checked = op_support.add_check(card, operator, _without_autocast(kernel))
         private.register(operator, checked)

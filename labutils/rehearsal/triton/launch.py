@@ -72,8 +72,7 @@ def _run(kernel: Any, grid: tuple[int, ...], arguments: dict[str, object]) -> Tr
         card.capture.before_write(hosts)
 
     def summarize(seen: meter.Meter) -> TritonLaunch:
-        sizes = seen.tile_bytes, card.tile_buffer_bytes
-        return TritonLaunch(name, math.prod(grid), *sizes, seen.multiplications)
+        return TritonLaunch(name, seen.tile_bytes, card.tile_buffer_bytes, seen.multiplications)
 
     seen = meter.Meter(hosts, lambda seen: not (_is_tuning.get() or summarize(seen).overflows))
     meter.measure(seen, name, lambda: _interpret(kernel, grid=grid, warmup=False, **on_host))

@@ -8,11 +8,16 @@ from types import SimpleNamespace
 
 import msgspec
 
-from labutils.course import measurements, output
+from labutils.course import measurements
 from labutils.course.checks.exercise import expect
 from labutils.course.checks.result import CheckResult, Grade, Wrong
 from labutils.course.checks.task import Task, TaskTable
-from labutils.course.checks.training import require_agreement, require_go, require_native_training
+from labutils.course.checks.training import (
+    require_agreement,
+    require_go,
+    require_native_training,
+    train_reference,
+)
 from labutils.course.runner import StepFailed
 from labutils.course.views import plots
 from labutils.run import comparison, losses, report, wording
@@ -21,7 +26,6 @@ from labutils.run.probes import Probe
 from labutils.run.record import RunRecord
 from labutils.run.trace import Recording
 from labutils.system import files
-from labutils.targets import Mode
 
 _MAX_TOKENS, _MAX_BUCKETS, _MIN_TOKENS = 4096, 12, 32
 _OUT, _ADAPTER = "my_finetune.json", "my_adapter"
@@ -104,14 +108,10 @@ class PortATrainer(Task):
 
     def _run_reference(self, options: str) -> tuple[LossCurve, Recording]:
         if options not in self._references_by_options:
-            script, out = ".reference_finetune.py", "reference.json"
+            script = ".reference_finetune.py"
             self.workspace.give(script, self.read_solution().encode())
-            arguments = [*shlex.split(options), "--cpu", "--fp32", "--out", out]
-            done = self.runner.execute_on_plain_cpu(script, *arguments, probes=[Probe.VERDICT])
-            if done.status != 0:
-                error = output.summarize_crash(done.output)
-                raise StepFailed(f"The reference run failed.\n{error}")
-            curve = losses.load(self.workspace.require_path(out), "cpu", Mode.HARDWARE)
+            arguments = [script, *shlex.split(options), "--cpu", "--fp32"]
+            curve, done = train_reference(self.runner, *arguments, probes=[Probe.VERDICT])
             self._references_by_options[options] = curve, comparison.make_recording(done)
         return self._references_by_options[options]
 

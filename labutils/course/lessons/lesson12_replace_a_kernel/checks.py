@@ -4,12 +4,10 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
-from labutils.course import output
 from labutils.course.checks.exercise import expect
 from labutils.course.checks.result import CheckResult, Grade, Wrong
 from labutils.course.checks.task import Task
-from labutils.course.runner import StepFailed
-from labutils.run import losses
+from labutils.course.checks.training import train_reference
 from labutils.run.losses import LossCurve
 from labutils.run.probes import Probe
 from labutils.run.record import RunRecord
@@ -125,8 +123,6 @@ class PortGate(_KernelTask):
 
     def reference(self, decay_file: str) -> LossCurve:
         """Train the model on the CPU, with a plain gate."""
-        options = ["--decay", decay_file, "--gate", "plain", "--out", "reference.json"]
-        done = self.runner.execute_on_plain_cpu("train_kernels.py", "cpu", *options)
-        if done.status != 0:
-            raise StepFailed(f"The reference run failed.\n{output.summarize_crash(done.output)}")
-        return losses.load(self.workspace.require_path("reference.json"), "cpu", Mode.HARDWARE)
+        options = ["--decay", decay_file, "--gate", "plain"]
+        curve, _ = train_reference(self.runner, "train_kernels.py", "cpu", *options)
+        return curve
