@@ -7,6 +7,7 @@ import signal
 from collections.abc import Iterator, Sequence
 
 from labutils import targets
+from labutils.porting import libraries
 from labutils.porting.finding import Finding
 from labutils.run.code import CodeRun, Function, ReadersCode, list_lines
 from labutils.run.findings import list_uncaught_errors
@@ -59,6 +60,8 @@ class EndingJudge:
             re.search(rf"'{name}\b", error.message) for name in (*target.forks, target.status_tool)
         ):
             return False
+        if libraries.find_import_rule(error.failed_import):  # a package that needs CUDA
+            return error.failed_import not in (*target.forks, "triton")
         names = ["CUDA", "NVIDIA"]
         for stack in (one for one in targets.TARGETS.values() if one.name != self._record.target):
             names += [name.partition(".")[0] for name in (stack.plugin, stack.status_tool) if name]

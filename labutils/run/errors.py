@@ -86,8 +86,11 @@ def convert_exception(error: BaseException, location: Location | None = None) ->
     if "Traceback (most recent call last)" in text and (inner := _parse_last_error(text)):
         type_name, message = inner.type_name, inner.message
     cause = _find_own_cause(error) or _find_cause_by_words(type_name, message)
+    failed_import = ""
     if type_name == "Unsupported" and "triton/runtime/" in text:
         cause = ErrorCause.NOT_MODELLED  # Dynamo can trace a compiled kernel, but not this one
     elif cause is ErrorCause.SCRIPT and isinstance(error.__context__, ModuleNotFoundError):
         cause = _find_cause_by_words("", str(error.__context__))  # a library's own words for it
-    return RunError(type_name, shorten(message, _MOST_CHARACTERS), cause, location, time.time())
+        failed_import = error.__context__.name or ""
+    message = shorten(message, _MOST_CHARACTERS)
+    return RunError(type_name, message, cause, location, time.time(), failed_import)

@@ -47,6 +47,8 @@ class RunError:
     cause: ErrorCause = ErrorCause.SCRIPT
     location: Location | None = None
     time: float = 0.0
+    failed_import: str = ""
+    """The missing module, if this error was raised in the handler for its import."""
 
     def __str__(self) -> str:
         return f"{self.type_name}: {self.message}" if self.message else self.type_name

@@ -238,3 +238,17 @@ def test_there_is_no_go_without_evidence(processes, status, was_stopped):
             assert any("npu" in process.steps for process in processes)
         else:
             assert any(process.computations for process in processes)
+
+
+@pytest.mark.parametrize(
+    ("module", "kind"),
+    [
+        ("einops", ReasonKind.MACHINE_LACKS),
+        ("triton", ReasonKind.MACHINE_LACKS),
+        ("flash_attn", ReasonKind.FAILED),
+    ],
+)
+def test_an_error_after_a_failed_import_is_judged_by_the_package(module, kind):
+    error = RuntimeError("Please install it.")
+    error.__context__ = ModuleNotFoundError(f"No module named '{module}'", name=module)
+    assert decide(replace(TRAINED, error=errors.convert_exception(error)), status=1)[1] is kind
